@@ -1,0 +1,125 @@
+// Losses, with PyTorch's arithmetic. `at` gives one output's loss and its derivative.
+#pragma once
+
+#include "math/activations.h"
+
+namespace scarecrow::math {
+
+struct LossDefaults {
+  using Link = Identity;  // turns what the loss reads into a prediction
+  static constexpr bool averages_outputs = true;
+  static constexpr bool averages_rows = true;
+};
+
+struct MeanSquared : LossDefaults {
+  static constexpr const char* name = "mse";
+  template <class Lane>
+  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float) {
+    const Lane error = output - target;
+    return {error * error, error + error};
+  }
+};
+
+struct SumSquared : MeanSquared {
+  static constexpr const char* name = "sum_squared";
+  static constexpr bool averages_outputs = false;
+  static constexpr bool averages_rows = false;
+};
+
+struct MeanAbsolute : LossDefaults {
+  static constexpr const char* name = "mae";
+  template <class Lane>
+  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float) {
+    return {absolute(output - target), sign(output - target)};
+  }
+};
+
+struct Huber : LossDefaults {
+  static constexpr const char* name = "huber";
+  template <class Lane>
+  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float delta) {
+    const Lane error = output - target, slope = clamp(error, -delta, delta);
+    return {slope * (error - 0.5f * slope), slope};
+  }
+};
+
+struct Quantile : LossDefaults {
+  static constexpr const char* name = "quantile";
+  template <class Lane>
+  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float quantile) {
+    const Lane error = output - target, slope = 0.5f * sign(error) + (0.5f - quantile);
+    return {slope * error, slope};
+  }
+};
+
+struct Poisson : LossDefaults {
+  static constexpr const char* name = "poisson";
+  using Link = Exponential;
+  template <class Lane>
+  static SCARECROW_INLINE Sloped<Lane> at(Lane log_rate, Lane target, float) {
+    const Lane rate = exp(log_rate);
+    return {rate - target * log_rate, rate - target};
+  }
+};
+
+// For networks whose output is the rate itself.
+struct PoissonOfRate : LossDefaults {
+  static constexpr const char* name = "poisson_of_rate";
+  template <class Lane>
+  static SCARECROW_INLINE Sloped<Lane> at(Lane rate, Lane target, float) {
+    const Lane positive = rate + 1e-8f;
+    return {rate - target * log(positive), 1.0f - target / positive};
+  }
+};
+
+template <class Lane>
+SCARECROW_INLINE Lane smoothed(Lane target, float smoothing, float classes) {
+  return multiply_add(target, splat<Lane>(1 - smoothing), splat<Lane>(smoothing / classes));
+}
+
+struct BinaryCrossEntropy : LossDefaults {
+  static constexpr const char* name = "binary_cross_entropy";
+  using Link = Sigmoid;
+  template <class Lane>
+  static SCARECROW_INLINE Sloped<Lane> at(Lane logit, Lane target, float smoothing) {
+    target = smoothed(target, smoothing, 2);
+    // softplus(x) - t x, arranged so that a confident right answer cancels exactly.
+    const Sloped<Lane> tail = Softplus::at(-absolute(logit));
+    return {larger(Lane{}, logit) - target * logit + tail.value,
+            logit > 0.0f ? (1.0f - target) - tail.slope : tail.slope - target};
+  }
+};
+
+// Couples a row's outputs, so it is gathered over them first: `add` each, then ask.
+struct CrossEntropy : LossDefaults {
+  static constexpr const char* name = "cross_entropy";
+  static constexpr bool averages_outputs = false;
+
+  template <class Lane>
+  struct Row {
+    Lane mass{}, agreement{};
+
+    // `shifted` is the logit less the row's largest; `target` includes its weight.
+    SCARECROW_INLINE void add(Lane shifted, Lane target) {
+      mass += target;
+      agreement = multiply_add(target, shifted, agreement);
+    }
+    // `total` is the sum of e^shifted.
+    SCARECROW_INLINE Lane value(Lane total) const { return mass * log(total) - agreement; }
+    SCARECROW_INLINE Lane slope(Lane probability, Lane target) const {
+      return multiply_add(probability, mass, -target);
+    }
+  };
+};
+
+// The caller has worked out the derivative, and keeps the value.
+struct GivenGradient : LossDefaults {
+  static constexpr const char* name = "given";
+  static constexpr bool averages_outputs = false;
+};
+
+using Losses = Catalogue<MeanSquared, SumSquared, MeanAbsolute, Huber, Quantile, Poisson,
+                         PoissonOfRate, BinaryCrossEntropy, CrossEntropy, GivenGradient>;
+constexpr int given_gradient = Losses::find(GivenGradient::name);
+
+}  // namespace scarecrow::math
