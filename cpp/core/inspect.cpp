@@ -1,0 +1,135 @@
+#include "core/inspect.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <cstdio>
+#include <stdexcept>
+
+namespace scarecrow {
+namespace {
+
+std::string text(double value) {
+  if (std::isnan(value)) return "NaN";
+  char digits[32];
+  std::snprintf(digits, sizeof digits, "%.8g", value);
+  return digits;
+}
+
+std::string remedy(double value, Domain domain, Index classes) {
+  if (std::isnan(value)) return "Fill the gap or drop the row.";
+  if (std::isinf(value)) return "Every value must be finite.";
+  if (std::abs(value) > FLT_MAX) return "That is too large for float32; rescale the column.";
+  if (domain == Domain::non_negative) return "It must not be negative.";
+  if (domain == Domain::class_index) {
+    return "A class index for " + std::to_string(classes) +
+           " outputs is a whole number from 0 to " + std::to_string(classes - 1) + ".";
+  }
+  return "This loss takes probabilities, from 0 to 1. For other numbers, use loss=\"mse\".";
+}
+
+// Has no early exit, so that it vectorises. NaN fails both comparisons.
+template <class Cell>
+bool all_within(const Cell* cells, Index count, float low, float high) {
+  using Compared = std::conditional_t<std::is_same_v<Cell, float>, float, double>;
+  int outside = 0;
+  for (Index cell = 0; cell < count; ++cell) {
+    const auto value = static_cast<Compared>(cells[cell]);
+    outside |= !((value >= low) & (value <= high));
+  }
+  return !outside;
+}
+
+template <class Cell>
+bool all_whole(const Cell* cells, Index count) {
+  return std::all_of(cells, cells + count, [](Cell value) {
+    return static_cast<Cell>(static_cast<Index>(value)) == value;
+  });
+}
+
+template <class Cell>
+void check_sums(const Table& table, Range rows, const char* name) {
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    double sum = 0;
+    for (Index column = 0; column < table.columns; ++column) sum += table.row<Cell>(row)[column];
+    // Loose enough for probabilities that were written down with two decimals.
+    if (std::abs(sum - 1) <= 0.02) continue;
+    throw std::invalid_argument(
+        "Row " + std::to_string(row) + " of " + name + " sums to " + text(sum) +
+        ", but cross_entropy takes rows that sum to 1. For several labels a row, use a sigmoid "
+        "output and binary_cross_entropy.");
+  }
+}
+
+}  // namespace
+
+void check_cells(const Table& table, Range rows, const char* name, Domain domain, Index classes) {
+  const float low = domain == Domain::number ? -FLT_MAX : 0;
+  float high = FLT_MAX;
+  if (domain == Domain::probability || domain == Domain::distribution) high = 1;
+  if (domain == Domain::class_index) high = static_cast<float>(classes - 1);
+
+  table.visit([&]<class Cell>(Cell) {
+    const auto allowed = [&](const Cell* cells, Index count) {
+      return all_within(cells, count, low, high) &&
+             (domain != Domain::class_index || all_whole(cells, count));
+    };
+    const bool packed = table.row_bytes == table.columns * Index{sizeof(Cell)};
+    const bool clean = packed && allowed(table.row<Cell>(rows.begin), rows.size() * table.columns);
+    for (Index row = rows.begin; !clean && row < rows.end; ++row) {
+      const Cell* cells = table.row<Cell>(row);
+      if (allowed(cells, table.columns)) continue;
+      Index column = 0;
+      while (column + 1 < table.columns && allowed(cells + column, 1)) ++column;
+      const auto value = static_cast<double>(cells[column]);
+      throw std::invalid_argument(std::string(name) + " has " + text(value) + " at row " +
+                                  std::to_string(row) + ", column " + std::to_string(column) +
+                                  ". " + remedy(value, domain, classes));
+    }
+    if (domain == Domain::distribution) check_sums<Cell>(table, rows, name);
+  });
+}
+
+ColumnSummary::ColumnSummary(const Table& table, const Selection& selection)
+    : table_(table), selection_(selection), sum_(table.columns), squares_(table.columns) {
+  table.visit([&]<class Cell>(Cell) {
+    const Cell* first = table.row<Cell>(selection.row(0));
+    origin_.assign(first, first + table.columns);
+  });
+  lowest = highest = origin_;
+}
+
+void ColumnSummary::add(Range positions) {
+  table_.visit([&]<class Cell>(Cell) {
+    for (Index position = positions.begin; position < positions.end; ++position) {
+      const Cell* cells = table_.row<Cell>(selection_.row(position));
+      for (Index column = 0; column < table_.columns; ++column) {
+        const auto value = static_cast<double>(cells[column]);
+        const double offset = value - origin_[column];
+        lowest[column] = std::min(lowest[column], value);
+        highest[column] = std::max(highest[column], value);
+        sum_[column] += offset;
+        squares_[column] += offset * offset;
+      }
+    }
+  });
+}
+
+std::vector<double> ColumnSummary::mean() const {
+  std::vector<double> means = origin_;
+  for (size_t column = 0; column < means.size(); ++column) {
+    means[column] += sum_[column] / selection_.count;
+  }
+  return means;
+}
+
+std::vector<double> ColumnSummary::deviation() const {
+  std::vector<double> deviations;
+  for (size_t column = 0; column < sum_.size(); ++column) {
+    const double mean = sum_[column] / selection_.count;
+    deviations.push_back(
+        std::sqrt(std::max(0.0, squares_[column] / selection_.count - mean * mean)));
+  }
+  return deviations;
+}
+
+}  // namespace scarecrow

@@ -1,0 +1,70 @@
+#include "core/metrics.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace scarecrow {
+namespace {
+
+// Calls `visitor(prediction, target)` for each row of one output.
+template <class Visitor>
+void for_each_pair(const Comparison& comparison, Index output, Visitor&& visitor) {
+  const auto& [targets, selection, predictions, outputs] = comparison;
+  const bool indices = targets.columns < outputs;
+  targets.visit([&]<class Cell>(Cell) {
+    for (Index position = 0; position < selection.count; ++position) {
+      const Cell* cells = targets.row<Cell>(selection.row(position));
+      const double target = indices ? cells[0] == static_cast<Cell>(output) : cells[output];
+      visitor(predictions[position * outputs + output], target);
+    }
+  });
+}
+
+}  // namespace
+
+double r_squared(const Comparison& comparison) {
+  double total = 0;
+  for (Index output = 0; output < comparison.outputs; ++output) {
+    // Welford's running variance: exactly zero for a constant target.
+    double count = 0, mean = 0, variation = 0, residual = 0;
+    for_each_pair(comparison, output, [&](double prediction, double target) {
+      const double offset = target - mean;
+      mean += offset / ++count;
+      variation += offset * (target - mean);
+      residual += (target - prediction) * (target - prediction);
+    });
+    total += variation > 0 ? 1 - residual / variation : residual == 0;
+  }
+  return total / static_cast<double>(comparison.outputs);
+}
+
+double roc_auc(const Comparison& comparison) {
+  double total = 0, judged = 0;
+  std::vector<float> positives, negatives;
+  for (Index output = 0; output < comparison.outputs; ++output) {
+    positives.clear();
+    negatives.clear();
+    bool ordered = true;
+    for_each_pair(comparison, output, [&](float prediction, double target) {
+      ordered = ordered && !std::isnan(prediction);
+      (target > 0.5 ? positives : negatives).push_back(prediction);
+    });
+    if (!ordered) return NAN;
+    if (positives.empty() || negatives.empty()) continue;
+    std::sort(positives.begin(), positives.end());
+    std::sort(negatives.begin(), negatives.end());
+    // The share of (positive, negative) pairs in the right order; a tie counts half.
+    size_t below = 0, not_above = 0;
+    double wins = 0;
+    for (const float positive : positives) {
+      while (below < negatives.size() && negatives[below] < positive) ++below;
+      while (not_above < negatives.size() && negatives[not_above] <= positive) ++not_above;
+      wins += 0.5 * static_cast<double>(below + not_above);
+    }
+    total += wins / static_cast<double>(positives.size() * negatives.size());
+    ++judged;
+  }
+  return judged > 0 ? total / judged : NAN;
+}
+
+}  // namespace scarecrow

@@ -1,0 +1,66 @@
+// A trainer's update rule with its settings, and the coefficients that they give a step.
+#pragma once
+
+#include "core/index.h"
+#include "math/update_rules.h"
+
+namespace scarecrow {
+
+struct Rule {
+  int formula = 0;  // in math::UpdateRules
+  double rate = 0, momentum = 0, memory = 0, epsilon = 0;
+  double l1 = 0, l2 = 0, weight_decay = 0;
+  double clip_norm = 0;  // 0 for no clipping
+
+  SCARECROW_INLINE int moments() const {
+    int count = 0;
+    math::UpdateRules::visit(formula, [&]<class Formula>(Formula) { count = Formula::moments; });
+    return count;
+  }
+};
+
+struct TensorState {
+  double rate_factor = 1;
+  bool frozen = false;
+  // Counted per tensor, so that a layer thawed late gets Adam's full bias correction.
+  Index updates = 0;
+};
+
+// By squaring: unlike pow(), it gives the same bits with every C library and on a GPU.
+SCARECROW_INLINE double whole_power(double base, Index exponent) {
+  double power = 1;
+  for (; exponent > 0; exponent >>= 1, base *= base) {
+    power *= exponent & 1 ? base : 1;
+  }
+  return power;
+}
+
+// For a tensor's next update. `schedule` multiplies the rate.
+SCARECROW_INLINE math::Coefficients coefficients(const Rule& rule, const TensorState& tensor,
+                                                 double schedule, double gradient_scale) {
+  constexpr int adam = math::UpdateRules::find(math::Adam::name);
+  const double rate = rule.rate * schedule * tensor.rate_factor;
+  double first_correction = 1, second_correction = 1;
+  if (rule.formula == adam) {
+    first_correction = 1 / (1 - whole_power(rule.momentum, tensor.updates + 1));
+    second_correction = 1 / sqrt(1 - whole_power(rule.memory, tensor.updates + 1));
+  }
+  return {.rate = static_cast<float>(rate * first_correction),
+          .momentum = static_cast<float>(rule.momentum),
+          .momentum_complement = static_cast<float>(1 - rule.momentum),
+          .memory = static_cast<float>(rule.memory),
+          .memory_complement = static_cast<float>(1 - rule.memory),
+          .epsilon = static_cast<float>(rule.epsilon),
+          .root_correction = static_cast<float>(second_correction),
+          .gradient_scale = static_cast<float>(gradient_scale),
+          .l1 = static_cast<float>(rule.l1),
+          .l2 = static_cast<float>(rule.l2),
+          .shrink = static_cast<float>(1 - rate * rule.weight_decay)};
+}
+
+// What PyTorch's clip_grad_norm_ multiplies a gradient of this norm by.
+SCARECROW_INLINE double clipping_scale(const Rule& rule, double norm) {
+  return math::smaller(1.0, rule.clip_norm / (norm + 1e-6));
+}
+
+}  // namespace scarecrow
