@@ -1,0 +1,95 @@
+#include "cpu/blocks.h"
+
+namespace scarecrow::cpu {
+namespace {
+
+// Calls `visit(range)` for even parts of [0, count), of about `size`, that start on cache lines.
+template <class Visit>
+void for_each_part(Index count, Index size, const Visit& visit) {
+  const Index lines = divide_up(count, tensor_alignment);
+  const Index parts = least(lines, divide_up(count, size));
+  for (Index part = 0; part < parts; ++part) {
+    const Range range = share(lines, parts, part);
+    visit(Range{range.begin * tensor_alignment, least(range.end * tensor_alignment, count)});
+  }
+}
+
+void add_vector(std::vector<Block>& blocks, const Operation& operation, Block::Part part,
+                int tensor, Index offset, Index lanes) {
+  for_each_part(operation.output.width, 256, [&](Range units) {
+    blocks.push_back({.operation = &operation,
+                      .tensor = tensor,
+                      .part = part,
+                      .features = units,
+                      .offset = offset + units.begin,
+                      .length = round_up(units.size(), lanes)});
+  });
+}
+
+void add_weights(std::vector<Block>& blocks, const Operation& layer, Index lanes, Index rows) {
+  const Index inputs = layer.input.width;
+  const Index panels = layer.output.width / lanes, rim = layer.output.width % lanes;
+  // About ten microseconds of arithmetic, and a gradient that fits L1 beside its operands.
+  const Index weights = least(most(600'000 / rows, 1024), 4096);
+  const Index groups = divide_up(panels, most_tile_vectors);
+  for (Index number = 0; number < groups; ++number) {
+    const Range group = share(panels, groups, number);
+    for_each_part(inputs, weights / (group.size() * lanes), [&](Range part) {
+      blocks.push_back({.operation = &layer,
+                        .tensor = layer.weights_tensor,
+                        .part = Block::Part::panels,
+                        .features = part,
+                        .neuron = group.begin * lanes,
+                        .offset = layer.weights + (group.begin * inputs + part.begin) * lanes,
+                        .length = part.size() * lanes,
+                        .segments = group.size(),
+                        .pitch = inputs * lanes});
+    });
+  }
+  if (rim == 0) return;
+  for_each_part(inputs, weights / rim, [&](Range part) {
+    blocks.push_back({.operation = &layer,
+                      .tensor = layer.weights_tensor,
+                      .part = Block::Part::rim,
+                      .features = part,
+                      .neuron = panels * lanes,
+                      .offset = layer.weights + panels * lanes * inputs + part.begin * rim,
+                      .length = round_up(part.size() * rim, lanes)});
+  });
+}
+
+}  // namespace
+
+std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Index rows) {
+  std::vector<Block> blocks;
+  for (const Operation& operation : plan.operations) {
+    if (operation.kind == Kind::dense) add_weights(blocks, operation, kernels.lanes, rows);
+    if (operation.kind == Kind::layer_norm) {
+      add_vector(blocks, operation, Block::Part::gain, operation.weights_tensor, operation.weights,
+                 kernels.lanes);
+    }
+    if (operation.bias_tensor >= 0) {
+      add_vector(blocks, operation, Block::Part::bias, operation.bias_tensor, operation.bias,
+                 kernels.lanes);
+    }
+  }
+  return blocks;
+}
+
+std::vector<Block> update_blocks(const Plan& plan, Index partials) {
+  // Small enough that even a small network's update can be shared evenly.
+  const Index size = least(most(plan.plane_size / 64, 2048 / most(partials, 2)), 16384);
+  std::vector<Block> blocks;
+  for (int number = 0; number < std::ssize(plan.tensors); ++number) {
+    const Tensor& tensor = plan.tensors[number];
+    for_each_part(round_up(tensor.size(), tensor_alignment), size, [&](Range part) {
+      blocks.push_back({.tensor = number,
+                        .features = {},
+                        .offset = tensor.offset + part.begin,
+                        .length = part.size()});
+    });
+  }
+  return blocks;
+}
+
+}  // namespace scarecrow::cpu

@@ -1,0 +1,92 @@
+// The gradient of a block of parameters, summed over tiles.
+#pragma once
+
+#include "cpu/kernels/patches.h"
+
+namespace scarecrow::cpu {
+namespace {
+
+struct Tiles {
+  const Tile *first, *last;
+
+  const Tile* begin() const { return first; }
+  const Tile* end() const { return last; }
+};
+
+// Lanes run along the neurons, and each input is broadcast.
+template <int Panels>
+void panels_gradient(const Block& block, Tiles tiles, float* to, Index pitch, bool add) {
+  const Index inputs = block.operation->input.values;
+  const Index deltas = block.operation->output.deltas_by_row + block.neuron;
+  for_each_patch(block.features, [&]<int Height>(Index input) SCARECROW_INLINE_LAMBDA {
+    float* const corner = to + (input - block.features.begin) * lanes;
+    OuterPatch<Height, Panels> patch;
+    patch.each([&](Lanes& sum, int i, int j) {
+      sum = add ? load(corner + j * pitch + i * lanes) : Lanes{};
+    });
+    for (const Tile& tile : tiles) {
+      // The next patch's inputs may be in another core's cache.
+      patch.accumulate({tile.at(inputs + input), tile.stride, 1},
+                       {tile.at(deltas), lanes * tile.stride, lanes}, tile.rows,
+                       tile.at(inputs + input + Height), Height);
+    }
+    patch.each([&](Lanes& sum, int i, int j) { store(corner + j * pitch + i * lanes, sum); });
+  });
+}
+
+// The rim is narrower than a vector, so lanes run along the rows.
+void rim_gradient(const Block& block, Tiles tiles, float* to, bool add) {
+  const Operation& layer = *block.operation;
+  const Index rim = layer.output.width - block.neuron, count = block.features.size();
+  const Index inputs = layer.input.values + block.features.begin;
+  const Index deltas = layer.output.deltas + block.neuron;
+  for_each_dot_patch(count, rim, [&](auto& patch, Index i, Index j) SCARECROW_INLINE_LAMBDA {
+    for (const Tile& tile : tiles) {
+      patch.accumulate({tile.at(inputs + i), tile.stride, lanes},
+                       {tile.at(deltas + j), tile.stride, lanes}, tile.stride / lanes);
+    }
+    patch.write(to + i * rim + j, rim, count - i, add);
+  });
+}
+
+// A bias's gradient is the sum of its deltas; a gain's weighs each by the value that it scaled.
+template <bool Gain>
+void vector_gradient(const Block& block, Tiles tiles, float* to, bool add) {
+  const Operation& layer = *block.operation;
+  for (Index first = block.features.begin; first < block.features.end; first += lanes) {
+    Square sums = {};
+    for (const Tile& tile : tiles) {
+      for (Index row = 0; row < tile.stride; row += lanes) {
+        SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
+          const Lanes delta = load(tile.at(layer.output.deltas + first + i) + row);
+          sums[i] += Gain ? delta * load(tile.at(layer.normalised + first + i) + row) : delta;
+        }
+      }
+    }
+    const Lanes total = keep_first(sum_each(sums), block.features.end - first);
+    store(to, add ? load(to) + total : total);
+    to += lanes;
+  }
+}
+
+void gradient(const Block& block, const Tile* first, Index count, float* to, Index pitch,
+              bool add) {
+  const Tiles tiles{first, first + count};
+  switch (block.part) {
+    case Block::Part::panels:
+      return with_constant<most_tile_vectors>(block.segments, [&]<int Panels>() {
+        panels_gradient<Panels>(block, tiles, to, pitch, add);
+      });
+    case Block::Part::rim:
+      // The tensor's padding is updated too, and must stay zero.
+      if (!add) store(to + block.length - lanes, Lanes{});
+      return rim_gradient(block, tiles, to, add);
+    case Block::Part::bias:
+      return vector_gradient<false>(block, tiles, to, add);
+    case Block::Part::gain:
+      return vector_gradient<true>(block, tiles, to, add);
+  }
+}
+
+}  // namespace
+}  // namespace scarecrow::cpu

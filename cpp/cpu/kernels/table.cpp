@@ -1,0 +1,27 @@
+// Compiled once per instruction set, with SCARECROW_KERNELS set to its name. Everything but the
+// table has internal linkage, so no code of one instruction set can stand in for another's.
+#include "cpu/kernels/gradient.h"
+#include "cpu/kernels/judge.h"
+#include "cpu/kernels/layers.h"
+#include "cpu/kernels/transfer.h"
+#include "cpu/kernels/update.h"
+
+#define SCARECROW_TEXT_OF(name) #name
+#define SCARECROW_TEXT(name) SCARECROW_TEXT_OF(name)
+
+namespace scarecrow::cpu {
+
+extern const Kernels SCARECROW_KERNELS;
+const Kernels SCARECROW_KERNELS{.name = SCARECROW_TEXT(SCARECROW_KERNELS),
+                                .lanes = lanes,
+                                .gather = gather,
+                                .forward = forward,
+                                .backward = backward,
+                                .judge = judge,
+                                .scatter = scatter,
+                                .gradient = gradient,
+                                .update = update,
+                                .sum_squares = sum_squares,
+                                .saturate = saturate};
+
+}  // namespace scarecrow::cpu

@@ -1,0 +1,137 @@
+// Between the caller's row-major tables and a tile's features.
+#pragma once
+
+#include <type_traits>
+
+#include "cpu/kernels/vectors.h"
+
+namespace scarecrow::cpu {
+namespace {
+
+// The table row behind each lane of a tile.
+struct RowNumbers {
+  Index of[most_tile_vectors * lanes];
+
+  SCARECROW_INLINE RowNumbers(const Selection& selection, const Tile& tile, Index origin = 0) {
+    const auto first = static_cast<uint32_t>(tile.position - origin);
+    const auto last = first + static_cast<uint32_t>(tile.rows - 1);
+    for (Index row = 0; row < tile.stride; row += lanes) {
+      LaneBits positions = lane_numbers() + (first + static_cast<uint32_t>(row));
+      positions = positions < last ? positions : LaneBits{} + last;
+      if (selection.shuffled) positions = selection.shuffle(positions);
+      SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) of[row + lane] = positions[lane];
+    }
+    if (!selection.shuffled && !selection.rows) return;
+    for (Index row = 0; row < tile.stride; ++row) of[row] = selection.landed_row(of[row]);
+  }
+};
+
+template <class Cell>
+SCARECROW_INLINE float cell_value(const Cell* cells, Index column, const Scaling& scaling) {
+  if (!scaling.centre) return static_cast<float>(cells[column]);
+  return static_cast<float>((static_cast<double>(cells[column]) - scaling.centre[column]) *
+                            scaling.inverse[column]);
+}
+
+template <class Cell>
+SCARECROW_INLINE Lanes cell_values(const Cell* cells, Index first, Index count,
+                                   const Scaling& scaling) {
+  if constexpr (std::is_same_v<Cell, float>) {
+    if (!scaling.centre) return load_first(cells + first, count);
+  }
+  float values[lanes] = {};
+  if (count == lanes) {  // a loop of known length becomes vector instructions
+    for (Index i = 0; i < lanes; ++i) values[i] = cell_value(cells, first + i, scaling);
+  } else {
+    for (Index i = 0; i < count; ++i) values[i] = cell_value(cells, first + i, scaling);
+  }
+  return load(values);
+}
+
+template <class Cell>
+void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& numbers,
+                 const Tile& tile, float* features, Range columns) {
+  const Index stride = tile.stride;
+  if (tile.rows == 1) {
+    const Cell* cells = table.row<Cell>(numbers.of[0]);
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      store(features + column * lanes, splat(cell_value(cells, column, scaling)));
+    }
+    return;
+  }
+  for (Index row = 0; row < stride; row += lanes) {
+    const Cell* cells[lanes];
+    for (int lane = 0; lane < lanes; ++lane) cells[lane] = table.row<Cell>(numbers.of[row + lane]);
+    for (Index first = columns.begin; first < columns.end; first += lanes) {
+      const Index count = least(lanes, columns.end - first);
+      float* const to = features + first * stride + row;
+      if (count <= 2) {  // too few to repay a transposition
+        for (Index i = 0; i < count; ++i) {
+          for (int lane = 0; lane < lanes; ++lane) {
+            to[i * stride + lane] = cell_value(cells[lane], first + i, scaling);
+          }
+        }
+        continue;
+      }
+      Square square;
+      SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
+        square[lane] = cell_values(cells[lane], first, count, scaling);
+      }
+      transpose(square);
+      SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
+        if (i < count) store(to + i * stride, square[i]);
+      }
+    }
+  }
+}
+
+void fetch(const Table& table, const Scaling& scaling, const RowNumbers& numbers, const Tile& tile,
+           Index feature, Range columns) {
+  if (columns.size() == 0) return;
+  table.visit([&]<class Cell>(Cell) {
+    fetch_cells<Cell>(table, scaling, numbers, tile, tile.at(feature), columns);
+  });
+}
+
+// Whoever fetches the first column also fetches what the loss will need.
+void gather(const Pass& pass, const Tile& tile, Range columns) {
+  const RowNumbers numbers(pass.selection, tile);
+  const auto& [inputs, targets, weights] = pass.data;
+  fetch(inputs, pass.input_scaling, numbers, tile, pass.operations->input.values, columns);
+  if (columns.begin > 0 || pass.loss < 0) return;
+  fetch(targets, pass.target_scaling, numbers, tile, pass.features.targets, {0, targets.columns});
+  fetch(weights, {}, numbers, tile, pass.features.weights, {0, weights.columns});
+  if (pass.given_gradient.columns > 0) {
+    fetch(pass.given_gradient, {}, RowNumbers({}, tile, pass.origin), tile, pass.features.weights,
+          {0, pass.given_gradient.columns});
+  }
+}
+
+void scatter(const Pass& pass, const Tile& tile) {
+  for (const Export* item = pass.exports; item < pass.exports + pass.export_count; ++item) {
+    const auto [feature, width, destination, scaling] = *item;
+    float* const to = destination + (tile.position - pass.origin) * width;
+    const Index square_rows = tile.rows / lanes * lanes, square_columns = width / lanes * lanes;
+    for (Index row = 0; row < square_rows; row += lanes) {
+      for (Index column = 0; column < square_columns; column += lanes) {
+        transpose(tile.at(feature + column) + row, tile.stride, to + row * width + column, width);
+      }
+    }
+    for (Index column = square_rows == tile.rows ? square_columns : 0; column < width; ++column) {
+      const float* from = tile.at(feature + column);
+      for (Index row = column < square_columns ? square_rows : 0; row < tile.rows; ++row) {
+        to[row * width + column] = from[row];
+      }
+    }
+    if (!scaling.centre) continue;
+    for (Index row = 0; row < tile.rows; ++row) {
+      for (Index column = 0; column < width; ++column) {
+        float& value = to[row * width + column];
+        value = static_cast<float>(value * scaling.spread[column] + scaling.centre[column]);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace scarecrow::cpu

@@ -1,0 +1,64 @@
+// Applying an update rule to a run of parameters.
+#pragma once
+
+#include "cpu/kernels/vectors.h"
+
+namespace scarecrow::cpu {
+namespace {
+
+SCARECROW_INLINE Lanes sum_partials(const float* first, Index count, Index pitch) {
+  Lanes sum = load(first);
+  for (Index partial = 1; partial < count; ++partial) sum += load(first + partial * pitch);
+  return sum;
+}
+
+// Squared in float64: an exploding gradient, the very thing to clip, would overflow float32.
+double sum_squares(const float* gradient, Index count, Index partials, Index partial_pitch) {
+  using Doubles = double __attribute__((vector_size(8 * lanes)));
+  Doubles squares{};
+  for (Index at = 0; at < count; at += lanes) {
+    const Doubles value =
+        __builtin_convertvector(sum_partials(gradient + at, partials, partial_pitch), Doubles);
+    squares += value * value;
+  }
+  double total = 0;
+  for (int lane = 0; lane < lanes; ++lane) total += squares[lane];
+  return total;
+}
+
+template <class Rule>
+bool update_by(const Update run) {
+  const math::Coefficients with = *run.coefficients;
+  const bool regularised =
+      with.gradient_scale != 1 || with.l1 != 0 || with.l2 != 0 || with.shrink != 1;
+  // x - x is zero for a finite x and NaN otherwise, and an OR of bits has no latency to speak of.
+  LaneBits broken{};
+  for (Index at = 0; at < run.count; at += lanes) {
+    Lanes weight = load(run.weights + at);
+    Lanes gradient = sum_partials(run.gradient + at, run.partials, run.partial_pitch);
+    if (run.backup) store(run.backup + at, weight);
+    if (regularised) math::regularise(weight, gradient, with);
+    Lanes state[math::most_moments];
+    for (int moment = 0; moment < Rule::moments; ++moment) {
+      state[moment] = load(run.moments[moment] + at);
+    }
+    weight = math::updated<Rule>(weight, gradient, state, with);
+    store(run.weights + at, weight);
+    for (int moment = 0; moment < Rule::moments; ++moment) {
+      store(run.moments[moment] + at, state[moment]);
+    }
+    // An infinite mean square would freeze its weight silently.
+    if constexpr (Rule::moments > 0) weight += state[Rule::moments - 1];
+    broken |= math::to_bits(weight - weight);
+  }
+  return sum_lanes(math::from_bits(broken)) == 0;
+}
+
+bool update(const Update& run) {
+  bool finite = true;
+  math::UpdateRules::visit(run.formula, [&]<class Rule>(Rule) { finite = update_by<Rule>(run); });
+  return finite;
+}
+
+}  // namespace
+}  // namespace scarecrow::cpu

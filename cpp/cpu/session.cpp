@@ -1,0 +1,210 @@
+#include "cpu/session.h"
+
+#include <chrono>
+#include <stdexcept>
+
+#include "math/losses.h"
+
+namespace scarecrow::cpu {
+namespace {
+
+// Reading the clock would be a twentieth of the smallest step, so work is counted in between.
+class Deadline {
+ public:
+  explicit Deadline(double seconds) : end_(Clock::now() + std::chrono::duration<double>(seconds)) {}
+
+  bool passed_after(Index work) {
+    constexpr Index overhead = 10'000, work_between_looks = 10'000'000;
+    if ((work_ += work + overhead) < work_between_looks) return false;
+    work_ = 0;
+    return Clock::now() >= end_;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  const std::chrono::time_point<Clock, std::chrono::duration<double>> end_;
+  Index work_ = 0;
+};
+
+}  // namespace
+
+Session::Session(Network& network, Objective objective, const Rule& rule,
+                 const RunSettings& settings, const Subset& training, const Subset& validation,
+                 int most_workers)
+    : network_(network),
+      objective_(std::move(objective)),
+      rule_(rule),
+      settings_(settings),
+      training_(training),
+      most_workers_(most_workers),
+      caller_has_loss_(objective_.loss == math::given_gradient),
+      pass_(forward_pass(network, network.plan, training.data)),
+      stepper_(network, network.plan, least(settings.batch_size, training.selection.count),
+               most_workers) {
+  add_objective(pass_, network.plan, objective_);
+  pass_.selection = training.selection;
+  // The order of the rows within a batch is of no consequence.
+  pass_.selection.shuffled = settings.shuffle && settings.batch_size < training.selection.count;
+  if (objective_.needs_predictions()) {
+    rescoring_.emplace(network, objective_, training.data, training.selection, most_workers);
+  }
+  if (validation.selection.count > 0) {
+    validation_.emplace(network, objective_, validation.data, validation.selection, most_workers);
+  }
+  scores_.resize((1 + objective_.metrics.size()) * (validation_ ? 2 : 1));
+  if (most(settings.stopping.column, settings.plateau.column) >= history_columns()) {
+    throw std::invalid_argument("The monitored score is not in the history.");
+  }
+}
+
+Crew Session::crew_for(const Plan& plan, Index batch_rows, int threads) {
+  return Crew::sharing(threads, Stepper::work(plan, batch_rows), grain_in_region);
+}
+
+Range Session::batch() const {
+  const Index first = network_.progress.row;
+  return {first, first + least(settings_.batch_size, training_.selection.count - first)};
+}
+
+void Session::start_batch() {
+  const Progress& progress = network_.progress;
+  if (pass_.selection.shuffled) {
+    pass_.selection.shuffle = math::Shuffle::over(
+        static_cast<uint32_t>(pass_.selection.count),
+        math::derive_key(settings_.seed, math::Stream::shuffle, progress.lifetime_epochs));
+  }
+  pass_.origin = progress.row;
+  pass_.gradient_scale =
+      static_cast<float>(objective_.loss_scale(batch().size(), pass_.judged.width));
+  add_dropout(pass_, settings_.seed, progress.lifetime_steps);
+  stepper_.begin_batch();
+  batch_sums_ = {};
+}
+
+// Returns false on divergence.
+bool Session::learn_piece(Team& team, double factor, Index& work) {
+  Progress& progress = network_.progress;
+  if (batch_done_ == 0) start_batch();
+  const Range rows = batch();
+  const Index first = rows.begin + batch_done_;
+  const Range piece{first, least(first + stepper_.piece_rows(), rows.end)};
+  batch_sums_ += stepper_.add(team, pass_, piece);
+  work = Stepper::work(network_.plan, piece.size());
+  batch_done_ += piece.size();
+  if (piece.end < rows.end) return true;
+
+  batch_done_ = 0;
+  if (given_loss_) batch_sums_.loss = *given_loss_ * static_cast<double>(rows.size());
+  given_loss_.reset();
+  if (!std::isfinite(batch_sums_.loss)) return false;
+  // These weights have just given a finite loss, which makes them fit to fall back on.
+  const bool backs_up = rows.begin == 0 || !has_backup_;
+  const bool finite = stepper_.update(team, rule_, factor * progress.rate_factor, backs_up);
+  has_backup_ = true;
+  if (finite) progress.end_step(rows.size(), batch_sums_);
+  return finite;
+}
+
+Scoring* Session::unfinished_scoring() {
+  if (rescoring_ && !rescoring_->finished()) return &*rescoring_;
+  return validation_ && !validation_->finished() ? &*validation_ : nullptr;
+}
+
+void Session::end_epoch() {
+  Progress& progress = network_.progress;
+  double* const validation_scores = scores_.data() + 1 + objective_.metrics.size();
+  if (rescoring_) {
+    rescoring_->write_scores(scores_.data(), &progress.sums);
+    rescoring_->restart();
+  } else {
+    objective_.write_scores(progress.sums, {}, training_.selection, nullptr, pass_.judged.width,
+                            scores_.data());
+  }
+  if (validation_) {
+    validation_->write_scores(validation_scores);
+    validation_->restart();
+    if (given_validation_loss_) *validation_scores = *given_validation_loss_;
+    given_validation_loss_.reset();
+  }
+  network_.history.insert(network_.history.end(), scores_.begin(), scores_.end());
+  if (progress.end_epoch(settings_, scores_.data())) network_.copy(Plane::weights, Plane::best);
+}
+
+Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epochs,
+                       double seconds) {
+  const Progress& progress = network_.progress;
+  // The caller may have frozen a layer, for one, since the last slice.
+  stepper_.prepare(pass_);
+  refresh_scaling(pass_, network_);
+  Deadline deadline(seconds);
+  while (!progress.finished(settings_)) {
+    Index work = 0;
+    if (progress.row < training_.selection.count) {
+      const auto entry = static_cast<size_t>(progress.step - factors.first_step);
+      if (!factors.values.empty() && entry >= factors.values.size()) return Pause::factors;
+      if (caller_has_loss_ && !given_loss_) return Pause::gradient;
+      if (!learn_piece(team, factors.values.empty() ? 1 : factors.values[entry], work)) {
+        if (has_backup_) network_.restore(Plane::backup);
+        return Pause::diverged;
+      }
+    } else if (Scoring* scoring = unfinished_scoring()) {
+      work = scoring->advance(team) * network_.plan.work_per_row();
+    } else {
+      if (caller_has_loss_ && validation_ && !given_validation_loss_) return Pause::validation_loss;
+      end_epoch();
+      if (pauses_after_epochs) return Pause::epoch;
+    }
+    if (deadline.passed_after(work)) return Pause::time;
+  }
+  return Pause::finished;
+}
+
+std::vector<double> Session::running_scores() const {
+  std::vector<double> scores(1 + objective_.metrics.size());
+  const Progress& progress = network_.progress;
+  objective_.write_scores(progress.sums, {}, {.count = most(progress.row, 1), .shuffle = {}},
+                          nullptr, pass_.judged.width, scores.data());
+  return scores;
+}
+
+void Session::preview_batch(Team& team, Index* rows, float* outputs) {
+  start_batch();
+  const Plan& plan = network_.plan;
+  const Range positions = batch();
+  const Export result = export_outputs(network_, plan.output().values, outputs);
+  Pass pass = pass_;
+  pass.learning = false;
+  pass.loss = -1;
+  pass.exports = &result;
+  pass.export_count = 1;
+  Scorer(network_.kernels, plan, plan.predicting_features, positions.size(), most_workers_)
+      .sweep(team, pass, positions);
+  for (Index position = positions.begin; position < positions.end; ++position) {
+    *rows++ = pass.selection.shuffled_row(position);
+  }
+}
+
+void Session::give_gradient(double loss, const Table& gradient) {
+  if (gradient.rows != batch().size() || gradient.columns != pass_.judged.width) {
+    throw std::invalid_argument("The gradient's shape is not that of the batch's outputs.");
+  }
+  given_loss_ = loss;
+  pass_.given_gradient = gradient;
+}
+
+void begin_run(Network& network) {
+  Progress fresh;
+  fresh.lifetime_epochs = network.progress.lifetime_epochs;
+  fresh.lifetime_steps = network.progress.lifetime_steps;
+  network.progress = fresh;
+  network.history.clear();
+  network.discard(Plane::best);
+}
+
+void conclude(Network& network) {
+  if (network.plane(Plane::best)) network.restore(Plane::best);
+  network.discard(Plane::best);
+  network.discard(Plane::backup);
+}
+
+}  // namespace scarecrow::cpu

@@ -1,0 +1,81 @@
+// A run of epochs. It advances in slices, and where the slices end changes no bits.
+#pragma once
+
+#include <optional>
+
+#include "cpu/scorer.h"
+#include "cpu/stepper.h"
+
+namespace scarecrow::cpu {
+
+// Some rows of some data.
+struct Subset {
+  Data data;
+  Selection selection;  // of no rows when there is no validation
+};
+
+// The schedule's factors for the steps from `first_step` on. Without any, the rate is constant.
+struct Factors {
+  Index first_step = 0;
+  std::span<const double> values;
+};
+
+// Why `advance` came back.
+enum class Pause { time, epoch, factors, gradient, validation_loss, finished, diverged };
+
+// The network holds the run's progress and history, so a new session can take over from an old one.
+class Session {
+ public:
+  // `most_workers` bounds the teams that will advance it.
+  Session(Network& network, Objective objective, const Rule& rule, const RunSettings& settings,
+          const Subset& training, const Subset& validation, int most_workers);
+
+  // How many of `threads` this run's steps can use.
+  static Crew crew_for(const Plan& plan, Index batch_rows, int threads);
+
+  // The history has the loss and the metrics for training, and then for validation.
+  Index history_columns() const { return std::ssize(scores_); }
+
+  Pause advance(Team& team, const Factors& factors, bool pauses_after_epochs, double seconds);
+
+  // The training scores of the epoch so far; NaN for those that need all of it.
+  std::vector<double> running_scores() const;
+
+  // When the caller computes the loss, `advance` pauses for each batch's gradient, and for each
+  // epoch's validation loss. The gradient [rows, outputs] is borrowed until the next such pause.
+  Range batch() const;
+  void preview_batch(Team& team, Index* rows, float* outputs);
+  void give_gradient(double loss, const Table& gradient);
+  void give_validation_loss(double loss) { given_validation_loss_ = loss; }
+
+ private:
+  void start_batch();
+  bool learn_piece(Team& team, double factor, Index& work);
+  Scoring* unfinished_scoring();
+  void end_epoch();
+
+  Network& network_;
+  const Objective objective_;
+  const Rule rule_;
+  const RunSettings settings_;
+  const Subset training_;
+  const int most_workers_;
+  const bool caller_has_loss_;
+  Pass pass_;
+  Stepper stepper_;
+  std::optional<Scoring> rescoring_, validation_;
+  std::vector<double> scores_;
+
+  alignas(128) Index batch_done_ = 0;  // rows
+  Sums batch_sums_;
+  std::optional<double> given_loss_, given_validation_loss_;
+  bool has_backup_ = false;
+};
+
+// Forgets the latest run, but not the moments or the lifetime counts.
+void begin_run(Network& network);
+
+// Ends a run: goes back to the best weights, if early stopping kept any.
+void conclude(Network& network);
+
+}  // namespace scarecrow::cpu

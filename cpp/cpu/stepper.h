@@ -1,0 +1,66 @@
+// A training step: the gradient of a batch, then an update.
+//
+// Shape alone picks one of two schemes, and with it the order of every sum.
+//
+// By rows, for narrow networks. The batch is cut into chunks, and a worker takes a chunk all the
+// way to a partial gradient. Only those small partials cross between cores.
+//
+// By weights, for the rest. Workers take tiles of rows as far as their deltas; then they take
+// blocks of weights, sum each one's gradient over all the tiles, and update it while it is in L1.
+#pragma once
+
+#include "cpu/sweep.h"
+#include "cpu/updater.h"
+
+namespace scarecrow::cpu {
+
+class Stepper {
+ public:
+  // For batches of at most `rows` rows, by at most `workers`. Steps allocate nothing more.
+  Stepper(Network& network, const Plan& plan, Index rows, int workers);
+
+  // Roughly the multiply-adds of a step.
+  static Index work(const Plan& plan, Index rows);
+
+  // A batch is added in pieces of at most this many rows, so that neither memory nor the time
+  // between two chances to stop grows with it.
+  Index piece_rows() const { return piece_rows_; }
+
+  // Makes `pass` a learning one, that goes back as far as a parameter that is not frozen.
+  void prepare(Pass& pass) const;
+
+  void begin_batch();
+  Sums add(Team& team, const Pass& pass, Range positions);
+
+  // Returns whether every parameter and moment is still finite. See Updater::begin.
+  bool update(Team& team, const Rule& rule, double schedule, bool backs_up);
+  // Instead of an update: the batch's gradient, as a plane. Frozen tensors have none.
+  const float* gradient(Team& team);
+
+ private:
+  Sums add_by_rows(Team& team, const Pass& pass, Range positions);
+  Sums add_chunk(const Pass& pass, Range positions, Index chunk, bool adds, int worker);
+  Sums add_by_weights(Team& team, const Pass& pass, Range positions);
+  void add_block(const Block& block, std::span<const Tile> tiles, Index partial, bool adds);
+  Sums total(Index count) const;
+  Partials gather_partials(Team& team);
+
+  Network& network_;
+  const Kernels& kernels_;
+  const Plan& plan_;
+  const bool by_rows_;
+  const Index piece_rows_, tile_floats_, partial_pitch_, most_partials_;
+  const std::vector<Block> blocks_;
+  Index block_floats_ = 0;
+  Floats tile_memory_;   // by rows [workers, tiles a group, tile floats], else [tiles, tile floats]
+  Floats block_memory_;  // [workers, block floats]
+  Floats partials_;      // [most partials, partial pitch], made when first needed
+  std::vector<Tile> tiles_;
+  std::vector<Sums> sums_;  // a chunk or a tile
+  Updater updater_;
+
+  alignas(128) Index live_partials_ = 0;
+  Index waiting_tiles_ = 0;  // whose gradient is in no partial yet
+};
+
+}  // namespace scarecrow::cpu

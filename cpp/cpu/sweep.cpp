@@ -1,0 +1,133 @@
+#include "cpu/sweep.h"
+
+#include <stdexcept>
+
+namespace scarecrow::cpu {
+namespace {
+
+// Whole tiles are the cheapest items, since a tile stays in one core's cache from start to end.
+// They will do if the last round of them leaves little of the team idle.
+bool tiles_suffice(Index tiles, Index workers) { return 8 * tiles >= 7 * round_up(tiles, workers); }
+
+// Runs one operation over every tile. `kernel(tile, range)` covers a range of `width` features,
+// each of which costs `depth` multiply-adds a row; a depth of 0 means that it cannot be cut.
+template <class Kernel>
+void share_operation(Team& team, const Kernels& kernels, std::span<const Tile> tiles, Index width,
+                     Index depth, const Kernel& kernel) {
+  const Index count = std::ssize(tiles), panels = divide_up(width, kernels.lanes);
+  // Below four rows, the time goes into fetching weights.
+  const Index work = width * depth * most(4, tiles.front().rows);
+  const Index wanted = divide_up(4 * team.size(), count);
+  const Index parts = most(1, least(least(wanted, panels), work / (grain_in_region / 4)));
+  // Tiles vary fastest, so a worker's items share their weights.
+  team.for_each(parts * count, [&](Index item, int) {
+    const Range range = share(panels, parts, item / count);
+    kernel(tiles[item % count],
+           Range{range.begin * kernels.lanes, least(range.end * kernels.lanes, width)});
+  });
+}
+
+// The stages of a pass in order. `run(width, depth, kernel)` applies one as described above.
+template <class Run, class Judge>
+void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run, const Judge& judge) {
+  // Fetching a cell from memory takes about as long as sixteen multiply-adds.
+  run(pass.data.inputs.columns, 16,
+      [&](const Tile& tile, Range columns) { kernels.gather(pass, tile, columns); });
+  for (int number = 0; number < pass.forward_count; ++number) {
+    const Operation& operation = pass.operations[number];
+    run(operation.output.width, operation.kind == Kind::dense ? operation.input.width : 0,
+        [&](const Tile& tile, Range range) { kernels.forward(pass, operation, tile, range); });
+  }
+  if (pass.loss >= 0) run(1, 0, judge);
+  for (int number = pass.forward_count - 1; pass.learning && number >= pass.backward_until;
+       --number) {
+    const Operation& operation = pass.operations[number];
+    run(operation.input.width, operation.kind == Kind::dense ? operation.output.width : 0,
+        [&](const Tile& tile, Range range) { kernels.backward(pass, operation, tile, range); });
+  }
+  if (pass.export_count > 0)
+    run(1, 0, [&](const Tile& tile, Range) { kernels.scatter(pass, tile); });
+}
+
+}  // namespace
+
+Pass forward_pass(const Network& network, const Plan& plan, const Data& data) {
+  Pass pass;
+  pass.selection.count = data.inputs.rows;
+  pass.operations = plan.operations.data();
+  pass.forward_count = static_cast<int>(plan.operations.size());
+  pass.parameters = network.plane(Plane::weights);
+  pass.data = data;
+  refresh_scaling(pass, network);
+  return pass;
+}
+
+void add_objective(Pass& pass, const Plan& plan, const Objective& objective) {
+  if (!objective.fits(plan, pass.data)) {
+    throw std::invalid_argument("The shapes of the data do not fit the network.");
+  }
+  pass.loss = objective.loss;
+  pass.loss_parameters = objective.parameters.data();
+  pass.loss_parameter_step = objective.parameters.size() > 1;
+  pass.judged = objective.skips_last_layer ? plan.operations.back().input : Source{plan.output()};
+  pass.forward_count -= objective.skips_last_layer;
+  pass.features = plan.loss;
+  pass.counts_correct = objective.measures(Metric::accuracy);
+  pass.multi_label = objective.multi_label;
+  pass.sums_errors = objective.measures(Metric::mae) || objective.measures(Metric::rmse);
+}
+
+void refresh_scaling(Pass& pass, const Network& network) {
+  pass.input_scaling = network.input_scaling.view();
+  pass.target_scaling = network.target_scaling.view();
+}
+
+void add_dropout(Pass& pass, uint64_t seed, Index lifetime_steps) {
+  pass.dropout = true;
+  pass.dropout_key = math::derive_key(seed, math::Stream::dropout, lifetime_steps);
+}
+
+Index tile_floats(const Kernels& kernels, Index features, Index rows) {
+  const Index stride = least(round_up(rows, kernels.lanes), most_tile_vectors * kernels.lanes);
+  return round_up((features + spare_features) * stride, 32);
+}
+
+Range share_rows(const Kernels& kernels, Range positions, Index parts, Index part) {
+  if (parts == 1) return positions;
+  const Range vectors = share(divide_up(positions.size(), kernels.lanes), parts, part);
+  return {positions.begin + vectors.begin * kernels.lanes,
+          least(positions.begin + vectors.end * kernels.lanes, positions.end)};
+}
+
+Index fewest_tiles(const Kernels& kernels, Index rows) {
+  return divide_up(rows, most_tile_vectors * kernels.lanes);
+}
+
+Tile make_tile(const Kernels& kernels, Range positions, float* memory) {
+  return {memory, positions.begin, positions.size(), round_up(positions.size(), kernels.lanes)};
+}
+
+Sums sweep_tile(const Kernels& kernels, const Pass& pass, const Tile& tile) {
+  Sums sums;
+  for_each_stage(
+      kernels, pass, [&](Index width, Index, const auto& kernel) { kernel(tile, Range{0, width}); },
+      [&](const Tile&, Range) { sums = kernels.judge(pass, tile); });
+  return sums;
+}
+
+void sweep_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<const Tile> tiles,
+                 Sums* sums) {
+  if (team.size() == 1 || tiles_suffice(std::ssize(tiles), team.size())) {
+    return team.for_each(std::ssize(tiles), [&kernels, &pass, tiles, sums](Index item, int) {
+      sums[item] = sweep_tile(kernels, pass, tiles[item]);
+    });
+  }
+  for_each_stage(
+      kernels, pass,
+      [&](Index width, Index depth, const auto& kernel) {
+        share_operation(team, kernels, tiles, width, depth, kernel);
+      },
+      [&](const Tile& tile, Range) { sums[&tile - tiles.data()] = kernels.judge(pass, tile); });
+}
+
+}  // namespace scarecrow::cpu

@@ -1,0 +1,154 @@
+#include "cpu/team.h"
+
+#include <pthread.h>
+
+#include <climits>
+#include <exception>
+#include <thread>
+
+#if defined(_OPENMP)
+#include <omp.h>
+#endif
+
+namespace scarecrow::cpu {
+namespace {
+
+std::atomic<int> quota{INT_MAX};
+
+// The moments of a dead unit decay into denormals, which are up to a hundred times slower. The mode
+// belongs to the thread, so it is put back for whatever else runs there.
+class FlushDenormals {
+ public:
+  FlushDenormals() : saved_(read()) { write(saved_ | flush_bits); }
+  ~FlushDenormals() { write(saved_); }
+
+ private:
+#if defined(__SSE2__)
+  static constexpr uint64_t flush_bits = 0x8040;  // flush results, and read inputs as zero
+  static uint64_t read() { return _mm_getcsr(); }
+  static void write(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+#elif defined(__aarch64__)
+  static constexpr uint64_t flush_bits = 1 << 24;
+  static uint64_t read() {
+    uint64_t mode;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+#else
+  static constexpr uint64_t flush_bits = 0;
+  static uint64_t read() { return 0; }
+  static void write(uint64_t) {}
+#endif
+
+  const uint64_t saved_;
+};
+
+// Spins for some microseconds, which covers a normal wait. A longer one may mean that the thread we
+// are waiting for needs our core.
+template <class Condition>
+void wait_until(const Condition& condition) {
+  for (int spins = 0; !condition();) {
+    if (spins == 400) {
+      std::this_thread::yield();
+      continue;
+    }
+    ++spins;
+#if defined(__SSE2__)
+    _mm_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");
+#endif
+  }
+}
+
+// In a forked child, GNU OpenMP waits for ever for threads that were not copied. Letting them go
+// before the fork cures that; LLVM's runtime needs no help.
+#if defined(_OPENMP) && defined(_LIBGOMP_OMP_LOCK_DEFINED)
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
+
+}  // namespace
+
+#if defined(_OPENMP)
+bool has_openmp() { return true; }
+int default_threads() { return static_cast<int>(least(omp_get_max_threads(), quota)); }
+#else
+bool has_openmp() { return false; }
+int default_threads() { return 1; }
+#endif
+
+void set_thread_quota(int threads) { quota = threads; }
+
+void Team::assemble([[maybe_unused]] Crew crew, Borrowed<Team&> lead) {
+#if defined(_OPENMP)
+  if (crew.workers > 1) {
+    // If OpenMP grants fewer threads, the absent workers' shares are simply taken by the others.
+    Team team(crew.workers);
+    std::exception_ptr failure;
+#pragma omp parallel num_threads(crew.threads)
+    {
+      const FlushDenormals flush;
+      const int worker = omp_get_thread_num();
+      if (worker == 0) {
+        try {
+          lead(team);
+        } catch (...) {
+          failure = std::current_exception();
+        }
+        team.round_.store(dismissed, std::memory_order_release);
+      } else if (worker < crew.workers) {
+        team.follow(worker);
+      }
+    }
+    if (failure) std::rethrow_exception(failure);
+    return;
+  }
+#endif
+  const FlushDenormals flush;
+  Team alone(1);
+  lead(alone);
+}
+
+// Works through what is left of one worker's share, and returns how many items that was.
+Index Team::drain(uint64_t round, int owner, int worker) {
+  const Range items = share(static_cast<Index>(round & count_mask), size_, owner);
+  const uint64_t untouched = round & ~count_mask, exhausted = untouched + items.size();
+  std::atomic<uint64_t>& cursor = cursors_[owner].taken;
+  Index finished = 0;
+  for (uint64_t seen = cursor.load(std::memory_order_relaxed);;) {
+    const uint64_t next = seen < untouched ? untouched : seen;
+    if (next >= exhausted) return finished;
+    if (!cursor.compare_exchange_weak(seen, next + 1, std::memory_order_relaxed)) continue;
+    work_(items.begin + static_cast<Index>(next - untouched), worker);
+    ++finished;
+    seen = next + 1;
+  }
+}
+
+void Team::follow(int worker) {
+  for (uint64_t round = 0;;) {
+    const uint64_t previous = round;
+    wait_until([&] { return (round = round_.load(std::memory_order_acquire)) != previous; });
+    if (round == dismissed) return;
+    for (int offset = 0; offset < size_; ++offset) {
+      const Index finished = drain(round, (worker + offset) % size_, worker);
+      if (finished) followers_finished_.fetch_add(finished, std::memory_order_release);
+    }
+  }
+}
+
+void Team::share_out(Index count, Borrowed<Index, int> work) {
+  const uint64_t round = (++rounds_ << count_bits) | static_cast<uint64_t>(count);
+  work_ = work;
+  round_.store(round, std::memory_order_release);
+  followers_owed_ += count;
+  const auto all_finished = [&] {
+    return followers_finished_.load(std::memory_order_acquire) == followers_owed_;
+  };
+  for (int owner = 0; owner < size_; ++owner) followers_owed_ -= drain(round, owner, 0);
+  wait_until(all_finished);
+}
+
+}  // namespace scarecrow::cpu

@@ -1,0 +1,102 @@
+// The threads of one OpenMP region. The calling thread leads: it runs ordinary sequential code and
+// hands out numbered items of work, which the others wait for.
+//
+// There are no barriers. The leader waits for items to be finished, not for threads to arrive, so a
+// thread that the system has put to sleep holds up nothing that it has not already begun.
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "core/index.h"
+
+namespace scarecrow::cpu {
+
+// OpenMP's current maximum for this thread, capped by `set_thread_quota`.
+int default_threads();
+void set_thread_quota(int threads);
+bool has_openmp();
+
+// How many multiply-adds make it worth giving a worker a share. Inside an open region that costs a
+// few cache misses; opening one may have to wake sleeping threads.
+constexpr Index grain_in_region = 300'000, grain_to_open_region = 3'000'000;
+
+// Only `workers` of a region's `threads` take part: OpenMP would recreate its threads if the region
+// itself changed size.
+struct Crew {
+  int threads = 1, workers = 1;
+
+  // As many workers as can each have `grain` of the work. `threads` is 0 for the default.
+  static Crew sharing(int threads, Index work, Index grain) {
+    if (work < 2 * grain) return {};
+    if (threads == 0) threads = default_threads();
+    return {threads, static_cast<int>(least(threads, work / grain))};
+  }
+  static Crew for_one_call(int threads, Index work) {
+    return sharing(threads, work, grain_to_open_region);
+  }
+};
+
+// A call that borrows its target, which std::function would copy to the heap.
+template <class... Arguments>
+class Borrowed {
+ public:
+  Borrowed() = default;
+  template <class Callable>
+  explicit Borrowed(Callable* callable)
+      : target_(callable), call_([](const void* target, Arguments... arguments) {
+          (*static_cast<const Callable*>(target))(arguments...);
+        }) {}
+
+  void operator()(Arguments... arguments) const { call_(target_, arguments...); }
+
+ private:
+  const void* target_ = nullptr;
+  void (*call_)(const void*, Arguments...) = nullptr;
+};
+
+class Team {
+ public:
+  // Runs `lead(team)` with denormals flushed.
+  template <class Lead>
+  static void run(Crew crew, const Lead& lead) {
+    assemble(crew, Borrowed<Team&>(&lead));
+  }
+
+  int size() const { return size_; }
+
+  // Calls `work(item, worker)` once for each item, and returns when all are done. `work` must not
+  // throw. A worker starts with its own share of the items, the same at every call, so that their
+  // data is still in its cache; then it helps with the others'.
+  template <class Work>
+  void for_each(Index count, const Work& work) {
+    if (size_ > 1 && count > 1) return share_out(count, Borrowed<Index, int>(&work));
+    for (Index item = 0; item < count; ++item) work(item, 0);
+  }
+
+ private:
+  // Both words hold a round's number above a count, so a worker that wakes late can claim nothing.
+  static constexpr int count_bits = 24;
+  static constexpr uint64_t count_mask = (uint64_t{1} << count_bits) - 1, dismissed = ~uint64_t{0};
+
+  // 128 bytes, because processors fetch cache lines in pairs.
+  struct alignas(128) Cursor {
+    std::atomic<uint64_t> taken{0};
+  };
+
+  explicit Team(int size) : size_(size), cursors_(size > 1 ? size : 0) {}
+  static void assemble(Crew crew, Borrowed<Team&> lead);
+  void share_out(Index count, Borrowed<Index, int> work);
+  void follow(int worker);
+  Index drain(uint64_t round, int owner, int worker);
+
+  const int size_;
+  std::vector<Cursor> cursors_;
+  alignas(128) std::atomic<uint64_t> round_{0};
+  Borrowed<Index, int> work_;
+  alignas(128) std::atomic<Index> followers_finished_{0};
+  alignas(128) Index followers_owed_ = 0;
+  uint64_t rounds_ = 0;
+};
+
+}  // namespace scarecrow::cpu
