@@ -1,0 +1,85 @@
+cmake_minimum_required(VERSION 3.20)
+project(scarecrow LANGUAGES CXX)
+
+option(SCARECROW_OPENMP "Use OpenMP if the compiler has it" ON)
+option(SCARECROW_WERROR "Treat warnings as errors" OFF)
+option(SCARECROW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Link-time optimisation could move code from one instruction set's file into another's.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+include_directories(cpp)
+# Left to itself, the compiler fuses a multiply and an add in one loop and not in its twin.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
+if(SCARECROW_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SCARECROW_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_library(scarecrow_engine STATIC
+  cpp/core/inspect.cpp
+  cpp/core/metrics.cpp
+  cpp/core/objective.cpp
+  cpp/core/plan.cpp
+  cpp/cpu/blocks.cpp
+  cpp/cpu/dispatch.cpp
+  cpp/cpu/manual.cpp
+  cpp/cpu/memory.cpp
+  cpp/cpu/network.cpp
+  cpp/cpu/scorer.cpp
+  cpp/cpu/session.cpp
+  cpp/cpu/stepper.cpp
+  cpp/cpu/sweep.cpp
+  cpp/cpu/team.cpp
+  cpp/cpu/updater.cpp)
+
+function(add_kernels name)
+  add_library(kernels_${name} OBJECT cpp/cpu/kernels/table.cpp)
+  target_compile_definitions(kernels_${name} PRIVATE SCARECROW_KERNELS=${name})
+  # The kernels unroll what they need to; -O3 would only add code.
+  target_compile_options(kernels_${name} PRIVATE $<$<NOT:$<BOOL:${SCARECROW_SANITIZE}>>:-O2> ${ARGN})
+  target_sources(scarecrow_engine PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+endfunction()
+
+add_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(avx2 -mavx2 -mfma)
+  add_kernels(avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+  target_compile_definitions(scarecrow_engine PRIVATE SCARECROW_X86_KERNELS)
+endif()
+
+if(SCARECROW_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+endif()
+if(OpenMP_CXX_FOUND)
+  target_link_libraries(scarecrow_engine PUBLIC OpenMP::OpenMP_CXX)
+endif()
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS
+    cpp/bindings/arrays.cpp
+    cpp/bindings/calls.cpp
+    cpp/bindings/module.cpp
+    cpp/bindings/session.cpp
+    cpp/bindings/settings.cpp
+    cpp/bindings/state.cpp)
+  # One translation unit, because most of each file's time goes into pybind11's headers.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON)
+  target_compile_options(_core PRIVATE $<$<NOT:$<BOOL:${SCARECROW_SANITIZE}>>:-O2>)
+  target_compile_definitions(_core PRIVATE SCARECROW_VERSION="${SKBUILD_PROJECT_VERSION}")
+  target_link_libraries(_core PRIVATE scarecrow_engine)
+  install(TARGETS _core DESTINATION scarecrow)
+endif()

@@ -1,0 +1,33 @@
+// NumPy arrays as tables, in place.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "bindings/interpreter.h"
+#include "core/inspect.h"
+
+namespace scarecrow::bindings {
+
+using FloatArray = py::array_t<float, py::array::c_style>;
+using RowArray = py::array_t<Index, py::array::c_style>;
+
+// Nothing, unless the object is a plain NumPy array that kernels can read where it is. A 1-D array
+// is a column if `flat_is_column`, and otherwise one row.
+std::optional<Table> try_table(py::handle object, bool flat_is_column = true);
+
+// For arrays that the Python layer has prepared. None gives an absent table.
+Table table_of(py::handle object);
+Data data_of(py::handle inputs, py::handle targets, py::handle weights);
+
+// All of a table's rows, or those listed.
+Selection selection_of(const Table& table, const std::optional<RowArray>& rows);
+
+// Raises ValueError at the first cell outside the domain.
+void check(const Table& table, const char* name, Domain domain = Domain::number, Index classes = 0);
+
+void bind_arrays(py::module_& module);
+
+}  // namespace scarecrow::bindings

@@ -1,0 +1,39 @@
+// A network as Python holds it.
+#pragma once
+
+#include <shared_mutex>
+
+#include "bindings/arrays.h"
+#include "cpu/manual.h"
+
+namespace scarecrow::bindings {
+
+struct Engine {
+  Engine(Index inputs, std::vector<LayerSpec> layers) : network(inputs, std::move(layers)) {}
+
+  cpu::Network network;
+  cpu::Manual manual{network};
+  Index revision = 0;  // goes up whenever the weights may have changed
+
+  auto reading() const { return acquire<std::shared_lock<std::shared_mutex>>(mutex_); }
+  auto writing() { return acquire<std::unique_lock<std::shared_mutex>>(mutex_); }
+  auto changing_weights() {
+    auto lock = writing();
+    ++revision;
+    return lock;
+  }
+
+  Index inputs() const { return network.plan.input().width; }
+  Index outputs() const { return network.plan.output().width; }
+
+ private:
+  mutable std::shared_mutex mutex_;
+};
+
+// Each adds some of the class's methods.
+void bind_state(py::module_& module, py::class_<Engine>& engine);
+void bind_calls(py::class_<Engine>& engine);
+
+void bind_session(py::module_& module);
+
+}  // namespace scarecrow::bindings
