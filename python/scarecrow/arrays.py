@@ -1,0 +1,128 @@
+"""From whatever the user passes to tables that the engine can read in place."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarecrow import _core
+from scarecrow.checks import plural
+
+Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.int64]
+# [rows, columns] of float32, float64 or int64, with each row contiguous.
+Table: TypeAlias = NDArray[Any]
+
+
+def as_numbers(values: object, name: str) -> NDArray[Any]:
+    """Return an array of real numbers of any shape, without a copy if it already is one."""
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    if hasattr(type(values), "toarray"):
+        raise ValueError(f"{name} is a sparse matrix. Make it dense with .toarray().")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} are not all of one length.") from error
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind not in "OUST":
+        raise ValueError(f"{name} has values of type {array.dtype}. Convert them to real numbers.")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(_first_non_number(array, name)) from error
+
+
+def _first_non_number(array: NDArray[Any], name: str) -> str:
+    for position, cell in np.ndenumerate(array.astype(object)):
+        try:
+            float(cell)
+        except (TypeError, ValueError, OverflowError):
+            place = ", ".join(map("{} {}".format, ("row", "column"), position))
+            return (
+                f"{name} has {cell!r:.60}{place and ' at '}{place}, which is not a number. "
+                "Fill gaps, and encode categories as numbers, for example with sc.one_hot."
+            )
+    return f"{name} does not hold numbers."
+
+
+def as_table(array: NDArray[Any], name: str) -> Table:
+    """Return a 2-D array in a type and layout that the engine reads. No value is rounded."""
+    if array.ndim != 2:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but must be [rows, columns]. "
+            + ("Flatten each row with .reshape(rows, -1)." if array.ndim > 2 else "Pass an array.")
+        )
+    if len(array) > _core.MOST_ROWS:
+        raise ValueError(f"{name} has {len(array):,} rows, past the limit of {_core.MOST_ROWS:,}.")
+    if _core.readable(array):
+        return array
+    exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+    with np.errstate(over="ignore"):  # the engine names the cell
+        return np.array(array, dtype=exact, order="C")
+
+
+def as_inputs(values: object, width: int, name: str = "inputs", *, flat: bool = False) -> Table:
+    """Return inputs as [rows, width]. With `flat`, a 1-D array may hold many rows."""
+    array = as_numbers(values, name)
+    if array.ndim == 0 and width == 1 and values is not None:
+        array = array.reshape(1, 1)
+    elif array.ndim == 1:
+        if array.size % width or not (flat or width == 1 or array.size <= width):
+            raise ValueError(
+                f"{name} is flat, with {plural(array.size, 'value')}, but the first layer takes "
+                f"{plural(width, 'input')}. Pass an array of shape [rows, {width}]."
+            )
+        array = array.reshape(-1, width)
+    table = as_table(array, name)
+    if table.shape[1] != width:
+        raise ValueError(
+            f"{name} has {plural(table.shape[1], 'column')}, but the first layer takes "
+            f"{plural(width, 'input')}."
+            + (" Rows and columns may be swapped." if len(table) == width else "")
+        )
+    return table
+
+
+def check_finite(table: Table, name: str) -> Table:
+    """Return the table, if every cell is finite in float32."""
+    _core.check(table, name, _core.Domain.number, 0)
+    return table
+
+
+def check_some_rows(table: Table, name: str) -> Table:
+    """Return the table, if it has a row and every cell is finite in float32."""
+    if len(table) == 0:
+        raise ValueError(f"{name} has no rows.")
+    return check_finite(table, name)
+
+
+def as_parameters(values: object, shape: tuple[int, ...], name: str) -> Floats:
+    """Return a finite float32 copy of exactly this shape."""
+    array = as_numbers(values, name)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}.")
+    if array.size:
+        check_finite(as_table(np.atleast_2d(array), name), name)
+    return np.array(array, dtype=np.float32, order="C")
+
+
+def as_weights(
+    values: object, rows: int, outputs: int | None = None, name: str = "sample_weight"
+) -> Table:
+    """Return weights as [rows, 1] or, if `outputs` is given, perhaps as [rows, outputs]."""
+    array = as_numbers(values, name)
+    if array.shape not in ((rows,), (rows, 1), (rows, outputs)):
+        wanted = f"({rows},)" + (f" or ({rows}, {outputs})" if outputs else "")
+        raise ValueError(f"{name} has shape {array.shape}, but must have shape {wanted}.")
+    table = as_table(array.reshape(rows, -1), name)
+    _core.check(table, name, _core.Domain.non_negative, 0)
+    return table
+
+
+def read_only(array: Floats) -> Floats:
+    """Return the array, locked: an edit that would change nothing raises instead."""
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,88 @@
+"""Checks on settings, and the limits past which a network is refused."""
+
+import math
+import numbers
+import os
+from collections.abc import Collection
+
+MOST_WIDTH = 1_000_000
+MOST_LAYERS = 10_000
+MOST_NESTING = 50
+MOST_UNITS = 10_000_000
+MOST_PARAMETERS = 1_000_000_000
+MOST_THREADS = 1024
+# The engine counts in 64 bits, and multiplies some counts together.
+MOST_COUNT = 10**15
+
+FLOAT32_MAX = 3.4028234e38
+# Anything smaller is flushed to zero by the engine.
+FLOAT32_TINY = 1.2e-38
+
+
+def whole(name: str, value: object, lowest: int = 0, highest: int = MOST_COUNT) -> int:
+    """Return `value` as an int, if it is a whole number within the bounds."""
+    if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
+        raise ValueError(f"{name} must be a whole number, not {value!r}.")
+    number = int(value)
+    if number < lowest:
+        raise ValueError(f"{name} must be at least {lowest:,}, not {number:,}.")
+    if number > highest:
+        raise ValueError(f"{name} is {number:,}, past the limit of {highest:,}.")
+    return number
+
+
+def real(
+    name: str,
+    value: object,
+    *,
+    at_least: float = -math.inf,
+    above: float = -math.inf,
+    at_most: float = math.inf,
+    below: float = math.inf,
+) -> float:
+    """Return `value` as a float, if it is finite in float32 and within the bounds."""
+    if isinstance(value, bool) or not isinstance(value, float | int | numbers.Real):
+        raise ValueError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if not abs(number) <= FLOAT32_MAX:
+        raise ValueError(f"{name} must be finite in float32, not {number}.")
+    if not (at_least <= number <= at_most and above < number < below):
+        bounds = {"at least": at_least, "above": above, "at most": at_most, "below": below}
+        wanted = [f"{word} {bound:g}" for word, bound in bounds.items() if math.isfinite(bound)]
+        raise ValueError(f"{name} must be {' and '.join(wanted)}, not {number:g}.")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
+    """Return `value` as a bool. Text is refused, because "False" would be true."""
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def choice(name: str, value: object, options: Collection[str]) -> str:
+    """Return `value`, if it is one of the options."""
+    if not isinstance(value, str) or value not in options:
+        listed = ", ".join(repr(option) for option in options)
+        raise ValueError(f"{name} must be one of {listed}, not {value!r}.")
+    return value
+
+
+def optional_seed(value: object) -> int | None:
+    """Return a seed as an int, or None for none."""
+    return None if value is None else whole("seed", value, 0, 2**64 - 1)
+
+
+def seed_or_fresh(seed: int | None) -> int:
+    """Return the seed, or a new one from the operating system."""
+    return int.from_bytes(os.urandom(8)) if seed is None else seed
+
+
+def thread_count(threads: object) -> int:
+    """Return a number of threads as the engine takes it: 0 for the default."""
+    return 0 if threads is None else whole("threads", threads, 1, MOST_THREADS)
+
+
+def plural(count: int, noun: str) -> str:
+    """Return, for a message, "1 row" or "2,000 rows"."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,1 @@
+"""Layers describe a network; the engine does their arithmetic."""

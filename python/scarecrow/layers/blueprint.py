@@ -1,0 +1,107 @@
+"""How a list of layers becomes an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from scarecrow import _core, checks
+
+if TYPE_CHECKING:
+    from scarecrow.layers.base import Layer
+    from scarecrow.layers.parameters import ParameterLayer
+
+
+class Home(NamedTuple):
+    """Where a layer's parameters live once it is part of a network."""
+
+    engine: _core.Engine
+    first_tensor: int
+    # For a plain list, its hidden network. Such a layer is free to move on.
+    loose_network: object
+
+
+def first_width(layers: Sequence[Layer]) -> int | None:
+    """Return how many inputs the layers take. Those of no fixed size pass their width on."""
+    return next((layer.input_count for layer in layers if layer.input_count), None)
+
+
+class Blueprint:
+    """Layers, checked against each other and the limits, and flattened for the engine.
+
+    Making one allocates nothing and changes no layer.
+    """
+
+    def __init__(self, layers: Sequence[Layer], inputs: int | None = None) -> None:
+        inputs = first_width(layers) if inputs is None else inputs
+        if inputs is None:
+            raise ValueError("No layer says how many inputs there are. Add a DenseLayer.")
+        self.inputs = self.width = checks.whole(
+            "The number of inputs", inputs, 1, checks.MOST_WIDTH
+        )
+        self.specs: list[_core.LayerSpec] = []
+        self.learners: dict[ParameterLayer, int] = {}  # with the width of each one's input
+        self.parameter_count = self.tensor_count = 0
+        self._units = inputs
+        # The position in `specs` at which each of the given layers ends.
+        self.ends = [self.add(layer) for layer in layers]
+
+    def add(self, layer: Layer) -> int:
+        """Append a layer, and return the position of its last spec."""
+        if layer.input_count not in (None, self.width):
+            raise ValueError(
+                f"Layer {len(self.specs)}, {layer!r:.80}, takes "
+                f"{checks.plural(layer.input_count or 0, 'input')}, but the layer before it gives "
+                f"{self.width:,}."
+            )
+        layer._describe(self)
+        return len(self.specs) - 1
+
+    def append(
+        self, spec: _core.LayerSpec, learner: ParameterLayer | None = None, parameters: int = 0
+    ) -> None:
+        """Append one of the engine's layers; `learner` owns its `parameters`."""
+        if learner:
+            if learner in self.learners:
+                raise ValueError(f"{learner!r} is in the list twice. Use layer.copy() for one.")
+            if learner._home and learner._home.loose_network is None:
+                raise ValueError(
+                    f"{learner!r} already belongs to a Sequential. Use that network itself, or "
+                    "layer.copy() for a layer with the same weights."
+                )
+            self.learners[learner] = self.width
+        self.specs.append(spec)
+        self.width = spec.width
+        self._units += self.width
+        self.parameter_count += parameters
+        for noun, count, limit in (
+            ("layers", len(self.specs), checks.MOST_LAYERS),
+            ("units in all", self._units, checks.MOST_UNITS),
+            ("parameters", self.parameter_count, checks.MOST_PARAMETERS),
+        ):
+            if count > limit:
+                raise ValueError(f"The network has more than {limit:,} {noun}, which is the limit.")
+
+    def build(self, seed: int | None, loose_network: object = None) -> _core.Engine:
+        """Make the engine and move the layers' parameters into it, drawing any that are missing."""
+        engine = _core.Engine(self.inputs, self.specs)
+        random = None
+        homes, tensor = [], 0
+        for layer, width in self.learners.items():
+            layer._adopt_width(width)
+            homes.append(Home(engine, tensor, loose_network))
+            present = layer._present_values()
+            for name in layer._shapes():
+                if name not in present:
+                    random = random or np.random.default_rng(seed)
+                    present[name] = layer._initial(name, random)
+                engine.write(_core.Plane.weights, tensor, tensor + 1, present[name])
+                tensor += 1
+        self.tensor_count = tensor
+        # Only now, so that running out of memory above leaves every layer as it was.
+        for layer, home in zip(self.learners, homes, strict=True):
+            layer._home, layer._values = home, {}
+            layer._send_settings()
+        return engine

@@ -1,0 +1,105 @@
+"""The container of a saved model: one safetensors file, written whole or not at all."""
+
+import os
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarecrow.errors import ModelFileError
+
+FORMAT = "scarecrow"
+VERSION = 1
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+class Contents(NamedTuple):
+    """A model as plain data: a description that JSON can hold, and named arrays."""
+
+    description: dict[str, Any]
+    tensors: dict[str, NDArray[Any]]
+
+
+def _checksum(description: str, tensors: dict[str, NDArray[Any]]) -> str:
+    import hashlib
+
+    digest = hashlib.sha256(description.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"\n{name} {tensor.dtype.name} {list(tensor.shape)}\n".encode())
+        digest.update(np.ascontiguousarray(tensor, tensor.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()
+
+
+def check_version(version: object, name: str) -> None:
+    """Refuse a format that this release does not know."""
+    if str(version) != str(VERSION):
+        raise ModelFileError(
+            f"{name} has format version {version!s:.20}, and this release reads version {VERSION}. "
+            "Upgrade scarecrow to open a newer one."
+        )
+
+
+def write(path: Path, contents: Contents) -> None:
+    """Write the file beside its destination, and move it there once it is on the disk."""
+    import json
+
+    import safetensors.numpy
+
+    description = json.dumps(contents.description, allow_nan=False)
+    metadata = {
+        "format": FORMAT,
+        "version": str(VERSION),
+        "model": description,
+        "sha256": _checksum(description, contents.tensors),
+    }
+    replace_file(path, safetensors.numpy.save(contents.tensors, metadata))
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Put `data` at `path`. After a crash or a full disk, any old file is still whole."""
+    import contextlib
+    import shutil
+
+    destination = os.path.realpath(path)  # through a link, not over it
+    draft = os.path.join(os.path.dirname(destination), f".scarecrow-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(destination, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, destination)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(draft)
+
+
+def read(path: Path) -> Contents:
+    """Return a file's contents, if it is a model of a known version and has not been altered."""
+    import json
+
+    import safetensors
+
+    name = os.fspath(path)
+    with open(name, "rb"):  # for Python's own errors about missing files and folders
+        pass
+    try:
+        with safetensors.safe_open(name, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != FORMAT:
+                raise ModelFileError(f"{name} is a safetensors file, but not a scarecrow model.")
+            check_version(metadata.get("version"), name)
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+        raise ModelFileError(f"{name} is cut short, damaged, or not a model ({error}).") from error
+    description = metadata.get("model", "")
+    if metadata.get("sha256") != _checksum(description, tensors):
+        raise ModelFileError(f"{name} was damaged or altered after saving: its checksum is wrong.")
+    try:
+        return Contents(json.loads(description), tensors)
+    except (ValueError, RecursionError) as error:
+        raise ModelFileError(f"The description in {name} is not valid JSON.") from error

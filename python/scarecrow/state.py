@@ -1,0 +1,155 @@
+"""Everything behind a network: its engine, its scaling, and what it remembers of training."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from scarecrow import _core, checks, scaling
+from scarecrow.arrays import Floats, Rows, Table, as_inputs
+from scarecrow.layers.activations import ActivationLayer
+from scarecrow.layers.base import Layer, as_layers
+from scarecrow.layers.blueprint import Blueprint
+from scarecrow.layers.parameters import ParameterLayer
+from scarecrow.layers.residual import walk
+from scarecrow.objective import Objective
+
+# Rows that a loss function is given at once when it only scores.
+_SCORING_ROWS = 16_384
+
+
+class RunRecord(NamedTuple):
+    """What it takes to resume the latest run, beside the engine's own progress."""
+
+    identity: dict[str, str]  # the settings and data that a resumed run must share
+    seed: int
+    columns: tuple[str, ...]  # of the history
+    concluded: bool = False  # early stopping has put the best weights back
+
+
+class State:
+    """The inside of a `Sequential`, or of a plain list of layers that has been trained."""
+
+    def __init__(
+        self,
+        layers: Iterable[Layer],
+        seed: int | None = None,
+        scale_inputs: str | None = None,
+        scale_targets: str | None = None,
+        *,
+        loose: bool = False,
+    ) -> None:
+        self.layers = as_layers(layers)
+        self.loose = loose
+        self.methods = {
+            "inputs": scaling.as_method("scale_inputs", scale_inputs),
+            "targets": scaling.as_method("scale_targets", scale_targets),
+        }
+        self.scalings: dict[str, scaling.Scaling] = {}
+        self.blueprint = Blueprint(self.layers)
+        self.inputs, self.outputs = self.blueprint.inputs, self.blueprint.width
+        self.engine = self.blueprint.build(checks.optional_seed(seed), self if loose else None)
+
+        self.record: RunRecord | None = None
+        self.split_seed: int | None = None
+        self.latest_objective: Objective | None = None
+        # For `step` and `update`: their place in the schedule, the dropout seed that stands in for
+        # a trainer's, and the latest trainer with its loss, which needs no metrics.
+        self.manual_steps = 0
+        self.spare_seed = checks.seed_or_fresh(None)
+        self.stepping_trainer: object = None
+        self.stepping_objective: Objective
+        self._training = threading.Lock()
+        self._training_thread: int | None = None
+
+    @classmethod
+    def of_list(cls, layers: Iterable[Layer], seed: int | None) -> State:
+        """Return the state of a plain list: the same one as before, if the list is unchanged."""
+        listed = as_layers(layers)
+        homes = [layer._home for _, layer in walk(listed) if isinstance(layer, ParameterLayer)]
+        owners = {home and home.loose_network for home in homes}
+        if len(owners) == 1 and isinstance(state := owners.pop(), State) and state.layers == listed:
+            return state
+        return cls(listed, seed, loose=True)
+
+    def objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
+        """Match a loss and metrics to this network."""
+        last = self.layers[-1]
+        name = last.name if isinstance(last, ActivationLayer) else None
+        return Objective(loss, metrics, name, self.outputs, self.methods["targets"] is not None)
+
+    def read(self, plane: _core.Plane) -> Floats | None:
+        """Return a flat copy of a plane, or None if the network has no such plane."""
+        return self.engine.read(plane, 0, self.blueprint.tensor_count)
+
+    def write(self, plane: _core.Plane, flat: Floats) -> None:
+        """Replace a whole plane."""
+        self.engine.write(plane, 0, self.blueprint.tensor_count, flat)
+
+    def predict(self, x: object, threads: int) -> Floats:
+        """Return the outputs for inputs in any form."""
+        outputs = self.engine.predict(as_inputs(x, self.inputs), threads)
+        assert outputs is not None
+        return outputs
+
+    def function_loss(
+        self, objective: Objective, inputs: Table, targets: Table, rows: Rows | None, threads: int
+    ) -> float:
+        """Return the mean of a loss function over some rows, without dropout."""
+        count = len(inputs) if rows is None else len(rows)
+        total = 0.0
+        for first in range(0, count, _SCORING_ROWS):
+            positions = np.arange(first, min(first + _SCORING_ROWS, count))
+            batch = positions if rows is None else rows[positions]
+            loss, _ = objective.call_function(self.predict(inputs[batch], threads), targets[batch])
+            total += loss * len(batch)
+        return total / count
+
+    def unfitted_scalings(self) -> list[str]:
+        """Return which of "inputs" and "targets" are to be scaled, but have not been seen yet."""
+        return [
+            side for side, method in self.methods.items() if method and side not in self.scalings
+        ]
+
+    def set_scaling(self, side: str, fitted: scaling.Scaling) -> None:
+        """Scale the "inputs" or the "targets" from now on."""
+        self.engine.set_scaling(side == "targets", fitted.centre.tolist(), fitted.spread.tolist())
+        self.scalings[side] = fitted
+
+    def fit_scaling(self, side: str, table: Table, rows: Rows | None) -> None:
+        """Fit the scaling of the "inputs" or the "targets" to some rows."""
+        method = self.methods[side]
+        assert method
+        self.set_scaling(side, scaling.fit(method, table, rows))
+
+    def check_scaling_fitted(self) -> None:
+        """Refuse a lone step before the scaling is known; one batch is too little to fit it to."""
+        if sides := self.unfitted_scalings():
+            raise ValueError(
+                f"The network scales its {sides[0]}, but has seen none yet. Call "
+                "net.fit_scaling(x, y) with typical data first, or train it with trainer.train."
+            )
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        """Hold the network for one run."""
+        if not self._training.acquire(blocking=False):
+            raise RuntimeError("This network is already being trained. Train a net.copy() instead.")
+        try:
+            self._training_thread = threading.get_ident()
+            yield
+        finally:
+            self._training_thread = None
+            self._training.release()
+
+    def check_at_rest(self) -> None:
+        """Refuse to copy a network that another thread is changing, part by part."""
+        if self._training_thread not in (None, threading.get_ident()):
+            raise RuntimeError(
+                "Another thread is training this network. Save or copy it from a callback, such "
+                "as sc.Checkpoint."
+            )

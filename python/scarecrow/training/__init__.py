@@ -1,0 +1,1 @@
+"""Trainers, and everything that steers a run."""

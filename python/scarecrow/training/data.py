@@ -1,0 +1,118 @@
+"""A run's data: checked, split and weighted, without touching the network."""
+
+from __future__ import annotations
+
+import numbers
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from scarecrow import checks, scaling, splitting, weighting
+from scarecrow.arrays import Floats, Rows, Table, as_inputs, as_weights, check_some_rows
+from scarecrow.objective import Objective
+from scarecrow.state import State
+
+
+class Subset(NamedTuple):
+    """Some rows of some tables: those listed, or all."""
+
+    inputs: Table
+    targets: Table
+    weights: Table | None = None
+    rows: Rows | None = None
+
+    @property
+    def size(self) -> int:
+        """How many rows take part."""
+        return len(self.inputs if self.rows is None else self.rows)
+
+    def native(
+        self, objective: Objective
+    ) -> tuple[Table, Table | None, Floats | None, Rows | None]:
+        """Return the subset as the engine takes it."""
+        return (
+            self.inputs,
+            self.targets if objective.reads_targets else None,
+            self.weights,
+            self.rows,
+        )
+
+    def fingerprint(self) -> str:
+        """Return text that tells this subset from most others, reading only a sample of it."""
+        step = -(-self.size // 32)
+        sample = slice(None, None, step) if self.rows is None else self.rows[::step]
+        checksum = 0
+        for table in (self.inputs, self.targets, self.weights):
+            if table is not None:
+                checksum = zlib.crc32(table[sample].astype("<f4").tobytes(), checksum)
+        return f"{checks.plural(self.size, 'row')} with checksum {checksum:08x}"
+
+
+def checked(
+    state: State, objective: Objective, x: object, y: object, weight: object = None, role: str = ""
+) -> Subset:
+    """Return the user's arrays as tables that fit the network. `role` starts their names."""
+    objective.check_unweighted(weight)
+    inputs = as_inputs(x, state.inputs, f"{role}inputs", flat=state.loose)
+    check_some_rows(inputs, f"{role}inputs")
+    targets = objective.targets(y, len(inputs), f"{role}targets")
+    if weight is None:
+        return Subset(inputs, targets)
+    return Subset(inputs, targets, as_weights(weight, len(inputs), name=f"{role}sample_weight"))
+
+
+def check_precision(state: State, objective: Objective, data: Subset) -> None:
+    """Refuse unscaled columns that float32 would erase."""
+    if not state.methods["inputs"]:
+        scaling.check_survives_float32(data.inputs, "inputs")
+    if not state.methods["targets"] and not objective.classifies and not objective.function:
+        scaling.check_survives_float32(data.targets, "targets")
+
+
+def divide(
+    state: State, objective: Objective, data: Subset, validation: object, seed: int
+) -> tuple[Subset, Subset | None]:
+    """Return the training rows and the validation rows, as `validation` asks."""
+    if validation is None:
+        return data, None
+    if isinstance(validation, tuple | list) and len(validation) in (2, 3):
+        x, y, *weight = validation
+        return data, checked(state, objective, x, y, weight[0] if weight else None, "validation ")
+    if not isinstance(validation, numbers.Real):
+        raise ValueError("validation must be a fraction, (x, y), or (x, y, sample_weight).")
+    fraction = checks.real("validation", validation, at_least=0, below=1)
+    if fraction == 0:
+        return data, None
+    held = splitting.hold_out(data.size, fraction, seed, splitting.strata(data.targets))
+    return data._replace(rows=np.flatnonzero(~held)), data._replace(rows=np.flatnonzero(held))
+
+
+def weigh(
+    objective: Objective,
+    training: Subset,
+    validation: Subset | None,
+    class_weight: weighting.ClassWeight | None,
+) -> tuple[Subset, Subset | None]:
+    """Return the subsets with sample and class weights multiplied, and scaled to mean 1."""
+    objective.check_unweighted(class_weight)
+    by_class = None
+    if class_weight is not None:
+        outputs = objective.outputs
+        for_classes = objective.classifies or "accuracy" in objective.metrics
+        if not for_classes or (objective.multi_label and outputs > 1):
+            raise ValueError("class_weight needs one class a row. Use sample_weight instead.")
+        labels = weighting.class_labels(training.targets, outputs)
+        labels = labels if training.rows is None else labels[training.rows]
+        by_class = weighting.class_weights(class_weight, labels, max(outputs, 2))
+
+    def weighted(subset: Subset, name: str) -> Subset:
+        weights = subset.weights
+        if by_class is not None:
+            factors = by_class[weighting.class_labels(subset.targets, objective.outputs), None]
+            weights = factors if weights is None else factors * weights
+        return subset._replace(weights=weighting.normalise(weights, subset.rows, name))
+
+    return weighted(training, "training rows"), validation and weighted(
+        validation, "validation rows"
+    )

@@ -1,0 +1,28 @@
+"""What a run returns."""
+
+from collections.abc import Sequence
+
+
+class History(dict[str, list[float]]):
+    """Each score's value at each epoch: "loss", the metrics, and both again with "val_" before.
+
+    Training scores are averaged while the epoch runs, as in Keras, except for "r2" and "roc_auc".
+    Those, and validation scores, are of the weights at the epoch's end.
+
+    Attributes:
+        best_epoch: With early stopping, the position in these lists of the best epoch so far.
+    """
+
+    best_epoch: int | None = None
+
+    @property
+    def epochs(self) -> int:
+        """How many epochs have finished."""
+        return len(self["loss"])
+
+    def __missing__(self, name: str) -> list[float]:
+        raise KeyError(f"{name!r} was not measured. The history has {', '.join(self)}.")
+
+    def _extend(self, columns: Sequence[str], scores: list[float]) -> None:
+        for position, name in enumerate(columns):
+            self.setdefault(name, []).extend(scores[position :: len(columns)])

@@ -1,0 +1,149 @@
+"""Schedules. Each gives the factor by which the trainer's rate is multiplied at each step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarecrow import checks
+from scarecrow.arrays import Doubles, Rows
+
+
+class Length(NamedTuple):
+    """How long a run is. A loop of `trainer.step` has no length."""
+
+    epochs: int
+    steps_an_epoch: int
+
+
+class Schedule(ABC):
+    """A rate that depends on the step alone."""
+
+    @abstractmethod
+    def _factors(self, steps: Rows, length: Length | None) -> Doubles:
+        """Return the factors for steps counted from 0."""
+
+
+@dataclass(frozen=True)
+class _Decay(Schedule):
+    factor: float
+    every: int = 1
+    _: KW_ONLY
+    unit: str = "steps"
+
+    def __post_init__(self) -> None:
+        checks.real("factor", self.factor, above=0, at_most=1)
+        checks.whole("every", self.every, 1)
+        checks.choice("unit", self.unit, ["steps", "epochs"])
+
+    def _period(self, length: Length | None) -> float:
+        if self.unit == "steps":
+            return float(self.every)
+        if length is None:
+            raise ValueError('A loop of your own has no epochs. Give the schedule unit="steps".')
+        return float(self.every * length.steps_an_epoch)
+
+
+class StepDecay(_Decay):
+    """Multiplies the rate by `factor` after each `every` steps, or epochs if `unit="epochs"`."""
+
+    def _factors(self, steps: Rows, length: Length | None) -> Doubles:
+        return np.power(self.factor, np.floor(steps / self._period(length)))
+
+
+class ExponentialDecay(_Decay):
+    """Lowers the rate smoothly, by `factor` in each `every` steps or, by `unit`, epochs."""
+
+    def _factors(self, steps: Rows, length: Length | None) -> Doubles:
+        return np.power(self.factor, steps / self._period(length))
+
+
+def _total_steps(given: int | None, length: Length | None) -> int:
+    if given is not None:
+        return given
+    if length is None:
+        raise ValueError("A loop of your own has no known length. Give the schedule steps=.")
+    return length.epochs * length.steps_an_epoch
+
+
+def _cosine(start: float, end: float, elapsed: NDArray[Any], duration: float) -> Doubles:
+    share = np.clip(elapsed / duration, 0, 1) if duration > 0 else np.ones(len(elapsed))
+    factors: Doubles = end + (start - end) * (1 + np.cos(np.pi * share)) / 2
+    return factors
+
+
+@dataclass(frozen=True)
+class CosineDecay(Schedule):
+    """Rises in a line to the full rate, then falls along half a cosine.
+
+    Args:
+        warmup: How long it rises: a number of steps, or a share of the run below 1.
+        final: The factor at the end.
+        steps: The length of the schedule; by default, that of the run.
+    """
+
+    warmup: float = 0
+    _: KW_ONLY
+    final: float = 0.0
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        if checks.real("warmup", self.warmup, at_least=0) >= 1:
+            checks.whole("A warmup in steps", self.warmup)
+        checks.real("final", self.final, at_least=0)
+        if self.steps is not None:
+            checks.whole("steps", self.steps, 1)
+
+    def _factors(self, steps: Rows, length: Length | None) -> Doubles:
+        total = _total_steps(self.steps, length)
+        warmup = self.warmup if self.warmup >= 1 else round(self.warmup * total)
+        falling = _cosine(1, self.final, steps - warmup, total - warmup)
+        return np.where(steps < warmup, (steps + 1) / max(warmup, 1), falling)
+
+
+@dataclass(frozen=True)
+class OneCycle(Schedule):
+    """Rises to the full rate and falls far below it, along cosines. Momentum does not change.
+
+    Args:
+        warmup: The share of the run spent rising.
+        start: The factor at the first step.
+        final: The factor at the last.
+        steps: The length of the schedule; by default, that of the run.
+    """
+
+    warmup: float = 0.3
+    _: KW_ONLY
+    start: float = 1 / 25
+    final: float = 1 / 250_000
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        checks.real("warmup", self.warmup, at_least=0, at_most=1)
+        checks.real("start", self.start, at_least=0)
+        checks.real("final", self.final, at_least=0)
+        if self.steps is not None:
+            checks.whole("steps", self.steps, 1)
+
+    def _factors(self, steps: Rows, length: Length | None) -> Doubles:
+        total = _total_steps(self.steps, length)
+        peak = self.warmup * total - 1
+        falling = _cosine(1, self.final, steps - peak, total - 1 - peak)
+        return np.where(steps <= peak, _cosine(self.start, 1, steps, peak), falling)
+
+
+def factors(
+    schedule: Schedule | Callable[[int], float], first: int, last: int, length: Length | None
+) -> Doubles:
+    """Return a schedule's factors, or a function's, for the steps from `first` up to `last`."""
+    if isinstance(schedule, Schedule):
+        return schedule._factors(np.arange(first, last), length)
+    values = [schedule(step) for step in range(first, last)]
+    for step, value in enumerate(values, first):
+        if type(value) is not float or not 0 <= value <= checks.FLOAT32_MAX:
+            number = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+            checks.real(f"The schedule's factor at step {step}", number, at_least=0)
+    return np.array(values, np.float64).ravel()

@@ -1,0 +1,114 @@
+"""The settings that all trainers share."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from scarecrow import _core, checks
+from scarecrow.losses import Loss, LossFunction, as_loss
+from scarecrow.objective import Objective, as_metrics
+from scarecrow.state import State
+from scarecrow.training.schedules import Schedule
+from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
+
+DEFAULT_BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Settings(ABC):
+    """See `Trainer`."""
+
+    epochs: int | None = None
+    rate: float = 1e-3
+    _: KW_ONLY
+    batch_size: int | Literal["all"] | None = None
+    loss: str | Loss | LossFunction | None = None
+    metrics: str | Iterable[str] | None = None
+    schedule: Schedule | ReduceOnPlateau | Callable[[int], float] | None = None
+    early_stopping: EarlyStopping | int | None = None
+    shuffle: bool = True
+    l1: float = 0.0
+    l2: float = 0.0
+    clip_norm: float | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.epochs is not None:
+            self._set("epochs", checks.whole("epochs", self.epochs))
+        if isinstance(self.batch_size, str):
+            checks.choice("batch_size, as text,", self.batch_size, ["all"])
+        elif self.batch_size is not None:
+            self._set("batch_size", checks.whole("batch_size", self.batch_size, 1))
+        for name in ("rate", "l1", "l2"):
+            self._check_real(name, at_least=0)
+        if self.clip_norm is not None:
+            self._check_real("clip_norm", above=0)
+        if self.loss is not None:
+            as_loss(self.loss)
+        if self.metrics is not None:
+            self._set("metrics", as_metrics(self.metrics))
+        schedule = self.schedule
+        is_function = callable(schedule) and not isinstance(schedule, type)
+        if not is_function and not isinstance(schedule, Schedule | ReduceOnPlateau | None):
+            raise ValueError(
+                "schedule must be one such as sc.CosineDecay(), or a function of the step, not "
+                f"{schedule!r}."
+            )
+        self._set("early_stopping", _as_early_stopping(self.early_stopping))
+        self._set("shuffle", checks.flag("shuffle", self.shuffle))
+        self._set("seed", checks.optional_seed(self.seed))
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _check_real(self, name: str, **bounds: float) -> None:
+        self._set(name, checks.real(name, getattr(self, name), **bounds))
+
+    @abstractmethod
+    def _formula(self) -> tuple[str, dict[str, float]]:
+        """Return the name of the rule in cpp/math/update_rules.h, and its own settings."""
+
+    @cached_property
+    def _rule(self) -> _core.Rule:
+        name, settings = self._formula()
+        return _core.Rule(name, self.rate, self.l1, self.l2, self.clip_norm or 0, **settings)
+
+    def _follows_crate(self, state: State) -> bool:
+        """Return whether the defaults are the crate's: one batch, and summed squared errors."""
+        return False
+
+    def _objective(self, state: State) -> Objective:
+        crate_loss = self.loss is None and self._follows_crate(state)
+        return state.objective("sum_squared" if crate_loss else self.loss, self.metrics)
+
+    def _batch_rows(self, state: State, rows: int) -> int:
+        size = self.batch_size or ("all" if self._follows_crate(state) else DEFAULT_BATCH_SIZE)
+        return rows if size == "all" else min(size, rows)
+
+    def _identity(self) -> dict[str, str]:
+        """Return the settings that a resumed run must share with the one that it finishes."""
+        settings = self.__getstate__()
+        del settings["epochs"]
+        return {"trainer": type(self).__name__} | {
+            name: "a function" if callable(value) else repr(value)
+            for name, value in settings.items()
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def _as_early_stopping(setting: object) -> EarlyStopping | None:
+    if setting is None or isinstance(setting, EarlyStopping):
+        return setting
+    if isinstance(setting, bool):
+        return EarlyStopping() if setting else None
+    if isinstance(setting, numbers.Integral):
+        return EarlyStopping(int(setting))
+    raise ValueError(f"early_stopping must be a patience or an sc.EarlyStopping, not {setting!r}.")

@@ -1,0 +1,185 @@
+"""What every trainer does: a whole run, one step, or one update."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from numpy.typing import ArrayLike
+
+from scarecrow import checks, tracing
+from scarecrow.arrays import as_parameters, as_weights
+from scarecrow.layers.base import Layer
+from scarecrow.network import Sequential
+from scarecrow.state import State
+from scarecrow.training import data, schedules
+from scarecrow.training.history import History
+from scarecrow.training.run import Callback, Run, divergence
+from scarecrow.training.settings import Settings
+from scarecrow.training.watching import ReduceOnPlateau
+from scarecrow.weighting import ClassWeight
+
+
+class Trainer(Settings):
+    """Immutable settings for training. What training learns is kept in the network.
+
+    Args:
+        epochs: How many times `train` goes through the data. `step` and `update` need none.
+        rate: The learning rate.
+        batch_size: Rows a step, or "all". The default is 32.
+        loss: "mse", "sum_squared", "mae", "huber", "quantile", "poisson", "cross_entropy",
+            "binary_cross_entropy", an object such as `HuberLoss(2.0)`, or a function
+            `(outputs, targets)` that returns a batch's mean loss and its gradient. By default it
+            follows the last layer: cross-entropy for softmax, binary cross-entropy for sigmoid,
+            Poisson for exponential, and otherwise "mse".
+        metrics: Any of "accuracy", "mae", "rmse", "r2" and "roc_auc". The default is accuracy for
+            the cross-entropies, and otherwise RMSE.
+        schedule: One such as `CosineDecay()`, or a function from the step, counted from 0, to a
+            factor for the rate.
+        early_stopping: An `EarlyStopping`, or just its patience.
+        shuffle: Whether the rows take a new order every epoch.
+        l1: Adds `l1 * sign(w)` to the gradient of every weight and bias.
+        l2: Adds `l2 * w`, as PyTorch's `weight_decay` does. The reported loss has neither.
+        clip_norm: Scales a gradient down to this norm, before the penalties are added.
+        seed: Drives shuffling, dropout and the validation split. None for fresh randomness.
+    """
+
+    def train(
+        self,
+        net: Sequential | Sequence[Layer],
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        validation: float | tuple[ArrayLike, ...] | None = None,
+        sample_weight: ArrayLike | None = None,
+        class_weight: ClassWeight | None = None,
+        callbacks: Callback | Iterable[Callback] | None = None,
+        resume: bool = False,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> History:
+        """Train a network in place, and return each epoch's scores.
+
+        Args:
+            net: A `Sequential`, or a plain list of layers. For a list, `x` may be flat.
+            x: Inputs [rows, inputs]. Arrays of float32 or float64, memory maps included, are read
+                where they are.
+            y: Targets [rows, outputs], or for cross-entropy one class index a row.
+            validation: `(x, y)`, `(x, y, sample_weight)`, or the fraction of rows to hold out.
+            sample_weight: A weight for each row's loss.
+            class_weight: A dict or list of weights by class, or "balanced". A row's weight is the
+                product of the two, scaled to mean 1.
+            callbacks: Functions `(net, history)`, called after each epoch. Returning True stops.
+            resume: Finish the network's interrupted run, with the same bits as if it had not
+                stopped. If it has had no run, start one.
+            threads: The most threads to use. The result does not depend on it.
+            progress: Whether to show a bar. By default, on a terminal or in a notebook.
+
+        Raises:
+            ValueError: If anything is wrong with the data. No weight has changed then.
+            DivergenceError: If the loss or the weights stop being finite.
+        """
+        state = self._state_of(net)
+        listed = [callbacks] if callable(callbacks) else list(callbacks or ())
+        if wrong := [callback for callback in listed if not callable(callback)]:
+            raise ValueError(
+                f"A callback must be a function (net, history), not {wrong[0]!r}. Early stopping "
+                "and schedules are settings of the trainer."
+            )
+        count = checks.thread_count(threads)
+        progress = None if progress is None else checks.flag("progress", progress)
+        with state.training():
+            objective = self._objective(state)
+            everything = data.checked(state, objective, x, y, sample_weight)
+            data.check_precision(state, objective, everything)
+            # The first split's seed is kept, or a later run would train on validation rows.
+            split_seed = checks.seed_or_fresh(
+                self.seed if state.split_seed is None else state.split_seed
+            )
+            training, held = data.divide(state, objective, everything, validation, split_seed)
+            training, held = data.weigh(objective, training, held, class_weight)
+            run = Run(self, state, objective, training, held, checks.flag("resume", resume))
+            if training.rows is not None and self.epochs:
+                state.split_seed = split_seed
+            return run.execute(net, listed, count, progress)
+
+    def step(
+        self,
+        net: Sequential | Sequence[Layer],
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> float:
+        """Take one step on one batch, and return its loss before the update.
+
+        `sample_weight` is [rows] or [rows, outputs], and is used as it is, without scaling to mean
+        1. An output of weight zero learns nothing from that row.
+        """
+        state = self._state_of(net)
+        if state.stepping_trainer is not self:
+            state.check_scaling_fitted()
+            state.latest_objective = self._objective(state)
+            state.stepping_objective = state.objective(state.latest_objective.loss, ())
+            state.stepping_trainer = self
+        objective = state.stepping_objective
+        count = 0 if threads is None else checks.thread_count(threads)
+        seed = state.spare_seed if self.seed is None else self.seed
+        factor = 1.0 if self.schedule is None else self._factor(state)
+        step, rule = state.engine.step, self._rule
+
+        loss = None
+        if not objective.function:
+            loss = step(objective.native, rule, factor, seed, x, y, sample_weight, count)
+        if loss is None:
+            objective.check_unweighted(sample_weight)
+            inputs, targets, weights, _ = data.checked(state, objective, x, y)
+            if objective.function:
+                traced = tracing.forward(state, inputs, seed, count)
+                loss, gradient = objective.call_function(traced.output, targets)
+                flat = tracing.backward_unchecked(traced, gradient, count).parameters
+                if not (math.isfinite(loss) and state.engine.update(rule, factor, flat, count)):
+                    loss = math.nan
+            else:
+                if sample_weight is not None:
+                    weights = as_weights(sample_weight, len(inputs), state.outputs)
+                loss = step(objective.native, rule, factor, seed, inputs, targets, weights, count)
+                assert loss is not None
+        if loss != loss:
+            raise divergence(self, state, "in this step")
+        state.manual_steps += 1
+        return loss
+
+    def update(
+        self,
+        net: Sequential,
+        gradients: tracing.Gradients | ArrayLike,
+        *,
+        threads: int | None = None,
+    ) -> None:
+        """Apply the rule to `net.backward`'s result, or to a vector like `net.parameters`."""
+        state = self._state_of(net)
+        given = gradients.parameters if isinstance(gradients, tracing.Gradients) else gradients
+        flat = as_parameters(given, (state.blueprint.parameter_count,), "gradients")
+        if not state.engine.update(
+            self._rule, self._factor(state), flat, checks.thread_count(threads)
+        ):
+            raise divergence(self, state, "in this update")
+        state.manual_steps += 1
+
+    def _state_of(self, net: Sequential | Sequence[Layer]) -> State:
+        if isinstance(net, Sequential):
+            return net._state
+        if not isinstance(net, list | tuple):
+            raise TypeError(f"net must be a Sequential or a list of layers, not {net!r:.60}.")
+        return State.of_list(net, self.seed)
+
+    def _factor(self, state: State) -> float:
+        """Return the schedule's factor for the next step of the caller's own loop."""
+        if self.schedule is None:
+            return 1.0
+        if isinstance(self.schedule, ReduceOnPlateau):
+            raise ValueError("ReduceOnPlateau follows epochs, so it works only with train.")
+        step = state.manual_steps
+        return float(schedules.factors(self.schedule, step, step + 1, None)[0])
