@@ -2,13 +2,14 @@
 
 import sys
 
+import pandas as pd
 from vega_datasets import local_data
 
 import scarecrow as sc
 
 seed = int(sys.argv[1]) if len(sys.argv) > 1 else 0
 
-cars = local_data.cars()[["Horsepower", "Miles_per_Gallon"]].dropna()
+cars = pd.read_json(local_data.cars.filepath)[["Horsepower", "Miles_per_Gallon"]].dropna()
 x_train, x_test, y_train, y_test = sc.split(
     cars["Horsepower"], cars["Miles_per_Gallon"], 0.2, seed=seed
 )

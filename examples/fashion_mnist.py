@@ -18,7 +18,7 @@ if not folder.is_dir():
     sys.exit(f"There is no folder {folder}.\n{__doc__}")
 
 
-def read(part):
+def read(part: str) -> tuple[np.ndarray, np.ndarray]:
     """Return rows of 784 pixels from 0 to 1, and their classes."""
     images = gzip.decompress((folder / f"{part}-images-idx3-ubyte.gz").read_bytes())
     labels = gzip.decompress((folder / f"{part}-labels-idx1-ubyte.gz").read_bytes())

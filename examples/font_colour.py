@@ -10,7 +10,7 @@ seed = int(sys.argv[1]) if len(sys.argv) > 1 else 0
 random = np.random.default_rng(seed)
 
 
-def labelled_colours(count):
+def labelled_colours(count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return red, green and blue from 0 to 1, and one-hot rows for [white text, black text]."""
     colours = random.integers(0, 256, (count, 3)) / 255
     # Relative luminance, as the Web Content Accessibility Guidelines define it.

@@ -16,7 +16,7 @@ MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 CELLS = sc.one_hot(range(len(LAKE)))  # what the network sees of each cell
 
 
-def move(cell, action):
+def move(cell: int, action: int) -> tuple[int, bool, bool]:
     """Return the next cell, the reward, and whether the walk is over."""
     down, right = list(MOVES.values())[action]
     row = min(max(cell // SIDE + down, 0), SIDE - 1)

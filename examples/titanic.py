@@ -18,7 +18,7 @@ train, test, y_train, y_test = sc.split(passengers, passengers["survived"], 0.2,
 NUMBERS = ["age", "sibsp", "parch", "fare"]
 
 
-def features(people):
+def features(people: pd.DataFrame) -> np.ndarray:
     """Return 12 numbers a person. Gaps get the training rows' typical values."""
     return np.hstack(
         [

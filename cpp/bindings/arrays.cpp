@@ -48,7 +48,8 @@ std::optional<Table> try_table(py::handle object, bool flat_is_column) {
                     .rows = one_row ? 1 : array.shape()[0],
                     .columns = one_column ? 1 : array.shape()[dimensions - 1],
                     .row_bytes = one_row ? 0 : array.strides()[0]};
-  const bool contiguous_rows = table.columns <= 1 || array.strides()[dimensions - 1] == cell_bytes;
+  const bool contiguous_rows =
+      table.rows == 0 || table.columns <= 1 || array.strides()[dimensions - 1] == cell_bytes;
   const bool aligned =
       ((reinterpret_cast<uintptr_t>(table.cells) | table.row_bytes) & (cell_bytes - 1)) == 0;
   if (!contiguous_rows || !aligned || table.rows > most_rows) return {};

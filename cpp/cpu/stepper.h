@@ -34,7 +34,8 @@ class Stepper {
 
   // Returns whether every parameter and moment is still finite. See Updater::begin.
   bool update(Team& team, const Rule& rule, double schedule, bool backs_up);
-  // Instead of an update: the batch's gradient, as a plane. Frozen tensors have none.
+  // Instead of an update: the batch's gradient, in parts or as one plane. Frozen tensors have none.
+  Partials gather_partials(Team& team);
   const float* gradient(Team& team);
 
  private:
@@ -43,7 +44,6 @@ class Stepper {
   Sums add_by_weights(Team& team, const Pass& pass, Range positions);
   void add_block(const Block& block, std::span<const Tile> tiles, Index partial, bool adds);
   Sums total(Index count) const;
-  Partials gather_partials(Team& team);
 
   Network& network_;
   const Kernels& kernels_;

@@ -42,19 +42,20 @@ SCARECROW_INLINE auto dropout_keeps(Bits row_key, uint32_t unit, float probabili
 // cells, and each round rotates every row, then every column, by a random amount (a Feistel
 // network). A result of `count` or more is sent through again until it is in range.
 struct Shuffle {
-  uint32_t key = 0, column_bits = 0, grid_rows = 1;
+  uint32_t key = 0, column_bits = 0, grid_rows = 1, rounds = 0;
 
   static SCARECROW_INLINE Shuffle over(uint32_t count, uint32_t key) {
     uint32_t bits = 1;
     while ((uint64_t{1} << (2 * bits)) < count) ++bits;
-    return {key, bits, ((count - 1) >> bits) + 1};
+    // A round of a tiny grid makes few random choices, so it takes more rounds to be even.
+    return {key, bits, ((count - 1) >> bits) + 1, count > 32 ? 4u : 16u};
   }
 
   template <class Bits>
   SCARECROW_INLINE Bits operator()(Bits position) const {
     const uint32_t column_mask = (1u << column_bits) - 1;
     Bits column = position & column_mask, row = position >> column_bits;
-    for (uint32_t round = 0; round < 4; ++round) {
+    for (uint32_t round = 0; round < rounds; ++round) {
       const uint32_t round_key = key + round * golden_step;
       row += ((scramble(column ^ round_key) >> 16) * grid_rows) >> 16;
       row = row >= grid_rows ? row - grid_rows : row;

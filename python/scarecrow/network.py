@@ -38,7 +38,8 @@ class Sequential:
         scale_targets: Likewise. Predictions and metrics stay in the targets' own units.
 
     Example:
-        >>> net = Sequential([DenseLayer(4, 10), SigmoidLayer(), DenseLayer(10, 3)], seed=0)
+        >>> import scarecrow as sc
+        >>> net = sc.Sequential([sc.DenseLayer(4, 10), sc.SigmoidLayer(), sc.DenseLayer(10, 3)])
         >>> net.predict([5.1, 3.5, 1.4, 0.2]).shape
         (1, 3)
     """

@@ -1,7 +1,6 @@
 """A network's whole state as plain data, and back. docs/format.md describes the result."""
 
 import dataclasses
-import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,8 +10,12 @@ from numpy.typing import NDArray
 
 from scarecrow import _core, checks
 from scarecrow.arrays import as_parameters
+from scarecrow.layers.activations import ACTIVATIONS
 from scarecrow.layers.base import Layer
 from scarecrow.layers.blueprint import Blueprint
+from scarecrow.layers.dense import DenseLayer
+from scarecrow.layers.dropout import DropoutLayer
+from scarecrow.layers.layer_norm import LayerNormLayer
 from scarecrow.layers.parameters import ParameterLayer
 from scarecrow.layers.residual import ResidualLayer, walk
 from scarecrow.losses import LOSSES, Loss
@@ -20,6 +23,10 @@ from scarecrow.model_file import Contents
 from scarecrow.scaling import Scaling
 from scarecrow.state import RunRecord, State
 
+_LAYERS: dict[str, type[Layer]] = {
+    kind.__name__: kind
+    for kind in (DenseLayer, DropoutLayer, LayerNormLayer, ResidualLayer, *ACTIVATIONS.values())
+}
 _PLANES = {
     "optimizer.first_moment": _core.Plane.first_moment,
     "optimizer.second_moment": _core.Plane.second_moment,
@@ -84,7 +91,7 @@ def _describe_layers(layers: Sequence[Layer]) -> list[dict[str, Any]]:
     described = []
     for layer in layers:
         # A user's subclass is saved as the library's layer that it extends.
-        kind = next(kind for kind in type(layer).__mro__ if kind in Layer.types.values())
+        kind = next(kind for kind in type(layer).__mro__ if kind in _LAYERS.values())
         settings = layer._settings()
         if isinstance(layer, ResidualLayer):
             settings = {"layers": _describe_layers(layer.layers)}
@@ -150,11 +157,11 @@ def _build_layers(described: list[dict[str, Any]]) -> list[Layer]:
     for entry in described:
         settings = dict(entry)
         name = settings.pop("type")
-        if name not in Layer.types or inspect.isabstract(Layer.types[name]):
+        if name not in _LAYERS:
             raise ValueError(f"The layer type {name!r:.60} is unknown to this release.")
         if name == ResidualLayer.__name__:
             settings["layers"] = _build_layers(settings["layers"])
-        layers.append(Layer.types[name](**settings))
+        layers.append(_LAYERS[name](**settings))
     return layers
 
 

@@ -16,7 +16,6 @@ class ActivationLayer(Layer):
     name: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
         ACTIVATIONS.setdefault(cls.name, cls)
 
     def __init__(self, size: int | None = None) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,11 +19,6 @@ class Layer(ABC):
 
     # Slots, so that a misspelt setting such as `layer.trainable = False` raises.
     __slots__ = ()
-    types: ClassVar[dict[str, type[Layer]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("scarecrow."):
-            Layer.types[cls.__name__] = cls
 
     @property
     @abstractmethod

@@ -119,9 +119,10 @@ class Trainer(Settings):
         """
         state = self._state_of(net)
         if state.stepping_trainer is not self:
+            measured = self._objective(state)
             state.check_scaling_fitted()
-            state.latest_objective = self._objective(state)
-            state.stepping_objective = state.objective(state.latest_objective.loss, ())
+            state.latest_objective = measured
+            state.stepping_objective = state.objective(measured.loss, ())
             state.stepping_trainer = self
         objective = state.stepping_objective
         count = 0 if threads is None else checks.thread_count(threads)
