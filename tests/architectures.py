@@ -1,0 +1,54 @@
+"""Seeded random networks whose sizes fall on and around the edges of vectors and tiles."""
+
+import numpy as np
+
+import scarecrow as sc
+from reference import ACTIVATIONS
+
+WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 23, 31, 32, 33, 47, 48, 49, 64, 65, 100, 129, 145]
+ROWS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 25, 33, 47, 48, 49, 97, 127, 129, 300, 515, 1100]
+HIDDEN = [kind for kind in ACTIVATIONS if kind is not sc.ExponentialLayer]
+
+
+def pick(random, options):
+    return options[random.integers(len(options))]
+
+
+def random_layers(random, inputs, outputs, dropout, nesting=0):
+    layers, width = [], inputs
+    for _ in range(random.integers(5 - 2 * nesting)):
+        kind = random.choice(["dense", "activation", "norm", "dropout", "residual", "softmax"],
+                             p=[0.4, 0.15, 0.1, 0.15, 0.15, 0.05])  # fmt: skip
+        if kind == "dense":
+            neurons = pick(random, WIDTHS)
+            layers.append(sc.DenseLayer(width, neurons, bias=random.random() < 0.8))
+            width = neurons
+        if kind == "activation" or (kind != "dropout" and layers and random.random() < 0.6):
+            layers.append(pick(random, [sc.RectifiedLayer] * 4 + HIDDEN)())
+        # Normalising a handful of values is too ill-conditioned to compare across precisions.
+        if (
+            kind == "norm"
+            and width > 6
+            and not any(type(done) is sc.SoftmaxLayer for done in layers)
+        ):
+            layers.append(sc.LayerNormLayer())
+        if kind == "dropout" and dropout and nesting == 0:
+            layers.append(sc.DropoutLayer(0.25))
+        if kind == "residual" and nesting < 2:
+            layers.append(sc.ResidualLayer(random_layers(random, width, width, False, nesting + 1)))
+        if kind == "softmax" and nesting == 0:
+            layers.append(sc.SoftmaxLayer())
+    return [*layers, sc.DenseLayer(width, outputs)]
+
+
+def random_network(random, last=None, dropout=False):
+    """Return a network with no zero biases or unit gains for a fault to hide behind."""
+    inputs, outputs = pick(random, WIDTHS), pick(random, WIDTHS[1:] if last else WIDTHS)
+    layers = random_layers(random, inputs, outputs, dropout) + ([last()] if last else [])
+    net = sc.Sequential(layers, seed=int(random.integers(2**32)))
+    net.parameters = net.parameters + random.normal(0, 0.03, net.parameter_count)
+    return net
+
+
+def random_inputs(random, net, rows=None):
+    return random.standard_normal((rows or pick(random, ROWS), net.input_count), np.float32)

@@ -1,0 +1,55 @@
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+import scarecrow as sc
+from scarecrow import _core
+
+
+@pytest.fixture(params=["baseline", "avx2", "avx512"])
+def instruction_set(request):
+    """Networks made during the test use each instruction set's kernels in turn."""
+    if request.param not in _core.instruction_sets():
+        pytest.skip(f"this processor has no {request.param}")
+    before = _core.instruction_set()
+    _core.choose_instruction_set(request.param)
+    yield request.param
+    _core.choose_instruction_set(before)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def blobs(random):
+    """150 rows of 4 columns in 3 classes that overlap a little, sorted by class."""
+    y = np.repeat(np.arange(3), 50)
+    return (random.normal(size=(150, 4)) + 2.5 * np.eye(4)[y]).astype(np.float32), y
+
+
+@pytest.fixture
+def classifier():
+    return sc.mlp([4, 20, 3], output="softmax", seed=0)
+
+
+@pytest.fixture
+def run_python():
+    """Run a program in a new interpreter that has imported NumPy, and return what it printed."""
+
+    def run(program, *, launcher=(), imports="import numpy as np, scarecrow as sc", **options):
+        result = subprocess.run(
+            [*launcher, sys.executable, "-c", f"{imports}\n{textwrap.dedent(program)}"],
+            capture_output=True,
+            text=True,
+            timeout=120,
+            **options,
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    return run

@@ -1,0 +1,78 @@
+"""Results that must not depend on threads, on a row's neighbours, or on how a run is sliced."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import scarecrow as sc
+from architectures import random_inputs, random_network
+from scarecrow.training import run
+
+pytestmark = pytest.mark.usefixtures("instruction_set")
+
+
+@pytest.mark.parametrize(
+    ("widths", "batch_size", "rows", "clip_norm"),
+    [
+        ([20, 100, 5], 200, 530, None),
+        ([3, 64, 32, 16, 2], 1000, 2300, 0.1),
+        ([54, 256, 250, 7], 256, 600, None),
+        ([54, 256, 250, 7], 700, 1500, 0.1),
+        ([500, 700, 300, 10], 3, 10, None),
+        ([500, 700, 300, 10], 40, 100, None),
+    ],
+)
+def test_any_number_of_threads(widths, batch_size, rows, clip_norm, random):
+    x, y = random.normal(size=(rows, widths[0])), random.integers(widths[-1], size=rows)
+    trainer = sc.AdamTrainer(2, batch_size=batch_size, clip_norm=clip_norm, seed=1)
+    results = []
+    for threads in (1, 2, 3, 8):
+        net = sc.mlp(widths, output="softmax", dropout=0.2, seed=0)
+        history = trainer.train(net, x, y, validation=(x, y), threads=threads)
+        loss = trainer.step(net, x, y, threads=threads)
+        scores = net.evaluate(x, y, threads=threads)
+        predictions = net.predict(x, threads=threads).tobytes()
+        results.append((history, loss, scores, net.parameters.tobytes(), predictions))
+    assert all(result == results[0] for result in results)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_row_alone_and_anywhere_in_a_batch(seed):
+    random = np.random.default_rng(seed)
+    net = random_network(random, sc.SoftmaxLayer if seed % 2 else None)
+    x = random_inputs(random, net, 131)
+    whole = net.predict(x)
+    assert_array_equal(net.forward(x).output, whole)
+    for size in (1, 2, 3, 5, 8, 9, 17, 50):
+        parts = [net.predict(x[first : first + size]) for first in range(0, len(x), size)]
+        assert_array_equal(np.vstack(parts), whole)
+
+
+def test_slices_of_any_length(monkeypatch, random):
+    x, y = random.normal(size=(3000, 100)), random.normal(size=(3000, 1))
+    trainer = sc.AdamTrainer(2, batch_size=1300, schedule=sc.CosineDecay(), metrics=["r2"], seed=0)
+    results = []
+    for seconds in (100, 0):
+        monkeypatch.setattr(run, "SLICE_SECONDS", seconds)
+        net = sc.mlp([100, 300, 300, 1], dropout=0.1, seed=0)
+        results.append((trainer.train(net, x, y, validation=0.3), net.parameters.tobytes()))
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_fused_step_has_the_dropout_of_its_three_parts(seed):
+    random = np.random.default_rng(seed)
+    net = sc.Sequential(
+        [
+            sc.DropoutLayer(0.1),
+            *(layer.copy() for layer in random_network(random, dropout=True).layers),
+        ]
+    )
+    twin, x = net.copy(), random_inputs(random, net)
+    y = random.normal(size=(len(x), net.output_count))
+    trainer = sc.SGDTrainer(rate=0.01, loss="mse", seed=seed)
+    for _ in range(2):
+        trainer.step(net, x, y)
+        trace = twin.forward(x, training=True, seed=seed)
+        trainer.update(twin, twin.backward(trace, 2 * (trace.output - y) / y.size))
+    np.testing.assert_allclose(net.parameters, twin.parameters, rtol=0, atol=1e-6)
