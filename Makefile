@@ -5,9 +5,10 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
 NATIVE := $(shell find cpp benchmarks -name '*.h' -o -name '*.cpp')
+WERROR := $(if $(CI),ON,OFF)
 PIP := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint format clean
+.PHONY: demo test sanitize bench bench-kernels lint format clean
 
 demo: $(VENV)/.built
 	@for example in xor iris cars titanic font_colour; do \
@@ -16,6 +17,21 @@ demo: $(VENV)/.built
 
 test: $(VENV)/.built $(VENV)/.group-test
 	$(BIN)/python -m pytest
+
+# The engine's tests again, with the native code built under AddressSanitizer and UBSan.
+sanitize: $(VENV)/.group-build $(VENV)/.group-test $(VENV)/.built
+	$(PIP) --no-build-isolation --no-deps --upgrade --target build/sanitized \
+	  -Cbuild-dir=build/sanitize -Ccmake.define.SCARECROW_SANITIZE=ON -Cinstall.strip=false .
+	$(BIN)/python tests/sanitized.py build/sanitized
+
+# `make bench SECTIONS="training sweep"` runs only those. The OPENBLAS settings would slow the peers.
+bench: .venv-bench/.built
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py $(SECTIONS)
+
+bench-kernels: $(VENV)/.group-build
+	cmake -S . -B build/native -G Ninja -DSCARECROW_WERROR=$(WERROR)
+	cmake --build build/native
+	build/native/kernel_benchmark $(WORKLOADS)
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .
@@ -45,5 +61,12 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 # Editable, so only a change to the native code needs a rebuild.
 $(VENV)/.built: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	$(PIP) --no-build-isolation -Cbuild-dir=build/python \
-	  -Ccmake.define.SCARECROW_WERROR=$(if $(CI),ON,OFF) --editable '.[all]'
+	  -Ccmake.define.SCARECROW_WERROR=$(WERROR) --editable '.[all]'
+	@touch $@
+
+.venv-bench/.built: pyproject.toml CMakeLists.txt $(NATIVE) $(VENV)/.created
+	$(PYTHON) -m venv .venv-bench
+	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
+	PATH="$(abspath .venv-bench)/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
+	  --quiet --no-build-isolation -Cbuild-dir=build/bench --editable .
 	@touch $@

@@ -1,0 +1,165 @@
+// The machine's multiply-add peak, and how much of it each part of an Adam step reaches.
+//
+//   kernel_benchmark [workload or instruction set ...]
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <random>
+#include <set>
+#include <string>
+
+#include "cpu/dispatch.h"
+#include "cpu/session.h"
+#include "math/losses.h"
+
+namespace {
+
+using namespace scarecrow;
+using namespace scarecrow::cpu;
+
+struct Workload {
+  std::string name;
+  std::vector<Index> widths;
+  Index batch, rows;
+};
+
+const Workload workloads[] = {
+    {"iris", {4, 10, 3}, 32, 128},
+    {"titanic", {12, 32, 2}, 32, 1280},
+    {"colour", {3, 64, 32, 16, 2}, 300, 1500},
+    {"default", {20, 100, 5}, 200, 20000},
+    {"table", {54, 256, 256, 7}, 256, 20480},
+    {"mnist", {784, 256, 128, 10}, 128, 12800},
+    {"wide", {1024, 1024, 1024, 10}, 512, 5120},
+};
+
+// Seconds a call: the best of several runs of about 50 ms.
+template <class Body>
+double best_time(const Body& body) {
+  using Clock = std::chrono::steady_clock;
+  double best = INFINITY;
+  for (Index run = 0, calls = 1; run < 8; ++run) {
+    const auto start = Clock::now();
+    for (Index call = 0; call < calls; ++call) body();
+    best = std::min(best, std::chrono::duration<double>(Clock::now() - start).count() / calls);
+    calls = most(1, static_cast<Index>(0.05 / best));
+  }
+  return best;
+}
+
+// One core's operations a second.
+double measure_peak(const Kernels& kernels) {
+  constexpr Index rounds = 100'000;
+  return kernels.saturate(rounds) / best_time([&] { kernels.saturate(rounds); });
+}
+
+std::vector<LayerSpec> classifier(const Workload& workload) {
+  std::vector<LayerSpec> layers;
+  for (size_t layer = 1; layer < workload.widths.size(); ++layer) {
+    const Index width = workload.widths[layer];
+    layers.push_back({.kind = Kind::dense, .width = width, .finish = {}, .has_bias = true});
+    layers.push_back({.width = width, .finish = {.activation = math::rectified}});
+  }
+  layers.back() = {.kind = Kind::softmax, .width = workload.widths.back(), .finish = {}};
+  return layers;
+}
+
+std::vector<float> normal_values(Index count, float deviation) {
+  std::mt19937 random;
+  std::normal_distribution<float> normal(0, deviation);
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
+void report(const Workload& workload, int threads, double peak) {
+  const auto& [name, widths, batch, rows] = workload;
+  Network network(widths.front(), classifier(workload));
+  const Plan& plan = network.plan;
+  const Index parameters = network.count_parameters(network.all_tensors());
+  network.pack(normal_values(parameters, 0.03f).data(), network.all_tensors(),
+               network.plane(Plane::weights));
+  const std::vector<float> inputs = normal_values(rows * widths.front(), 1);
+  std::vector<float> classes(rows);
+  for (Index row = 0; row < rows; ++row) classes[row] = static_cast<float>(row % widths.back());
+  const auto table = [&](const std::vector<float>& cells, Index columns) {
+    return Table{reinterpret_cast<const char*>(cells.data()), Element::float32, workload.rows,
+                 columns, columns * Index{sizeof(float)}};
+  };
+  const Data data{table(inputs, widths.front()), table(classes, 1), {}};
+  const Objective objective{.loss = math::Losses::find("cross_entropy"),
+                            .parameters = {0},
+                            .skips_last_layer = true,
+                            .metrics = {}};
+  const Rule adam{math::UpdateRules::find("adam"), 1e-4, 0.9, 0.999, 1e-8};
+  RunSettings settings;
+  settings.epochs = INT64_MAX;
+  settings.batch_size = batch;
+
+  const Crew crew = Session::crew_for(plan, batch, threads);
+  const Range first_batch{0, batch};
+  Scorer scorer(network.kernels, plan, plan.scoring_features, batch, crew.workers);
+  Stepper stepper(network, plan, batch, crew.workers);
+  Updater updater(network, 1);
+  Session session(network, objective, adam, settings, {data, {.count = rows, .shuffle = {}}}, {},
+                  crew.workers);
+  double forward = 0, both = 0, update = 0, epoch = 0;
+  Team::run(crew, [&](Team& team) {
+    Pass pass = forward_pass(network, plan, data);
+    add_objective(pass, plan, objective);
+    forward = best_time([&] { scorer.sweep(team, pass, first_batch); });
+    stepper.prepare(pass);
+    both = best_time([&] {
+      stepper.begin_batch();
+      stepper.add(team, pass, first_batch);
+      stepper.gather_partials(team);
+    });
+    epoch = best_time([&] { session.advance(team, {}, true, INFINITY); });
+    const Partials gradient{stepper.gradient(team)};
+    update = best_time([&] { updater.update(team, adam, 0, false, gradient); });
+  });
+
+  // Only the matrix products count, and the first layer passes no delta back. Adam has about twelve
+  // operations a parameter, two of them a root and a division.
+  double weights = 0;
+  for (size_t layer = 1; layer < widths.size(); ++layer)
+    weights += widths[layer - 1] * widths[layer];
+  const double forward_operations = 2 * weights * batch;
+  const double backward_operations = 2 * forward_operations - 2.0 * widths[0] * widths[1] * batch;
+  const auto column = [&](double seconds, double operations) {
+    std::printf(" | %9.2f %6.1f %3.0f%%", seconds * 1e6, operations / seconds / 1e9,
+                100 * operations / seconds / peak);
+  };
+  std::printf("%-8s", name.c_str());
+  column(forward, forward_operations);
+  column(both - forward, backward_operations);
+  column(update, 12.0 * parameters);
+  column(epoch * batch / rows, forward_operations + backward_operations);
+  std::printf("\n");
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::set<std::string> asked(arguments + 1, arguments + count);
+  const auto sets = usable_kernels();
+  const bool all_sets =
+      std::ranges::none_of(sets, [&](auto set) { return asked.contains(set->name); });
+  const bool all_workloads = std::ranges::none_of(
+      workloads, [&](auto& workload) { return asked.contains(workload.name); });
+  for (const Kernels* kernels : sets) {
+    if (!all_sets && !asked.contains(kernels->name)) continue;
+    choose_kernels(kernels->name);
+    const double core_peak = measure_peak(*kernels);
+    for (const int threads : std::set{1, default_threads()}) {
+      const double peak = threads * core_peak;
+      std::printf("\n%s, threads %d: peak %.1f GFLOP/s. Microseconds, GFLOP/s, share of peak:\n",
+                  kernels->name, threads, peak / 1e9);
+      std::printf("%8s | %21s | %21s | %21s | %21s\n", "", "forward and loss", "backward", "update",
+                  "whole step");
+      for (const Workload& workload : workloads) {
+        if (all_workloads || asked.contains(workload.name)) report(workload, threads, peak);
+      }
+    }
+  }
+}
