@@ -64,9 +64,9 @@ $(VENV)/.built: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	  -Ccmake.define.SCARECROW_WERROR=$(WERROR) --editable '.[all]'
 	@touch $@
 
-.venv-bench/.built: pyproject.toml CMakeLists.txt $(NATIVE) $(VENV)/.created
+.venv-bench/.built: pyproject.toml CMakeLists.txt $(NATIVE) $(shell find python -name '*.py') $(VENV)/.created
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
 	PATH="$(abspath .venv-bench)/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
-	  --quiet --no-build-isolation -Cbuild-dir=build/bench --editable .
+	  --quiet --no-build-isolation -Cbuild-dir=build/bench .
 	@touch $@

@@ -100,7 +100,7 @@ void report(const Workload& workload, int threads, double peak) {
   const Range first_batch{0, batch};
   Scorer scorer(network.kernels, plan, plan.scoring_features, batch, crew.workers);
   Stepper stepper(network, plan, batch, crew.workers);
-  Updater updater(network, 1);
+  Updater updater(network);
   Session session(network, objective, adam, settings, {data, {.count = rows, .shuffle = {}}}, {},
                   crew.workers);
   double forward = 0, both = 0, update = 0, epoch = 0;

@@ -101,7 +101,7 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
     number = static_cast<int>(tensors.size());
     offset = plane_size;
     tensors.push_back({rows, columns, offset});
-    plane_size += round_up(tensors.back().size(), tensor_alignment);
+    plane_size = tensors.back().extent().end;
   };
   for (size_t position = 0; position < nodes.size(); ++position) {
     const LayerSpec& layer = nodes[position].layer;

@@ -29,16 +29,19 @@ struct LayerSpec {
   float epsilon = 0;  // layer_norm
 };
 
+// Tensors start on cache lines, so an update needs no partial vectors.
+constexpr Index tensor_alignment = 16;
+
 // Weights [rows, columns], or a vector when rows is 0.
 struct Tensor {
   Index rows = 0, columns = 0;
   Index offset = 0;  // in a plane of parameters
 
   SCARECROW_INLINE Index size() const { return most(rows, 1) * columns; }
+  SCARECROW_INLINE Range extent() const {
+    return {offset, offset + round_up(size(), tensor_alignment)};
+  }
 };
-
-// Tensors start on cache lines, so an update needs no partial vectors.
-constexpr Index tensor_alignment = 16;
 
 // How a delta passes back through a buffer's finish.
 enum class Gate { open, rectified, slopes };

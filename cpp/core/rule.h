@@ -24,15 +24,21 @@ struct TensorState {
   bool frozen = false;
   // Counted per tensor, so that a layer thawed late gets Adam's full bias correction.
   Index updates = 0;
+
+  bool operator==(const TensorState&) const = default;
 };
 
-// By squaring: unlike pow(), it gives the same bits with every C library and on a GPU.
-SCARECROW_INLINE double whole_power(double base, Index exponent) {
+// 1 - base^exponent, by squaring: unlike pow(), it gives the same bits with every C library and on
+// a GPU.
+SCARECROW_INLINE double one_less_power(double base, Index exponent) {
+  // The power is under e^-40, and 1 less it rounds to 1.
+  if ((1 - base) * static_cast<double>(exponent) > 40) return 1;
   double power = 1;
   for (; exponent > 0; exponent >>= 1, base *= base) {
-    power *= exponent & 1 ? base : 1;
+    const double factors[] = {1, base};  // a branch on these bits could not be predicted
+    power *= factors[exponent & 1];
   }
-  return power;
+  return 1 - power;
 }
 
 // For a tensor's next update. `schedule` multiplies the rate.
@@ -42,8 +48,8 @@ SCARECROW_INLINE math::Coefficients coefficients(const Rule& rule, const TensorS
   const double rate = rule.rate * schedule * tensor.rate_factor;
   double first_correction = 1, second_correction = 1;
   if (rule.formula == adam) {
-    first_correction = 1 / (1 - whole_power(rule.momentum, tensor.updates + 1));
-    second_correction = 1 / sqrt(1 - whole_power(rule.memory, tensor.updates + 1));
+    first_correction = 1 / one_less_power(rule.momentum, tensor.updates + 1);
+    second_correction = 1 / sqrt(one_less_power(rule.memory, tensor.updates + 1));
   }
   return {.rate = static_cast<float>(rate * first_correction),
           .momentum = static_cast<float>(rule.momentum),

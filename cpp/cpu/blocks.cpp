@@ -76,20 +76,4 @@ std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Ind
   return blocks;
 }
 
-std::vector<Block> update_blocks(const Plan& plan, Index partials) {
-  // Small enough that even a small network's update can be shared evenly.
-  const Index size = least(most(plan.plane_size / 64, 2048 / most(partials, 2)), 16384);
-  std::vector<Block> blocks;
-  for (int number = 0; number < std::ssize(plan.tensors); ++number) {
-    const Tensor& tensor = plan.tensors[number];
-    for_each_part(round_up(tensor.size(), tensor_alignment), size, [&](Range part) {
-      blocks.push_back({.tensor = number,
-                        .features = {},
-                        .offset = tensor.offset + part.begin,
-                        .length = part.size()});
-    });
-  }
-  return blocks;
-}
-
 }  // namespace scarecrow::cpu

@@ -22,10 +22,10 @@ constexpr Index spare_features = 16, spare_floats = 256;
 
 // Some consecutive rows of a pass. The lanes past the last row repeat it, and carry zero deltas.
 struct Tile {
-  float* memory = nullptr;  // [features, stride]
-  Index position = 0;       // of its first row in the selection
-  Index rows = 0;
-  Index stride = 0;  // rows, rounded up to whole vectors
+  float* memory;   // [features, stride]
+  Index position;  // of its first row in the selection
+  Index rows;
+  Index stride;  // rows, rounded up to whole vectors
 
   SCARECROW_INLINE float* at(Index feature) const { return memory + feature * stride; }
 };
@@ -52,6 +52,7 @@ struct Pass {
   bool dropout = false;
   const float* parameters = nullptr;
   Data data;
+  Index lookahead = 0;  // if not 0, rows this many positions on are prefetched
   Scaling input_scaling, target_scaling;
 
   int loss = -1;  // in math::Losses; -1 when only predicting

@@ -108,7 +108,7 @@ void Manual::backward(const Table& inputs, DropoutSeed seed, const Table& output
 bool Manual::update(const Rule& rule, double schedule, const float* gradient, int threads) {
   const Plan& plan = network_.plan;
   if (!gradient_) gradient_ = Floats(plan.plane_size);
-  if (!updater_) updater_.emplace(network_, 1);
+  if (!updater_) updater_.emplace(network_);
   network_.pack(gradient, network_.all_tensors(), gradient_.data());
   bool finite = false;
   Team::run(Crew::for_one_call(threads, Stepper::work(plan, 0)), [&](Team& team) {

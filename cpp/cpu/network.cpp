@@ -56,9 +56,8 @@ void Network::restore(Plane from) {
   for (size_t number = 0; number < tensors.size(); ++number) {
     // An update neither changes nor backs up a frozen tensor.
     if (from == Plane::backup && tensors[number].frozen) continue;
-    const Tensor& tensor = plan.tensors[number];
-    std::copy_n(plane(from) + tensor.offset, round_up(tensor.size(), tensor_alignment),
-                plane(Plane::weights) + tensor.offset);
+    const auto [begin, end] = plan.tensors[number].extent();
+    std::copy(plane(from) + begin, plane(from) + end, plane(Plane::weights) + begin);
   }
   clear_moments();
 }

@@ -45,6 +45,12 @@ Session::Session(Network& network, Objective objective, const Rule& rule,
   pass_.selection = training.selection;
   // The order of the rows within a batch is of no consequence.
   pass_.selection.shuffled = settings.shuffle && settings.batch_size < training.selection.count;
+  // Smaller data stays in L3, whose latency a tile's own loads overlap well enough.
+  constexpr Index cached_cells = 1 << 21;
+  const Table& inputs = training.data.inputs;
+  if (pass_.selection.shuffled && inputs.rows * inputs.columns > cached_cells) {
+    pass_.lookahead = settings.batch_size <= 1024 ? settings.batch_size : 48;
+  }
   if (objective_.needs_predictions()) {
     rescoring_.emplace(network, objective_, training.data, training.selection, most_workers);
   }

@@ -14,8 +14,9 @@ constexpr Index fewest_chunk_rows = 64, group_rows = 144;
 constexpr Index most_group_tiles = group_rows / (4 * most_tile_vectors);
 
 Index chunks_for(const Plan& plan, Index rows) {
+  if (rows < 2 * fewest_chunk_rows) return 1;
   const Index affordable =
-      least(rows / fewest_chunk_rows, Stepper::work(plan, rows) / grain_in_region);
+      least(rows / fewest_chunk_rows, Stepper::work(plan, rows) / (grain_in_region / 2));
   // A power of two, because that divides evenly among the usual numbers of cores.
   return static_cast<Index>(
       std::bit_floor<uint64_t>(std::clamp<Index>(affordable, 1, most_chunks)));
@@ -23,6 +24,7 @@ Index chunks_for(const Plan& plan, Index rows) {
 
 // Narrow: a partial gradient is no larger than a chunk's activations, and fits L2 with ease.
 bool goes_by_rows(const Plan& plan, Index rows) {
+  if (plan.plane_size <= 2048) return true;  // all in L1, so there is nothing to gain by blocks
   return chunks_for(plan, rows) > 1 &&
          plan.plane_size <= least(fewest_chunk_rows * plan.units, 1 << 16);
 }
@@ -57,10 +59,11 @@ Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
       // An odd number of lines, so that the partials fall into different cache sets.
       partial_pitch_(plan.plane_size | tensor_alignment),
       most_partials_(by_rows_ ? chunks_for(plan, piece_rows_) : 1),
+      group_tiles_(fewest_tiles(kernels_, least(rows, group_rows))),
       blocks_(gradient_blocks(kernels_, plan, by_rows_ ? group_rows : piece_rows_)),
-      updater_(network, most_partials_) {
+      updater_(network) {
   if (by_rows_) {
-    tile_memory_ = Floats(workers * fewest_tiles(kernels_, group_rows) * tile_floats_);
+    tile_memory_ = Floats(workers * group_tiles_ * tile_floats_);
     sums_.resize(most_partials_);
     return;
   }
@@ -96,13 +99,12 @@ void Stepper::add_block(const Block& block, std::span<const Tile> tiles, Index p
 }
 
 Sums Stepper::add_chunk(const Pass& pass, Range positions, Index chunk, bool adds, int worker) {
-  const Index group_tiles = fewest_tiles(kernels_, group_rows);
-  float* const memory = tile_memory_.data() + worker * group_tiles * tile_floats_;
+  float* const memory = tile_memory_.data() + worker * group_tiles_ * tile_floats_;
   const Index count = fewest_tiles(kernels_, positions.size());
   Tile tiles[most_group_tiles];
   Sums sums;
-  for (Index first = 0; first < count; first += group_tiles) {
-    const std::span group(tiles, least(group_tiles, count - first));
+  for (Index first = 0; first < count; first += group_tiles_) {
+    const std::span group(tiles, least(group_tiles_, count - first));
     for (Index slot = 0; slot < std::ssize(group); ++slot) {
       group[slot] = make_tile(kernels_, share_rows(kernels_, positions, count, first + slot),
                               memory + slot * tile_floats_);
@@ -165,7 +167,10 @@ bool Stepper::update(Team& team, const Rule& rule, double schedule, bool backs_u
     if (network_.tensors[block.tensor].frozen) return;
     float* const gradient = block_memory_.data() + worker * block_floats_;
     kernels_.gradient(block, tiles_.data(), tiles, gradient, block.length, false);
-    updater_.apply(block, {gradient}, block.length);
+    for (Index segment = 0; segment < block.segments; ++segment) {
+      const Index first = block.offset + segment * block.pitch;
+      updater_.apply({first, first + block.length}, {gradient + segment * block.length});
+    }
   });
   return updater_.end();
 }

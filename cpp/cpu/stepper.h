@@ -49,7 +49,7 @@ class Stepper {
   const Kernels& kernels_;
   const Plan& plan_;
   const bool by_rows_;
-  const Index piece_rows_, tile_floats_, partial_pitch_, most_partials_;
+  const Index piece_rows_, tile_floats_, partial_pitch_, most_partials_, group_tiles_;
   const std::vector<Block> blocks_;
   Index block_floats_ = 0;
   Floats tile_memory_;   // by rows [workers, tiles a group, tile floats], else [tiles, tile floats]

@@ -19,7 +19,7 @@ bool has_openmp();
 
 // How many multiply-adds make it worth giving a worker a share. Inside an open region that costs a
 // few cache misses; opening one may have to wake sleeping threads.
-constexpr Index grain_in_region = 300'000, grain_to_open_region = 3'000'000;
+constexpr Index grain_in_region = 800'000, grain_to_open_region = 3'000'000;
 
 // Only `workers` of a region's `threads` take part: OpenMP would recreate its threads if the region
 // itself changed size.

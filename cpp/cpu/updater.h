@@ -1,4 +1,4 @@
-// One step's change to the parameters, applied block by block.
+// One step's change to the parameters, applied part by part.
 #pragma once
 
 #include "cpu/network.h"
@@ -14,13 +14,12 @@ struct Partials {
 
 class Updater {
  public:
-  // `partials` is the most that a gradient will come in.
-  Updater(Network& network, Index partials);
+  explicit Updater(Network& network);
 
   // Starts a step. With `backs_up`, the weights are copied to the backup plane on the way.
   void begin(const Rule& rule, double schedule, bool backs_up, double gradient_scale = 1);
-  // Any thread may call this. The gradient's segments are `pitch` apart.
-  void apply(const Block& block, Partials gradient, Index pitch);
+  // Updates a range of the plane. `gradient` starts at the range. Any thread may call this.
+  void apply(Range range, Partials gradient);
   // Returns whether every parameter and moment is still finite.
   bool end() { return !broken_.load(std::memory_order_relaxed); }
 
@@ -28,14 +27,19 @@ class Updater {
   bool update(Team& team, const Rule& rule, double schedule, bool backs_up, Partials gradient);
 
  private:
+  // Neighbouring tensors that are treated alike. Most networks are a single stretch.
+  struct Stretch {
+    Range range;
+    math::Coefficients coefficients;
+  };
+
+  Range part(Index parts, Index number) const;
   double norm(Team& team, Partials gradient);
 
   Network& network_;
-  const std::vector<Block> blocks_;
-  std::vector<double> squares_;  // a block
-  // Tensors in the same state share coefficients, which keeps them in few cache lines.
-  std::vector<math::Coefficients> coefficients_;
-  std::vector<int> coefficients_of_;  // a tensor; -1 if it is frozen
+  std::vector<double> squares_;     // a part of the plane
+  std::vector<Stretch> stretches_;  // in order; frozen tensors are in none
+  Index stretch_count_ = 0;
   Update planes_;
   alignas(128) std::atomic<bool> broken_{false};
 };

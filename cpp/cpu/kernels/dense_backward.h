@@ -37,8 +37,10 @@ void backward_along_rows(const Pass& pass, const Operation& layer, const Tile& t
       }
       patch.accumulate({weights + panels * pitch + input * rim, rim, 1},
                        {deltas + panels * lanes * stride, lanes, stride}, rim);
-      patch.each([&](Lanes& sum, int i, int j)
-                     SCARECROW_INLINE_LAMBDA { deposit((input + i) * stride + j * lanes, sum); });
+      deposit.all([&](auto change) SCARECROW_INLINE_LAMBDA {
+        patch.each(
+            [&](Lanes& sum, int i, int j) { change((input + i) * stride + j * lanes, sum); });
+      });
     });
     settle(layer.input, tile, group);
   }

@@ -76,15 +76,21 @@ struct Deposit {
         gates(tile.at(source.gate == Gate::slopes ? source.slopes : source.values)),
         deltas(tile.at(source.deltas)) {}
 
-  // `at` counts floats from the start of the buffer.
-  SCARECROW_INLINE Lanes through_rectifier(Index at, Lanes gradient) const {
-    return math::Rectified::backward(load(gates + at), gradient);
+  // `each(change)` calls `change(at, gradient)` for some vectors, where `at` counts floats from the
+  // start of the buffer. Each branch is then taken once for them all.
+  template <class Each>
+  SCARECROW_INLINE void all(Each&& each) const {
+    if (gate == Gate::rectified) {
+      each([&](Index at, Lanes& sum) { sum = math::Rectified::backward(load(gates + at), sum); });
+    } else if (gate == Gate::slopes) {
+      each([&](Index at, Lanes& sum) { sum *= load(gates + at); });
+    }
+    if (adds) each([&](Index at, Lanes& sum) { sum += load(deltas + at); });
+    each([&](Index at, Lanes& sum) { store(deltas + at, sum); });
   }
 
   SCARECROW_INLINE void operator()(Index at, Lanes gradient) const {
-    if (gate == Gate::rectified) gradient = through_rectifier(at, gradient);
-    if (gate == Gate::slopes) gradient *= load(gates + at);
-    store(deltas + at, adds ? load(deltas + at) + gradient : gradient);
+    all([&](auto change) SCARECROW_INLINE_LAMBDA { change(at, gradient); });
   }
 };
 

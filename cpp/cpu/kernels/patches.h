@@ -82,8 +82,13 @@ struct DotPatch {
 
   // Product (i, j) goes to to[i * stride + j], for the first `count` values of i.
   SCARECROW_INLINE void write(float* to, Index stride, Index count, bool add) {
+    const Lanes together = sum_each(sums);
+    if (stride == Width) {
+      const Index floats = least(count, height) * Width;
+      return store_first(to, add ? load_first(to, floats) + together : together, floats);
+    }
     float products[lanes];
-    store(products, sum_each(sums));
+    store(products, together);
     for (Index i = 0; i < least(count, height); ++i, to += stride) {
       SCARECROW_UNROLL for (int j = 0; j < Width; ++j) {
         to[j] = add ? to[j] + products[i * Width + j] : products[i * Width + j];

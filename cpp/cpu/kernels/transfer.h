@@ -34,10 +34,15 @@ SCARECROW_INLINE float cell_value(const Cell* cells, Index column, const Scaling
 }
 
 template <class Cell>
+SCARECROW_INLINE bool loads_directly(const Scaling& scaling) {
+  return std::is_same_v<Cell, float> && !scaling.centre;
+}
+
+template <class Cell>
 SCARECROW_INLINE Lanes cell_values(const Cell* cells, Index first, Index count,
                                    const Scaling& scaling) {
-  if constexpr (std::is_same_v<Cell, float>) {
-    if (!scaling.centre) return load_first(cells + first, count);
+  if (loads_directly<Cell>(scaling)) {
+    return load_first(reinterpret_cast<const float*>(cells) + first, count);
   }
   float values[lanes] = {};
   if (count == lanes) {  // a loop of known length becomes vector instructions
@@ -52,22 +57,28 @@ template <class Cell>
 void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& numbers,
                  const Tile& tile, float* features, Range columns) {
   const Index stride = tile.stride;
-  if (tile.rows == 1) {
-    const Cell* cells = table.row<Cell>(numbers.of[0]);
+  if (tile.rows <= lanes / 4) {
     for (Index column = columns.begin; column < columns.end; ++column) {
-      store(features + column * lanes, splat(cell_value(cells, column, scaling)));
+      Lanes values = splat(cell_value(table.row<Cell>(numbers.of[0]), column, scaling));
+      for (uint32_t row = 1; row < tile.rows; ++row) {
+        const float value = cell_value(table.row<Cell>(numbers.of[row]), column, scaling);
+        values = lane_numbers() < row ? values : splat(value);
+      }
+      store(features + column * lanes, values);
     }
     return;
   }
   for (Index row = 0; row < stride; row += lanes) {
     const Cell* cells[lanes];
-    for (int lane = 0; lane < lanes; ++lane) cells[lane] = table.row<Cell>(numbers.of[row + lane]);
+    SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
+      cells[lane] = table.row<Cell>(numbers.of[row + lane]);
+    }
     for (Index first = columns.begin; first < columns.end; first += lanes) {
       const Index count = least(lanes, columns.end - first);
       float* const to = features + first * stride + row;
-      if (count <= 2) {  // too few to repay a transposition
+      if (count == 1 || (count < 4 && !loads_directly<Cell>(scaling))) {
         for (Index i = 0; i < count; ++i) {
-          for (int lane = 0; lane < lanes; ++lane) {
+          SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
             to[i * stride + lane] = cell_value(cells[lane], first + i, scaling);
           }
         }
@@ -77,10 +88,13 @@ void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& nu
       SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
         square[lane] = cell_values(cells[lane], first, count, scaling);
       }
-      transpose(square);
-      SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
-        if (i < count) store(to + i * stride, square[i]);
-      }
+      // With the number of results known, the compiler drops the shuffles that lead to no other.
+      with_constant<lanes / 4>(divide_up(count, 4), [&]<int Quads>() SCARECROW_INLINE_LAMBDA {
+        transpose(square);
+        SCARECROW_UNROLL for (int i = 0; i < 4 * Quads; ++i) {
+          if (i < count) store(to + i * stride, square[i]);
+        }
+      });
     }
   }
 }
@@ -91,6 +105,22 @@ void fetch(const Table& table, const Scaling& scaling, const RowNumbers& numbers
   table.visit([&]<class Cell>(Cell) {
     fetch_cells<Cell>(table, scaling, numbers, tile, tile.at(feature), columns);
   });
+}
+
+// Shuffled rows of a large table come from memory. Asked for a step early, they arrive in time.
+// The hardware takes over within a long row.
+void prefetch_rows(const Pass& pass, Tile tile) {
+  tile.position += pass.lookahead;
+  if (tile.position + tile.rows > pass.selection.count) return;
+  const RowNumbers numbers(pass.selection, tile);
+  const auto& [inputs, targets, weights] = pass.data;
+  const Index bytes = least(inputs.columns * (inputs.element == Element::float32 ? 4 : 8), 256);
+  for (Index row = 0; row < tile.rows; ++row) {
+    const char* cells = inputs.row<char>(numbers.of[row]);
+    for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(cells + at, 0, 2);
+    __builtin_prefetch(cells + bytes - 1, 0, 2);
+    __builtin_prefetch(targets.row<char>(numbers.of[row]), 0, 2);
+  }
 }
 
 // Whoever fetches the first column also fetches what the loss will need.
@@ -105,6 +135,7 @@ void gather(const Pass& pass, const Tile& tile, Range columns) {
     fetch(pass.given_gradient, {}, RowNumbers({}, tile, pass.origin), tile, pass.features.weights,
           {0, pass.given_gradient.columns});
   }
+  if (pass.lookahead > 0) prefetch_rows(pass, tile);
 }
 
 void scatter(const Pass& pass, const Tile& tile) {
