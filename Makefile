@@ -68,5 +68,5 @@ $(VENV)/.built: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
 	PATH="$(abspath .venv-bench)/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
-	  --quiet --no-build-isolation -Cbuild-dir=build/bench .
+	  --quiet --no-build-isolation -Cbuild-dir=build/bench '.[examples]'
 	@touch $@

@@ -10,6 +10,7 @@ import chart
 import workloads
 from contenders import OURS, PREDICTORS, TRAINERS
 from harness import best_of, figure, lead, print_header, print_row, race
+from many import many
 from promises import promises
 from workloads import NAMED
 
@@ -50,7 +51,9 @@ def sweep() -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (training, prediction, promises, sweep)}
+    sections = {
+        section.__name__: section for section in (training, prediction, promises, many, sweep)
+    }
     if unknown := set(sys.argv[1:]) - set(sections):
         sys.exit(f"There is no section {unknown.pop()!r}. Choose from: {', '.join(sections)}.")
     packages = ("scarecrow", "scikit-learn", "torch", "jax", "onnxruntime")

@@ -115,7 +115,7 @@ def test_resuming_from_the_middle_of_an_epoch_or_a_batch(round_trip, monkeypatch
 
     pauses = []
 
-    def interrupt_at_every_third_pause(*_):
+    def interrupt_at_every_third_pause(_):
         pauses.append(None)
         if len(pauses) % 3 == 0:
             raise KeyboardInterrupt

@@ -22,6 +22,11 @@ struct Engine {
     ++revision;
     return lock;
   }
+  auto changing_weights_without_gil() {
+    std::unique_lock lock(mutex_);
+    ++revision;
+    return lock;
+  }
 
   Index inputs() const { return network.plan.input().width; }
   Index outputs() const { return network.plan.output().width; }

@@ -77,6 +77,11 @@ void bind_state(py::module_& module, py::class_<Engine>& engine) {
       .def("optimizer", optimizer)
       .def("set_optimizer", set_optimizer)
       .def("begin_run", begin_run)
+      .def("clear_optimizer",
+           [](Engine& self) {
+             const auto lock = self.writing();
+             self.network.clear_moments();
+           })
       .def("conclude",
            [](Engine& self) {
              const auto lock = self.changing_weights();

@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <exception>
+#include <memory>
 #include <thread>
 
 #if defined(_OPENMP)
@@ -81,34 +82,40 @@ int default_threads() { return 1; }
 
 void set_thread_quota(int threads) { quota = threads; }
 
-void Team::assemble([[maybe_unused]] Crew crew, Borrowed<Team&> lead) {
+void Team::assemble([[maybe_unused]] int threads, std::span<const int> sizes,
+                    Borrowed<Team&, int> lead) {
 #if defined(_OPENMP)
-  if (crew.workers > 1) {
-    // If OpenMP grants fewer threads, the absent workers' shares are simply taken by the others.
-    Team team(crew.workers);
-    std::exception_ptr failure;
-#pragma omp parallel num_threads(crew.threads)
+  if (sizes.size() > 1 || sizes[0] > 1) {
+    // If OpenMP grants fewer threads, an absent worker's share is taken by its team, and a team
+    // without a leader does nothing.
+    std::vector<std::unique_ptr<Team>> teams;
+    for (const int size : sizes) teams.emplace_back(new Team(size));
+    std::vector<std::exception_ptr> failures(sizes.size());
+#pragma omp parallel num_threads(threads)
     {
       const FlushDenormals flush;
-      const int worker = omp_get_thread_num();
-      if (worker == 0) {
+      size_t number = 0;
+      int worker = omp_get_thread_num();
+      while (number < sizes.size() && worker >= sizes[number]) worker -= sizes[number++];
+      if (number < sizes.size() && worker > 0) teams[number]->follow(worker);
+      if (number < sizes.size() && worker == 0) {
         try {
-          lead(team);
+          lead(*teams[number], static_cast<int>(number));
         } catch (...) {
-          failure = std::current_exception();
+          failures[number] = std::current_exception();
         }
-        team.round_.store(dismissed, std::memory_order_release);
-      } else if (worker < crew.workers) {
-        team.follow(worker);
+        teams[number]->round_.store(dismissed, std::memory_order_release);
       }
     }
-    if (failure) std::rethrow_exception(failure);
+    for (const std::exception_ptr& failure : failures) {
+      if (failure) std::rethrow_exception(failure);
+    }
     return;
   }
 #endif
   const FlushDenormals flush;
   Team alone(1);
-  lead(alone);
+  lead(alone, 0);
 }
 
 // Works through what is left of one worker's share, and returns how many items that was.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <atomic>
+#include <span>
 #include <vector>
 
 #include "core/index.h"
@@ -60,7 +61,14 @@ class Team {
   // Runs `lead(team)` with denormals flushed.
   template <class Lead>
   static void run(Crew crew, const Lead& lead) {
-    assemble(crew, Borrowed<Team&>(&lead));
+    const auto numbered = [&](Team& team, int) { lead(team); };
+    run_several(crew.threads, {&crew.workers, 1}, numbered);
+  }
+
+  // Likewise for several teams side by side, each with its own leader: `lead(team, its number)`.
+  template <class Lead>
+  static void run_several(int threads, std::span<const int> sizes, const Lead& lead) {
+    assemble(threads, sizes, Borrowed<Team&, int>(&lead));
   }
 
   int size() const { return size_; }
@@ -85,7 +93,7 @@ class Team {
   };
 
   explicit Team(int size) : size_(size), cursors_(size > 1 ? size : 0) {}
-  static void assemble(Crew crew, Borrowed<Team&> lead);
+  static void assemble(int threads, std::span<const int> sizes, Borrowed<Team&, int> lead);
   void share_out(Index count, Borrowed<Index, int> work);
   void follow(int worker);
   Index drain(uint64_t round, int owner, int worker);

@@ -24,6 +24,11 @@ from scarecrow.layers.layer_norm import LayerNormLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.loading import load
 from scarecrow.losses import BinaryCrossEntropyLoss, CrossEntropyLoss, HuberLoss, QuantileLoss
+from scarecrow.many.cross_validation import CrossValidation, cross_validate
+from scarecrow.many.ensemble import Ensemble
+from scarecrow.many.jobs import Job
+from scarecrow.many.search import SearchResult, search
+from scarecrow.many.training import train_many
 from scarecrow.network import Sequential, mlp
 from scarecrow.splitting import split
 from scarecrow.system import info
@@ -50,11 +55,13 @@ __all__ = [
     "Checkpoint",
     "CosineDecay",
     "CrossEntropyLoss",
+    "CrossValidation",
     "DenseLayer",
     "DivergenceError",
     "DropoutLayer",
     "ELULayer",
     "EarlyStopping",
+    "Ensemble",
     "ExponentialDecay",
     "ExponentialLayer",
     "GELULayer",
@@ -62,6 +69,7 @@ __all__ = [
     "History",
     "HuberLoss",
     "HyperbolicLayer",
+    "Job",
     "Layer",
     "LayerNormLayer",
     "LeakyRectifiedLayer",
@@ -75,6 +83,7 @@ __all__ = [
     "ResidualLayer",
     "SELULayer",
     "SGDTrainer",
+    "SearchResult",
     "Sequential",
     "SiLULayer",
     "SigmoidLayer",
@@ -84,11 +93,14 @@ __all__ = [
     "Trace",
     "Trainer",
     "confusion_matrix",
+    "cross_validate",
     "info",
     "load",
     "mlp",
     "one_hot",
+    "search",
     "split",
+    "train_many",
 ]
 
 system.configure()

@@ -60,6 +60,11 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def optional_flag(name: str, value: object) -> bool | None:
+    """Return `value` as a bool, or None for none."""
+    return None if value is None else flag(name, value)
+
+
 def choice(name: str, value: object, options: Collection[str]) -> str:
     """Return `value`, if it is one of the options."""
     if not isinstance(value, str) or value not in options:

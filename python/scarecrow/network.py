@@ -115,9 +115,7 @@ class Sequential:
         go with its last layer. `sample_weight` weighs the loss, not the metrics.
         """
         state, count = self._state, checks.thread_count(threads)
-        if loss is None and (latest := state.latest_objective):
-            loss, metrics = latest.loss, latest.metrics if metrics is None else metrics
-        objective = state.objective(loss, metrics)
+        objective = state.scoring_objective(loss, metrics)
         objective.check_unweighted(sample_weight)
         inputs = check_some_rows(as_inputs(x, state.inputs), "inputs")
         targets = objective.targets(y, len(inputs))
@@ -176,8 +174,7 @@ class Sequential:
 
     def copy(self) -> Self:
         """Return an independent network with the same weights, scaling and training state."""
-        twin = type(self).__new__(type(self))
-        twin.__setstate__(self.__getstate__())
+        twin = self._restore(snapshot.capture(self._state))
         twin._state.latest_objective = self._state.latest_objective
         return twin
 
@@ -187,6 +184,12 @@ class Sequential:
         If saving fails, a file that was at `path` is left whole.
         """
         model_file.write(path, snapshot.capture(self._state))
+
+    @classmethod
+    def _restore(cls, contents: model_file.Contents) -> Self:
+        network = cls.__new__(cls)
+        network._state = snapshot.restore(contents)
+        return network
 
     def __getstate__(self) -> dict[str, object]:
         return {"version": model_file.VERSION, **snapshot.capture(self._state)._asdict()}

@@ -59,6 +59,8 @@ class Objective:
         if metrics is None:
             metrics = () if self.function else ["accuracy" if self.classifies else "rmse"]
         self.metrics = as_metrics(metrics)
+        self.names = ("loss", *self.metrics)  # the scores, in the engine's order
+        self.validation_names = tuple(f"val_{name}" for name in self.names)
         parameters = self.loss._parameters() if isinstance(self.loss, Loss) else (0.0,)
         if name == "poisson" and last == "softplus":
             name, link = "poisson_of_rate", None
@@ -83,6 +85,7 @@ class Objective:
                 f"The loss has {plural(len(parameters), 'quantile')}, but the last layer has "
                 f"{plural(outputs, 'output')}."
             )
+        self.link = link
         self._repeats_targets = len(parameters) > 1
         self.native = _core.Objective(
             name,
@@ -92,11 +95,6 @@ class Objective:
             self._domain,
             [METRICS[metric] for metric in self.metrics],
         )
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The scores, in the engine's order."""
-        return ("loss", *self.metrics)
 
     @property
     def reads_targets(self) -> bool:

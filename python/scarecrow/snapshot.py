@@ -23,10 +23,8 @@ from scarecrow.model_file import Contents
 from scarecrow.scaling import Scaling
 from scarecrow.state import RunRecord, State
 
-_LAYERS: dict[str, type[Layer]] = {
-    kind.__name__: kind
-    for kind in (DenseLayer, DropoutLayer, LayerNormLayer, ResidualLayer, *ACTIVATIONS.values())
-}
+_KINDS: list[type[Layer]] = [DenseLayer, DropoutLayer, LayerNormLayer, ResidualLayer]
+_LAYERS = {kind.__name__: kind for kind in _KINDS + list(ACTIVATIONS.values())}
 _PLANES = {
     "optimizer.first_moment": _core.Plane.first_moment,
     "optimizer.second_moment": _core.Plane.second_moment,
@@ -117,12 +115,31 @@ def restore(contents: Contents) -> State:
     """Rebuild a state. Nothing large is allocated until the tensors are known to fill it."""
     description, tensors = contents
     layers = _build_layers(description["layers"])
-    parameter_count = Blueprint(layers).parameter_count
+    Blueprint(layers)  # refuses a network past the limits
+    _write_layers(layers, tensors)
+    state = State(layers, None, description["scale_inputs"], description["scale_targets"])
+    _write_training(state, contents)
+    return state
+
+
+def overwrite(state: State, contents: Contents) -> None:
+    """Bring a state up to date with a copy of it that was trained elsewhere."""
+    state.engine.begin_run()
+    state.record = None
+    _write_layers(state.layers, contents.tensors)
+    _write_training(state, contents)
+
+
+def _write_layers(layers: Sequence[Layer], tensors: dict[str, NDArray[Any]]) -> None:
     for path, layer in walk(layers):
         if isinstance(layer, ParameterLayer):
             for name in layer._shapes():
                 layer._write(name, tensors[f"layers.{path}.{name}"])
-    state = State(layers, None, description["scale_inputs"], description["scale_targets"])
+
+
+def _write_training(state: State, contents: Contents) -> None:
+    description, tensors = contents
+    parameter_count = state.blueprint.parameter_count
     for side, width in (("inputs", state.inputs), ("targets", state.outputs)):
         if f"scaling.{side}.centre" in tensors:
             state.set_scaling(side, _build_scaling(tensors, side, width))
@@ -130,6 +147,7 @@ def restore(contents: Contents) -> State:
     if objective := description["objective"]:
         loss = LOSSES[checks.choice("The loss", objective["loss"], LOSSES)](**objective["settings"])
         state.latest_objective = state.objective(loss, objective["metrics"])
+    state.engine.clear_optimizer()
     if optimizer := description["optimizer"]:
         updates = [checks.whole("A count of updates", count) for count in optimizer["updates"]]
         state.engine.set_optimizer(_core.Rule(optimizer["rule"], 0, 0, 0, 0), updates)
@@ -149,7 +167,6 @@ def restore(contents: Contents) -> State:
     state.split_seed = checks.optional_seed(description["split_seed"])
     state.spare_seed = checks.seed_or_fresh(checks.optional_seed(description["spare_seed"]))
     state.manual_steps = checks.whole("manual_steps", description["manual_steps"])
-    return state
 
 
 def _build_layers(described: list[dict[str, Any]]) -> list[Layer]:

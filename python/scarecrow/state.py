@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +51,13 @@ class State:
         self.scalings: dict[str, scaling.Scaling] = {}
         self.blueprint = Blueprint(self.layers)
         self.inputs, self.outputs = self.blueprint.inputs, self.blueprint.width
+        last = self.layers[-1]
+        # All that an objective needs to know of the network.
+        self.ending = (
+            last.name if isinstance(last, ActivationLayer) else None,
+            self.outputs,
+            scale_targets is not None,
+        )
         self.engine = self.blueprint.build(checks.optional_seed(seed), self if loose else None)
 
         self.record: RunRecord | None = None
@@ -78,9 +84,13 @@ class State:
 
     def objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
         """Match a loss and metrics to this network."""
-        last = self.layers[-1]
-        name = last.name if isinstance(last, ActivationLayer) else None
-        return Objective(loss, metrics, name, self.outputs, self.methods["targets"] is not None)
+        return Objective(loss, metrics, *self.ending)
+
+    def scoring_objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
+        """Likewise, but by default with those that the network was last trained with."""
+        if loss is None and (latest := self.latest_objective):
+            loss, metrics = latest.loss, latest.metrics if metrics is None else metrics
+        return self.objective(loss, metrics)
 
     def read(self, plane: _core.Plane) -> Floats | None:
         """Return a flat copy of a plane, or None if the network has no such plane."""
@@ -134,17 +144,15 @@ class State:
                 "net.fit_scaling(x, y) with typical data first, or train it with trainer.train."
             )
 
-    @contextmanager
-    def training(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         """Hold the network for one run."""
         if not self._training.acquire(blocking=False):
             raise RuntimeError("This network is already being trained. Train a net.copy() instead.")
-        try:
-            self._training_thread = threading.get_ident()
-            yield
-        finally:
-            self._training_thread = None
-            self._training.release()
+        self._training_thread = threading.get_ident()
+
+    def __exit__(self, *_: object) -> None:
+        self._training_thread = None
+        self._training.release()
 
     def check_at_rest(self) -> None:
         """Refuse to copy a network that another thread is changing, part by part."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scarecrow import checks, scaling, splitting, weighting
-from scarecrow.arrays import Floats, Rows, Table, as_inputs, as_weights, check_some_rows
+from scarecrow import _core, checks, scaling, splitting, weighting
+from scarecrow.arrays import Rows, Table, as_inputs, as_weights, check_some_rows
 from scarecrow.objective import Objective
 from scarecrow.state import State
 
@@ -26,17 +26,6 @@ class Subset(NamedTuple):
     def size(self) -> int:
         """How many rows take part."""
         return len(self.inputs if self.rows is None else self.rows)
-
-    def native(
-        self, objective: Objective
-    ) -> tuple[Table, Table | None, Floats | None, Rows | None]:
-        """Return the subset as the engine takes it."""
-        return (
-            self.inputs,
-            self.targets if objective.reads_targets else None,
-            self.weights,
-            self.rows,
-        )
 
     def fingerprint(self) -> str:
         """Return text that tells this subset from most others, reading only a sample of it."""
@@ -88,12 +77,29 @@ def divide(
     return data._replace(rows=np.flatnonzero(~held)), data._replace(rows=np.flatnonzero(held))
 
 
+class Division:
+    """A run's training and validation rows, ready for the engine. Many runs may share one."""
+
+    def __init__(self, objective: Objective, training: Subset, validation: Subset | None) -> None:
+        def native(subset: Subset) -> _core.Subset:
+            return _core.Subset(
+                subset if objective.reads_targets else (subset[0], None, *subset[2:])
+            )
+
+        self.training, self.validation = training, validation
+        self.native = native(training), native(validation) if validation else None
+        self.identity = {
+            "training data": training.fingerprint(),
+            "validation data": validation.fingerprint() if validation else "None",
+        }
+
+
 def weigh(
     objective: Objective,
     training: Subset,
     validation: Subset | None,
     class_weight: weighting.ClassWeight | None,
-) -> tuple[Subset, Subset | None]:
+) -> Division:
     """Return the subsets with sample and class weights multiplied, and scaled to mean 1."""
     objective.check_unweighted(class_weight)
     by_class = None
@@ -108,11 +114,12 @@ def weigh(
 
     def weighted(subset: Subset, name: str) -> Subset:
         weights = subset.weights
+        if weights is None and by_class is None:
+            return subset
         if by_class is not None:
             factors = by_class[weighting.class_labels(subset.targets, objective.outputs), None]
             weights = factors if weights is None else factors * weights
         return subset._replace(weights=weighting.normalise(weights, subset.rows, name))
 
-    return weighted(training, "training rows"), validation and weighted(
-        validation, "validation rows"
-    )
+    held = weighted(validation, "validation rows") if validation else None
+    return Division(objective, weighted(training, "training rows"), held)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from scarecrow.errors import DivergenceError
+
 
 class History(dict[str, list[float]]):
     """Each score's value at each epoch: "loss", the metrics, and both again with "val_" before.
@@ -11,9 +13,11 @@ class History(dict[str, list[float]]):
 
     Attributes:
         best_epoch: With early stopping, the position in these lists of the best epoch so far.
+        error: From `train_many`, why the job diverged. `train` raises it instead.
     """
 
     best_epoch: int | None = None
+    error: DivergenceError | None = None
 
     @property
     def epochs(self) -> int:

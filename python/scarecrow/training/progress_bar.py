@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 _DELAY_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1
@@ -28,9 +28,9 @@ class ProgressBar:
     """
 
     def __init__(
-        self, wanted: bool | None, total: int, unit: str, status: Callable[[], tuple[int, str]]
+        self, wanted: bool | None, total: int, status: Callable[[], tuple[int, str]]
     ) -> None:
-        self._wanted, self._total, self._unit, self._status = wanted, total, unit, status
+        self._wanted, self._total, self._status = wanted, total, status
         self._due = time.monotonic() + (0 if wanted else _DELAY_SECONDS)
         self._bar: Any = None
 
@@ -43,7 +43,10 @@ class ProgressBar:
         if self._wanted:
             self._draw()
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         """Leave the bar, if there is one, showing where the work ended."""
         if self._wanted:
             self._draw()
@@ -57,7 +60,6 @@ class ProgressBar:
             self._bar = tqdm(
                 total=self._total,
                 initial=done,
-                unit=self._unit,
                 dynamic_ncols=True,
                 postfix=text,
                 # Without the rate, so that the scores fit 80 columns.

@@ -147,3 +147,22 @@ def factors(
             number = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
             checks.real(f"The schedule's factor at step {step}", number, at_least=0)
     return np.array(values, np.float64).ravel()
+
+
+class Tables:
+    """Evaluates schedules ahead, for many steps at a time. Runs with the same one share a table."""
+
+    def __init__(self, steps: int = 4096) -> None:
+        self._steps = steps
+        self._latest: dict[object, tuple[int, Doubles]] = {}
+
+    def covering(
+        self, schedule: Schedule | Callable[[int], float], length: Length, step: int
+    ) -> tuple[int, Doubles]:
+        """Return the first step and the factors of a table that has `step`."""
+        key = schedule if isinstance(schedule, Schedule) else id(schedule), length
+        first = step - step % self._steps
+        if key not in self._latest or self._latest[key][0] != first:
+            last = min(first + self._steps, length.epochs * length.steps_an_epoch)
+            self._latest[key] = first, factors(schedule, first, last, length)
+        return self._latest[key]

@@ -91,14 +91,15 @@ class Settings(ABC):
         size = self.batch_size or ("all" if self._follows_crate(state) else DEFAULT_BATCH_SIZE)
         return rows if size == "all" else min(size, rows)
 
+    @cached_property
     def _identity(self) -> dict[str, str]:
-        """Return the settings that a resumed run must share with the one that it finishes."""
-        settings = self.__getstate__()
-        del settings["epochs"]
-        return {"trainer": type(self).__name__} | {
-            name: "a function" if callable(value) else repr(value)
-            for name, value in settings.items()
-        }
+        """The settings that a resumed run must share with the one that it finishes."""
+        identity = {"trainer": type(self).__name__}
+        for name in self.__dataclass_fields__:
+            if name != "epochs":
+                value = getattr(self, name)
+                identity[name] = "a function" if callable(value) else repr(value)
+        return identity
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

@@ -87,8 +87,8 @@ class Trainer(Settings):
                 "and schedules are settings of the trainer."
             )
         count = checks.thread_count(threads)
-        progress = None if progress is None else checks.flag("progress", progress)
-        with state.training():
+        progress = checks.optional_flag("progress", progress)
+        with state:
             objective = self._objective(state)
             everything = data.checked(state, objective, x, y, sample_weight)
             data.check_precision(state, objective, everything)
@@ -97,11 +97,22 @@ class Trainer(Settings):
                 self.seed if state.split_seed is None else state.split_seed
             )
             training, held = data.divide(state, objective, everything, validation, split_seed)
-            training, held = data.weigh(objective, training, held, class_weight)
-            run = Run(self, state, objective, training, held, checks.flag("resume", resume))
+            division = data.weigh(objective, training, held, class_weight)
+            run = Run(
+                self,
+                state,
+                objective,
+                division,
+                resume=checks.flag("resume", resume),
+                threads=count,
+                tables=schedules.Tables(),
+            )
             if training.rows is not None and self.epochs:
                 state.split_seed = split_seed
-            return run.execute(net, listed, count, progress)
+            history = run.execute(net, listed, progress)
+        if history.error:
+            raise history.error
+        return history
 
     def step(
         self,

@@ -1,0 +1,1 @@
+"""Many networks at once: jobs, ensembles, cross-validation and search."""

@@ -1,0 +1,157 @@
+"""Several networks that answer together."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scarecrow import checks, model_file, snapshot
+from scarecrow.arrays import Doubles, Floats, as_inputs
+from scarecrow.layers.activations import ACTIVATIONS, LeakyRectifiedLayer
+from scarecrow.layers.base import Layer
+from scarecrow.losses import Loss, LossFunction
+from scarecrow.network import Sequential
+from scarecrow.summary import Summary
+
+
+class Ensemble:
+    """Networks whose predictions are averaged. Train them first, for example with `train_many`.
+
+    Example:
+        >>> import scarecrow as sc
+        >>> pair = sc.Ensemble(sc.Sequential([sc.DenseLayer.uniform(w, 1, 1)]) for w in (1, 2))
+        >>> pair.predict([1]).item(), pair.spread([1]).item()
+        (3.0, 1.0)
+    """
+
+    def __init__(self, networks: Iterable[Sequential]) -> None:
+        self._networks = tuple(networks)
+        if not self._networks:
+            raise ValueError("An ensemble needs at least one network.")
+        for number, net in enumerate(self._networks):
+            if not isinstance(net, Sequential):
+                raise TypeError(f"Item {number} of the list is {net!r:.60}, not a Sequential.")
+            if _ends(net) != _ends(self._networks[0]):
+                raise ValueError(
+                    f"Network {number} has {_ends(net)}, but network 0 has "
+                    f"{_ends(self._networks[0])}, so their predictions cannot be averaged."
+                )
+
+    @property
+    def networks(self) -> tuple[Sequential, ...]:
+        """The members."""
+        return self._networks
+
+    def predict(self, x: ArrayLike, *, threads: int | None = None) -> Floats:
+        """Return the mean of the networks' predictions, [rows, outputs]."""
+        return self._moments(x, threads)[0].astype(np.float32)
+
+    def spread(self, x: ArrayLike, *, threads: int | None = None) -> Floats:
+        """Return the standard deviation of the networks' predictions, [rows, outputs].
+
+        It shows where they disagree. It leaves out the noise in the targets, so it is not an error
+        bar for a new measurement.
+        """
+        return np.sqrt(self._moments(x, threads)[1]).astype(np.float32)
+
+    def _moments(self, x: ArrayLike, threads: int | None) -> tuple[Doubles, Doubles]:
+        """Return the mean and the variance, by Welford's rule, without keeping every prediction."""
+        first = self._networks[0]
+        inputs = as_inputs(x, first.input_count)
+        mean, variation = np.zeros((2, len(inputs), first.output_count))
+        for count, net in enumerate(self._networks, 1):
+            offset = net.predict(inputs, threads=threads) - mean
+            mean += offset / count
+            variation += offset**2 * (1 - 1 / count)
+        return mean, variation / len(self._networks)
+
+    def evaluate(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        loss: str | Loss | LossFunction | None = None,
+        metrics: str | Iterable[str] | None = None,
+        sample_weight: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> dict[str, float]:
+        """Score the mean prediction, as `Sequential.evaluate` would with the first network's
+        defaults. The loss is in the targets' own units, since members may scale them differently.
+        """
+        state = self._networks[0]._state
+        objective = state.scoring_objective(loss, metrics)
+        mean = self._moments(x, threads)[0]
+        # The engine scores the mean through a network that only hands it on: as it is, or as logits
+        # under the last layer that the loss expects.
+        last = state.ending[0]
+        judge: list[Layer] = [LeakyRectifiedLayer(state.outputs, slope=1)]
+        if last is not None and last in _INVERSES and (objective.link or last == "softplus"):
+            mean = _INVERSES[last](np.maximum(mean, checks.FLOAT32_TINY))
+            judge.append(ACTIVATIONS[last]())
+        return Sequential(judge).evaluate(
+            mean,
+            y,
+            loss=objective.loss,
+            metrics=objective.metrics,
+            sample_weight=sample_weight,
+            threads=threads,
+        )
+
+    def summary(self) -> str:
+        """Return each distinct architecture's table, with how many networks have it."""
+        counts = Counter(net.summary() for net in self._networks)
+        return Summary(
+            "\n\n".join(
+                f"{checks.plural(count, 'network')} of\n{table}" for table, count in counts.items()
+            )
+        )
+
+    def copy(self) -> Self:
+        """Return an ensemble of copies."""
+        return type(self)(net.copy() for net in self._networks)
+
+    def save(self, path: model_file.Path) -> None:
+        """Write all the networks to one safetensors file, for `sc.load`."""
+        members = [snapshot.capture(net._state) for net in self._networks]
+        tensors = {
+            f"networks.{number}.{name}": tensor
+            for number, member in enumerate(members)
+            for name, tensor in member.tensors.items()
+        }
+        description = {"type": "Ensemble", "networks": [member.description for member in members]}
+        model_file.write(path, model_file.Contents(description, tensors))
+
+    @classmethod
+    def _restore(cls, contents: model_file.Contents) -> Self:
+        descriptions = contents.description["networks"]
+        tensors: list[dict[str, Any]] = [{} for _ in descriptions]
+        for name, tensor in contents.tensors.items():
+            _, number, rest = name.split(".", 2)
+            tensors[int(number)][rest] = tensor
+        return cls(map(Sequential._restore, map(model_file.Contents, descriptions, tensors)))
+
+    def __len__(self) -> int:
+        return len(self._networks)
+
+    def __repr__(self) -> str:
+        return f"<Ensemble of {checks.plural(len(self), 'network')}: {_ends(self._networks[0])}>"
+
+
+_INVERSES: dict[str, Callable[[Doubles], Doubles]] = {
+    "softmax": np.log,
+    "exponential": np.log,
+    # Float32 rounds a probability within 2^-25 of one up to one.
+    "sigmoid": lambda chance: np.log(chance / np.maximum(1 - chance, 2.0**-25)),
+    "softplus": lambda rate: rate + np.log(-np.expm1(-rate)),
+}
+
+
+def _ends(net: Sequential) -> str:
+    last = net._state.ending[0]
+    kind = last if last in ("softmax", "sigmoid") else "numeric"
+    outputs = checks.plural(net.output_count, f"{kind} output")
+    return f"{checks.plural(net.input_count, 'input')} and {outputs}"

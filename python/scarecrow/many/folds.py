@@ -1,0 +1,130 @@
+"""Cutting rows into folds for cross-validation."""
+
+from __future__ import annotations
+
+import heapq
+import numbers
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scarecrow import checks, splitting
+from scarecrow.arrays import Rows
+from scarecrow.labels import distinct
+from scarecrow.many.jobs import SharedData, as_rows
+
+
+class Fold(NamedTuple):
+    """The rows that a network learns from, is watched on while it does, and is scored on."""
+
+    training: Rows
+    validation: Rows | None
+    test: Rows
+
+
+class Folds:
+    """The folds of one call. See `cross_validate` for the arguments."""
+
+    def __init__(
+        self,
+        shared: SharedData,
+        cv: Any,
+        stratify: bool,
+        groups: ArrayLike | None,
+        seed: int | None,
+    ) -> None:
+        count = len(shared.x)
+        if shared.y.shape[:1] != (count,):
+            raise ValueError(
+                f"targets has shape {shared.y.shape}, but the inputs have {count:,} rows."
+            )
+        self._seed = checks.seed_or_fresh(checks.optional_seed(seed))
+        self._classes = splitting.strata(shared.y) if checks.flag("stratify", stratify) else None
+        self._groups = None
+        if groups is not None:
+            if np.shape(groups) != (count,):
+                raise ValueError(f"groups has shape {np.shape(groups)}, but must be ({count},).")
+            self._groups = distinct(np.asarray(groups), "groups")[1]
+
+        pairs: Iterable[Any]
+        if isinstance(cv, numbers.Number):
+            fold_of = self._assign(count, checks.whole("cv", cv, 2))
+            pairs = ((fold_of != fold, fold_of == fold) for fold in range(fold_of.max() + 1))
+        elif hasattr(cv, "split") and not isinstance(cv, str):
+            # Splitters take labels, and refuse one-hot rows.
+            wide = shared.y.ndim > 1 and self._classes is not None
+            pairs = cv.split(shared.x, self._classes if wide else shared.y, groups)
+        elif isinstance(cv, Iterable) and not isinstance(cv, str):
+            pairs = cv
+        else:
+            raise ValueError(
+                f"cv must be a number of folds, a splitter or pairs of rows, not {cv!r}."
+            )
+        self._pairs = [
+            (
+                as_rows(training, count, "A fold's training rows"),
+                as_rows(test, count, "A fold's test rows"),
+            )
+            for training, test in pairs
+        ]
+        if not self._pairs:
+            raise ValueError("cv gives no folds.")
+        for training, test in self._pairs:
+            units = np.arange(count) if self._groups is None else self._groups
+            if np.isin(units[test], units[training]).any():
+                what = "row" if self._groups is None else "group"
+                raise ValueError(
+                    f"cv puts a {what} on both sides of a fold, so its score would leak."
+                )
+        self._count = count
+        self._made: dict[float, list[Fold]] = {}
+
+    def _assign(self, count: int, folds: int) -> Rows:
+        """Return each row's fold."""
+        random = np.random.default_rng(self._seed)
+        units = count if self._groups is None else int(self._groups.max()) + 1
+        if folds > units:
+            noun = "row" if self._groups is None else "group"
+            raise ValueError(f"Cannot make {folds:,} folds of {checks.plural(units, noun)}.")
+        order = random.permutation(units)
+        fold_of = np.empty(units, np.int64)
+        if self._groups is None:
+            # Dealt out like cards, class after class.
+            if self._classes is not None:
+                order = order[np.argsort(self._classes[order], kind="stable")]
+            fold_of[order] = np.arange(units) % folds
+            return fold_of
+        # The largest group that is left goes to the smallest fold.
+        sizes = np.bincount(self._groups)
+        smallest = [(0, fold) for fold in range(folds)]
+        for group in order[np.argsort(-sizes[order], kind="stable")].tolist():
+            rows, fold_of[group] = smallest[0]
+            heapq.heapreplace(smallest, (rows + int(sizes[group]), smallest[0][1]))
+        return fold_of[self._groups]
+
+    def holding_out(self, fraction: float) -> list[Fold]:
+        """Return the folds, with this fraction of each one's training rows kept for validation."""
+        if fraction not in self._made:
+            self._made[fraction] = [
+                Fold(*self._divide(rows, fraction), test) for rows, test in self._pairs
+            ]
+        return self._made[fraction]
+
+    def everything(self, fraction: float) -> tuple[Rows, Rows | None]:
+        """Return training and validation rows for a final fit on all the data."""
+        return self._divide(np.arange(self._count), fraction)
+
+    def _divide(self, rows: Rows, fraction: float) -> tuple[Rows, Rows | None]:
+        if not fraction:
+            return rows, None
+        if self._groups is not None:
+            present, groups = np.unique(self._groups[rows], return_inverse=True)
+            if len(present) < 2:
+                raise ValueError("A fold trains on one group, which leaves none for validation.")
+            held = splitting.hold_out(len(present), fraction, self._seed, None)[groups]
+        else:
+            classes = None if self._classes is None else self._classes[rows]
+            held = splitting.hold_out(len(rows), fraction, self._seed, classes)
+        return rows[~held], rows[held]

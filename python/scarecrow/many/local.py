@@ -1,0 +1,45 @@
+"""Training jobs on this machine's cores."""
+
+from collections.abc import Callable, Sequence
+
+from scarecrow import _core
+from scarecrow.many.jobs import Job
+from scarecrow.training.run import ENDINGS, SLICE_SECONDS, Run
+
+
+def train_here(
+    jobs: Sequence[Job], runs: Sequence[Run], threads: int, report: Callable[[int], None]
+) -> None:
+    """Give each job its history. `report(steps done)` is called now and then."""
+    native: list[tuple[Job, Run]] = []
+    others: list[tuple[Job, Run]] = []
+    for job, run in zip(jobs, runs, strict=True):
+        job.history = run.result_without_training()
+        if job.history is None:
+            (others if run.objective.function else native).append((job, run))
+            run.begin()
+
+    population = _core.Population([run.session for _, run in native], threads)
+    unfinished = len(native)
+    try:
+        while unfinished:
+            for member in population.advance(SLICE_SECONDS):
+                job, run = native[member]
+                if run.session.pause in ENDINGS:
+                    job.history = run.end()
+                    unfinished -= 1
+                else:
+                    run.answer()
+                    population.readmit(member)
+            report(population.steps_done())
+    finally:
+        # Ctrl-C arrives just as a slice returns, before the jobs that ended in it are recorded.
+        for job, run in native if unfinished else ():
+            if job.history is None and run.session.pause in ENDINGS:
+                job.history = run.end()
+
+    # A loss function needs the interpreter at every step, so its jobs go one at a time.
+    steps = population.steps_done()
+    for job, run in others:
+        job.history = run.execute(job.net, (), False)
+        report(steps := steps + run.steps)
