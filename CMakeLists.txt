@@ -37,6 +37,7 @@ add_library(scarecrow_engine STATIC
   cpp/cpu/manual.cpp
   cpp/cpu/memory.cpp
   cpp/cpu/network.cpp
+  cpp/cpu/pacer.cpp
   cpp/cpu/population.cpp
   cpp/cpu/scorer.cpp
   cpp/cpu/session.cpp

@@ -1,5 +1,7 @@
 #include "cpu/blocks.h"
 
+#include <algorithm>
+
 namespace scarecrow::cpu {
 namespace {
 
@@ -72,6 +74,15 @@ std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Ind
       add_vector(blocks, operation, Block::Part::bias, operation.bias_tensor, operation.bias,
                  kernels.lanes);
     }
+  }
+  // With a single tile, workers share each layer's neurons in the forward pass. In this order, each
+  // then updates the weights that it reads, and they stay in its cache.
+  if (rows <= most_tile_vectors * kernels.lanes) {
+    std::ranges::stable_sort(blocks, {}, [](const Block& block) {
+      const bool weights = block.part == Block::Part::panels || block.part == Block::Part::rim;
+      return static_cast<double>(weights ? block.neuron : block.features.begin) /
+             static_cast<double>(block.operation->output.width);
+    });
   }
   return blocks;
 }

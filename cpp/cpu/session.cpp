@@ -143,6 +143,10 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
   stepper_.prepare(pass_);
   refresh_scaling(pass_, network_);
   Deadline deadline(seconds);
+  team.rest(false);
+  const bool paced =
+      team.size() > 1 && Stepper::work(network_.plan, stepper_.piece_rows()) < Pacer::longest_step;
+  if (paced) pacer_.resume(team);
   while (!progress.finished(settings_)) {
     Index work = 0;
     if (progress.row < training_.selection.count) {
@@ -153,8 +157,11 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
         if (has_backup_) network_.restore(Plane::backup);
         return Pause::diverged;
       }
+      if (paced) pacer_.after_step(team, work);
     } else if (Scoring* scoring = unfinished_scoring()) {
+      team.rest(false);
       work = scoring->advance(team) * network_.plan.work_per_row();
+      if (paced) pacer_.resume(team);
     } else {
       if (caller_has_loss_ && validation_ && !given_validation_loss_) return Pause::validation_loss;
       end_epoch();

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "cpu/pacer.h"
 #include "cpu/scorer.h"
 #include "cpu/stepper.h"
 
@@ -70,6 +71,7 @@ class Session {
   Sums batch_sums_;
   std::optional<double> given_loss_, given_validation_loss_;
   bool has_backup_ = false;
+  Pacer pacer_;
 };
 
 // Forgets the latest run, but not the moments or the lifetime counts.

@@ -16,7 +16,7 @@ constexpr Index most_group_tiles = group_rows / (4 * most_tile_vectors);
 Index chunks_for(const Plan& plan, Index rows) {
   if (rows < 2 * fewest_chunk_rows) return 1;
   const Index affordable =
-      least(rows / fewest_chunk_rows, Stepper::work(plan, rows) / (grain_in_region / 2));
+      least(rows / fewest_chunk_rows, Stepper::work(plan, rows) / grain_in_region);
   // A power of two, because that divides evenly among the usual numbers of cores.
   return static_cast<Index>(
       std::bit_floor<uint64_t>(std::clamp<Index>(affordable, 1, most_chunks)));

@@ -18,7 +18,7 @@ void share_operation(Team& team, const Kernels& kernels, std::span<const Tile> t
   // Below four rows, the time goes into fetching weights.
   const Index work = width * depth * most(4, tiles.front().rows);
   const Index wanted = divide_up(4 * team.size(), count);
-  const Index parts = most(1, least(least(wanted, panels), work / (grain_in_region / 8)));
+  const Index parts = most(1, least(least(wanted, panels), work / (grain_in_region / 5)));
   // Tiles vary fastest, so a worker's items share their weights.
   team.for_each(parts * count, [&](Index item, int) {
     const Range range = share(panels, parts, item / count);

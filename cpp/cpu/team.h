@@ -20,7 +20,7 @@ bool has_openmp();
 
 // How many multiply-adds make it worth giving a worker a share. Inside an open region that costs a
 // few cache misses; opening one may have to wake sleeping threads.
-constexpr Index grain_in_region = 800'000, grain_to_open_region = 3'000'000;
+constexpr Index grain_in_region = 500'000, grain_to_open_region = 3'000'000;
 
 // Only `workers` of a region's `threads` take part: OpenMP would recreate its threads if the region
 // itself changed size.
@@ -71,14 +71,16 @@ class Team {
     assemble(threads, sizes, Borrowed<Team&, int>(&lead));
   }
 
-  int size() const { return size_; }
+  int size() const { return resting_ ? 1 : size_; }
+  // While a team rests, its leader does all the work.
+  void rest(bool resting) { resting_ = resting; }
 
   // Calls `work(item, worker)` once for each item, and returns when all are done. `work` must not
   // throw. A worker starts with its own share of the items, the same at every call, so that their
   // data is still in its cache; then it helps with the others'.
   template <class Work>
   void for_each(Index count, const Work& work) {
-    if (size_ > 1 && count > 1) return share_out(count, Borrowed<Index, int>(&work));
+    if (size() > 1 && count > 1) return share_out(count, Borrowed<Index, int>(&work));
     for (Index item = 0; item < count; ++item) work(item, 0);
   }
 
@@ -105,6 +107,7 @@ class Team {
   alignas(128) std::atomic<Index> followers_finished_{0};
   alignas(128) Index followers_owed_ = 0;
   uint64_t rounds_ = 0;
+  bool resting_ = false;
 };
 
 }  // namespace scarecrow::cpu

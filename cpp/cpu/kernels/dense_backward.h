@@ -75,9 +75,10 @@ void backward_along_neurons(const Pass& pass, const Operation& layer, const Tile
 }
 
 void dense_backward(const Pass& pass, const Operation& layer, const Tile& tile, Range inputs) {
-  // Summing a dot product's lanes costs about as much as four more panels.
-  const Index panels = layer.output.width / lanes;
-  if (2 * tile.rows * (panels + 4) < lanes * panels) {
+  // In cycles an input: a dot product has loads to wait for and lanes to sum, and the rim is
+  // slower.
+  const Index panels = layer.output.width / lanes, rim = layer.output.width % lanes;
+  if (2 * tile.rows * (panels + 3) + rim + 8 < lanes * panels) {
     return backward_along_neurons(pass, layer, tile, inputs);
   }
   with_constant<most_tile_vectors>(tile.stride / lanes, [&]<int Vectors>() {

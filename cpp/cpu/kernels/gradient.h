@@ -34,10 +34,38 @@ void panels_gradient(const Block& block, Tiles tiles, float* to, Index pitch, bo
   });
 }
 
+// The rim as a panel with idle lanes, for one tile whose rows are too few to repay summing lanes.
+void rim_gradient_along_neurons(const Block& block, const Tile& tile, float* to) {
+  const Operation& layer = *block.operation;
+  const Index rim = layer.output.width - block.neuron;
+  const float* const end = to + block.features.size() * rim;
+  alignas(64) float deltas[most_tile_vectors * lanes * lanes];
+  for (Index row = 0; row < tile.stride; row += lanes) {
+    transpose(tile.at(layer.output.deltas + block.neuron) + row, tile.stride, deltas + row * lanes,
+              lanes);
+  }
+  for_each_patch(block.features, [&]<int Height>(Index input) SCARECROW_INLINE_LAMBDA {
+    OuterPatch<Height, 1> patch{};
+    patch.accumulate({tile.at(layer.input.values + input), tile.stride, 1}, {deltas, 0, lanes},
+                     tile.rows);
+    // Each store overwrites the idle lanes of the one before.
+    patch.each([&](Lanes& sum, int, int) SCARECROW_INLINE_LAMBDA {
+      to + lanes <= end ? store(to, sum) : store_first(to, sum, rim);
+      to += rim;
+    });
+  });
+}
+
 // The rim is narrower than a vector, so lanes run along the rows.
 void rim_gradient(const Block& block, Tiles tiles, float* to, bool add) {
   const Operation& layer = *block.operation;
   const Index rim = layer.output.width - block.neuron, count = block.features.size();
+  // In cycles. Summing and storing a dot product takes about five.
+  const Tile& first = *tiles.first;
+  if (!add && tiles.last == tiles.first + 1 &&
+      count * (first.rows + 2) + 5 * first.stride < count * rim * (first.stride / lanes + 5)) {
+    return rim_gradient_along_neurons(block, first, to);
+  }
   const Index inputs = layer.input.values + block.features.begin;
   const Index deltas = layer.output.deltas + block.neuron;
   for_each_dot_patch(count, rim, [&](auto& patch, Index i, Index j) SCARECROW_INLINE_LAMBDA {
