@@ -1,9 +1,11 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.25.2)
 project(scarecrow LANGUAGES CXX)
 
 option(SCARECROW_OPENMP "Use OpenMP if the compiler has it" ON)
 option(SCARECROW_WERROR "Treat warnings as errors" OFF)
 option(SCARECROW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(SCARECROW_CUDA AUTO CACHE STRING "Build the CUDA engine: ON, OFF, or AUTO if nvcc 12 or later is found")
+option(SCARECROW_CUDA_ON_HOST "For tests, also build the CUDA engine to run on the CPU" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -18,22 +20,27 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
 include_directories(cpp)
 # Left to itself, the compiler fuses a multiply and an add in one loop and not in its twin.
-add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
+set(options -Wall -Wextra -ffp-contract=off -fno-math-errno)
 if(SCARECROW_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND options -Werror)
 endif()
 if(SCARECROW_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  list(APPEND options -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 
-add_library(scarecrow_engine STATIC
+add_library(scarecrow_core STATIC
   cpp/core/inspect.cpp
   cpp/core/metrics.cpp
   cpp/core/objective.cpp
-  cpp/core/plan.cpp
+  cpp/core/pass.cpp
+  cpp/core/plan.cpp)
+
+add_library(scarecrow_engine STATIC
   cpp/cpu/blocks.cpp
   cpp/cpu/dispatch.cpp
+  cpp/cpu/image.cpp
   cpp/cpu/manual.cpp
   cpp/cpu/memory.cpp
   cpp/cpu/network.cpp
@@ -45,6 +52,7 @@ add_library(scarecrow_engine STATIC
   cpp/cpu/sweep.cpp
   cpp/cpu/team.cpp
   cpp/cpu/updater.cpp)
+target_link_libraries(scarecrow_engine PUBLIC scarecrow_core)
 
 function(add_kernels name)
   add_library(kernels_${name} OBJECT cpp/cpu/kernels/table.cpp)
@@ -68,12 +76,33 @@ if(OpenMP_CXX_FOUND)
   target_link_libraries(scarecrow_engine PUBLIC OpenMP::OpenMP_CXX)
 endif()
 
+if(SCARECROW_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(WITH_CUDA ${CMAKE_CUDA_COMPILER})
+else()
+  set(WITH_CUDA ${SCARECROW_CUDA})
+endif()
+if(WITH_CUDA)
+  # Machine code for the A100 and H100 generations, and PTX from which a driver makes any later one's.
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "")
+  enable_language(CUDA)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+    if(NOT SCARECROW_CUDA STREQUAL "AUTO")
+      message(FATAL_ERROR "The CUDA engine needs nvcc 12 or later.")
+    endif()
+    set(WITH_CUDA OFF)
+  endif()
+endif()
+add_subdirectory(cuda)
+
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
     cpp/bindings/arrays.cpp
     cpp/bindings/calls.cpp
+    cpp/bindings/device.cpp
     cpp/bindings/module.cpp
     cpp/bindings/session.cpp
     cpp/bindings/settings.cpp
@@ -82,7 +111,7 @@ if(SKBUILD)
   set_target_properties(_core PROPERTIES UNITY_BUILD ON)
   target_compile_options(_core PRIVATE $<$<NOT:$<BOOL:${SCARECROW_SANITIZE}>>:-O2>)
   target_compile_definitions(_core PRIVATE SCARECROW_VERSION="${SKBUILD_PROJECT_VERSION}")
-  target_link_libraries(_core PRIVATE scarecrow_engine)
+  target_link_libraries(_core PRIVATE scarecrow_engine ${CMAKE_DL_LIBS})
   install(TARGETS _core DESTINATION scarecrow)
 else()
   add_executable(kernel_benchmark benchmarks/kernels.cpp)

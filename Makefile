@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-NATIVE := $(shell find cpp benchmarks -name '*.h' -o -name '*.cpp')
+NATIVE := $(shell find cpp cuda benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 WERROR := $(if $(CI),ON,OFF)
 PIP := $(BIN)/python -m pip install --quiet
 
@@ -21,7 +21,8 @@ test: $(VENV)/.built $(VENV)/.group-test
 # The engine's tests again, with the native code built under AddressSanitizer and UBSan.
 sanitize: $(VENV)/.group-build $(VENV)/.group-test $(VENV)/.built
 	$(PIP) --no-build-isolation --no-deps --upgrade --target build/sanitized \
-	  -Cbuild-dir=build/sanitize -Ccmake.define.SCARECROW_SANITIZE=ON -Cinstall.strip=false .
+	  -Cbuild-dir=build/sanitize -Ccmake.define.SCARECROW_SANITIZE=ON -Cinstall.strip=false \
+	  -Ccmake.define.SCARECROW_CUDA=OFF -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON .
 	$(BIN)/python tests/sanitized.py build/sanitized
 
 # `make bench SECTIONS="training sweep"` runs only those. The OPENBLAS settings would slow the peers.
@@ -29,7 +30,7 @@ bench: .venv-bench/.built
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py $(SECTIONS)
 
 bench-kernels: $(VENV)/.group-build
-	cmake -S . -B build/native -G Ninja -DSCARECROW_WERROR=$(WERROR)
+	cmake -S . -B build/native -G Ninja -DSCARECROW_CUDA=OFF -DSCARECROW_WERROR=$(WERROR)
 	cmake --build build/native
 	build/native/kernel_benchmark $(WORKLOADS)
 
@@ -59,8 +60,8 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 	@touch $@
 
 # Editable, so only a change to the native code needs a rebuild.
-$(VENV)/.built: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
-	$(PIP) --no-build-isolation -Cbuild-dir=build/python \
+$(VENV)/.built: CMakeLists.txt cuda/CMakeLists.txt $(NATIVE) $(VENV)/.group-build
+	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON \
 	  -Ccmake.define.SCARECROW_WERROR=$(WERROR) --editable '.[all]'
 	@touch $@
 
@@ -68,5 +69,5 @@ $(VENV)/.built: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
 	PATH="$(abspath .venv-bench)/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
-	  --quiet --no-build-isolation -Cbuild-dir=build/bench '.[examples]'
+	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[examples]'
 	@touch $@

@@ -101,7 +101,8 @@ void report(const Workload& workload, int threads, double peak) {
   Scorer scorer(network.kernels, plan, plan.scoring_features, batch, crew.workers);
   Stepper stepper(network, plan, batch, crew.workers);
   Updater updater(network);
-  Session session(network, objective, adam, settings, {data, {.count = rows, .shuffle = {}}}, {},
+  Session session(network,
+                  {&plan, objective, adam, settings, {data, {.count = rows, .shuffle = {}}}, {}},
                   crew.workers);
   double forward = 0, both = 0, update = 0, epoch = 0;
   Team::run(crew, [&](Team& team) {

@@ -14,9 +14,14 @@ struct Engine {
   cpu::Network network;
   cpu::Manual manual{network};
   Index revision = 0;  // goes up whenever the weights may have changed
+  Index writes = 0;    // and whenever anything may have
 
   auto reading() const { return acquire<std::shared_lock<std::shared_mutex>>(mutex_); }
-  auto writing() { return acquire<std::unique_lock<std::shared_mutex>>(mutex_); }
+  auto writing() {
+    auto lock = acquire<std::unique_lock<std::shared_mutex>>(mutex_);
+    ++writes;
+    return lock;
+  }
   auto changing_weights() {
     auto lock = writing();
     ++revision;
@@ -40,5 +45,6 @@ void bind_state(py::module_& module, py::class_<Engine>& engine);
 void bind_calls(py::class_<Engine>& engine);
 
 void bind_session(py::module_& module);
+void bind_device(py::module_& module);
 
 }  // namespace scarecrow::bindings

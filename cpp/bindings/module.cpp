@@ -13,6 +13,7 @@ PYBIND11_MODULE(_core, module) {
   bind_state(module, engine);
   bind_calls(engine);
   bind_session(module);
+  bind_device(module);
 
   module.attr("VERSION") = SCARECROW_VERSION;
   module.def("instruction_sets", [] {

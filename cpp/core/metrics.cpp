@@ -6,6 +6,13 @@
 namespace scarecrow {
 namespace {
 
+struct Comparison {
+  const Table& targets;
+  const Selection& selection;
+  const float* predictions;  // [selection.count, outputs], in the targets' units
+  Index outputs;
+};
+
 // Calls `visitor(prediction, target)` for each row of one output.
 template <class Visitor>
 void for_each_pair(const Comparison& comparison, Index output, Visitor&& visitor) {
@@ -20,8 +27,7 @@ void for_each_pair(const Comparison& comparison, Index output, Visitor&& visitor
   });
 }
 
-}  // namespace
-
+// A constant target scores 1 if it is met exactly, and otherwise 0.
 double r_squared(const Comparison& comparison) {
   double total = 0;
   for (Index output = 0; output < comparison.outputs; ++output) {
@@ -38,6 +44,7 @@ double r_squared(const Comparison& comparison) {
   return total / static_cast<double>(comparison.outputs);
 }
 
+// One class against the rest. An output whose rows are all on one side is left out; NaN if all are.
 double roc_auc(const Comparison& comparison) {
   double total = 0, judged = 0;
   std::vector<float> positives, negatives;
@@ -65,6 +72,18 @@ double roc_auc(const Comparison& comparison) {
     ++judged;
   }
   return judged > 0 ? total / judged : NAN;
+}
+
+}  // namespace
+
+void write_all_scores(const Scorecard& scorecard, const Sums& sums, const Table& targets,
+                      const Selection& selection, const float* predictions, double* scores) {
+  scorecard.write(sums, selection.count, scores);
+  const Comparison comparison{targets, selection, predictions, scorecard.outputs};
+  for (int number = 0; number < scorecard.metric_count; ++number) {
+    if (scorecard.metrics[number] == Metric::r2) scores[1 + number] = r_squared(comparison);
+    if (scorecard.metrics[number] == Metric::roc_auc) scores[1 + number] = roc_auc(comparison);
+  }
 }
 
 }  // namespace scarecrow

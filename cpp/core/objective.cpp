@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/metrics.h"
 #include "math/losses.h"
 
 namespace scarecrow {
@@ -13,14 +12,6 @@ bool Objective::measures(Metric metric) const {
 
 bool Objective::needs_predictions() const {
   return std::any_of(metrics.begin(), metrics.end(), scarecrow::needs_predictions);
-}
-
-double Objective::loss_scale(Index rows, Index outputs) const {
-  Index divisor = 1;
-  math::Losses::visit(loss, [&]<class Loss>(Loss) {
-    divisor = (Loss::averages_rows ? rows : 1) * (Loss::averages_outputs ? outputs : 1);
-  });
-  return 1.0 / static_cast<double>(divisor);
 }
 
 bool Objective::fits(const Plan& plan, const Data& data) const {
@@ -35,20 +26,15 @@ bool Objective::fits(const Plan& plan, const Data& data) const {
          (parameters.size() == 1 || std::ssize(parameters) == outputs);
 }
 
-void Objective::write_scores(const Sums& sums, const Table& targets, const Selection& selection,
-                             const float* predictions, Index outputs, double* scores) const {
-  const auto rows = static_cast<double>(selection.count);
-  const double cells = rows * static_cast<double>(outputs);
-  const Comparison comparison{targets, selection, predictions, outputs};
-  const auto score = [&](Metric metric) {
-    if (metric == Metric::accuracy) return sums.correct / (multi_label ? cells : rows);
-    if (metric == Metric::mae) return sums.absolute_error / cells;
-    if (metric == Metric::rmse) return std::sqrt(sums.squared_error / cells);
-    if (!predictions) return double{NAN};
-    return metric == Metric::r2 ? r_squared(comparison) : roc_auc(comparison);
-  };
-  *scores++ = sums.loss * loss_scale(selection.count, outputs);
-  for (const Metric metric : metrics) *scores++ = score(metric);
+Scorecard Objective::scorecard(const Plan& plan) const {
+  Scorecard card{.outputs = plan.output().width, .multi_label = multi_label};
+  math::Losses::visit(loss, [&]<class Loss>(Loss) {
+    card.averages_rows = Loss::averages_rows;
+    card.averages_outputs = Loss::averages_outputs;
+  });
+  card.metric_count = static_cast<int>(least(std::ssize(metrics), most_metrics));
+  std::copy_n(metrics.begin(), card.metric_count, card.metrics);
+  return card;
 }
 
 }  // namespace scarecrow

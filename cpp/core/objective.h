@@ -27,6 +27,37 @@ struct Sums {
   }
 };
 
+constexpr int most_metrics = 5;
+
+// Turns sums over rows into scores: the loss, then each metric.
+struct Scorecard {
+  Index outputs = 1;
+  bool averages_rows = true, averages_outputs = true, multi_label = false;
+  int metric_count = 0;
+  Metric metrics[most_metrics] = {};
+
+  SCARECROW_INLINE int size() const { return 1 + metric_count; }
+
+  // What the sum of all the losses of `rows` rows is multiplied by.
+  SCARECROW_INLINE double loss_scale(Index rows) const {
+    return 1 / static_cast<double>((averages_rows ? rows : 1) * (averages_outputs ? outputs : 1));
+  }
+
+  // NaN for the metrics that need predictions; see core/metrics.h.
+  SCARECROW_INLINE void write(const Sums& sums, Index rows, double* scores) const {
+    const auto cells = static_cast<double>(rows * outputs);
+    scores[0] = sums.loss * loss_scale(rows);
+    for (int number = 0; number < metric_count; ++number) {
+      const Metric metric = metrics[number];
+      double score = NAN;
+      if (metric == Metric::accuracy) score = sums.correct / (multi_label ? cells : rows);
+      if (metric == Metric::mae) score = sums.absolute_error / cells;
+      if (metric == Metric::rmse) score = sqrt(sums.squared_error / cells);
+      scores[1 + number] = score;
+    }
+  }
+};
+
 struct Objective {
   int loss = 0;                   // in math::Losses
   std::vector<float> parameters;  // of the loss: one, or one an output
@@ -38,18 +69,12 @@ struct Objective {
   bool measures(Metric metric) const;
   bool needs_predictions() const;
 
-  // What the sum of all the losses of `rows` rows is multiplied by.
-  double loss_scale(Index rows, Index outputs) const;
-
   // Whether the tables' shapes fit each other and the plan.
   bool fits(const Plan& plan, const Data& data) const;
   Domain domain_of(const Table& targets, Index outputs) const {
     return targets.columns < outputs ? Domain::class_index : domain;
   }
-
-  // Writes the loss and then each metric. `predictions` is [selection.count, outputs], or null.
-  void write_scores(const Sums& sums, const Table& targets, const Selection& selection,
-                    const float* predictions, Index outputs, double* scores) const;
+  Scorecard scorecard(const Plan& plan) const;
 };
 
 }  // namespace scarecrow

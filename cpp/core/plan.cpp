@@ -109,7 +109,6 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
     Operation& operation = operations.emplace_back();
     output.deltas = reserve(layer.width);
     if (output.gate == Gate::slopes) output.slopes = reserve(layer.width);
-    if (layer.kind == Kind::dense) output.deltas_by_row = reserve(layer.width);
     if (layer.kind == Kind::layer_norm) operation.normalised = reserve(layer.width + 1);
     if (layer.kind == Kind::dense || layer.kind == Kind::layer_norm) {
       const Index rows = layer.kind == Kind::dense ? buffers[position].width : 0;
@@ -119,10 +118,15 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
     operation.kind = layer.kind;
     operation.finish = layer.finish;
     operation.epsilon = layer.epsilon;
-    operation.output = output;
   }
   buffers[0].deltas = reserve(inputs);
   learning_features = features;
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    Buffer& output = buffers[position + 1];
+    if (operations[position].kind == Kind::dense) output.deltas_by_row = reserve(output.width);
+    operations[position].output = output;
+  }
+  all_features = features;
 
   // Walk as the backward pass will, to learn which use of a buffer comes first and which last.
   std::vector<Source*> previous_use(buffers.size());

@@ -93,6 +93,7 @@ struct Plan {
   Index units = 0;  // in all buffers
   // Each kind of pass uses a prefix of the features.
   Index predicting_features = 0, scoring_features = 0, learning_features = 0;
+  Index all_features = 0;  // with `deltas_by_row`, which only the CPU has
 
   const Buffer& input() const { return operations.front().input; }
   const Buffer& output() const { return operations.back().output; }

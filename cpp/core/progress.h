@@ -53,6 +53,11 @@ struct Progress {
     return stopped_early || epoch >= settings.epochs;
   }
 
+  // The next batch's positions among the `count` training rows.
+  SCARECROW_INLINE Range batch(const RunSettings& settings, Index count) const {
+    return {row, row + least(settings.batch_size, count - row)};
+  }
+
   SCARECROW_INLINE void end_step(Index rows, const Sums& batch) {
     ++step;
     ++lifetime_steps;

@@ -19,6 +19,19 @@ struct Scaling {
   const double* inverse = nullptr;
 };
 
+template <class Cell>
+SCARECROW_INLINE float cell_value(const Cell* cells, Index column, const Scaling& scaling) {
+  if (!scaling.centre) return static_cast<float>(cells[column]);
+  return static_cast<float>((static_cast<double>(cells[column]) - scaling.centre[column]) *
+                            scaling.inverse[column]);
+}
+
+// From the network's units back to the user's.
+SCARECROW_INLINE float unscaled(float value, Index column, const Scaling& scaling) {
+  if (!scaling.centre) return value;
+  return static_cast<float>(value * scaling.spread[column] + scaling.centre[column]);
+}
+
 // [rows, columns], with each row contiguous. Absent when it has no columns.
 struct Table {
   const char* cells = nullptr;

@@ -5,11 +5,12 @@
 //
 // A dense layer's weights [inputs, neurons] are stored as panels [inputs, lanes], one for each
 // `lanes` neurons, and then a rim [inputs, neurons % lanes]. There is no padding.
+//
+// A tile's stride is its rows rounded up to whole vectors. The lanes past the last row repeat it,
+// and carry zero deltas.
 #pragma once
 
-#include "core/objective.h"
-#include "core/plan.h"
-#include "core/table.h"
+#include "core/pass.h"
 #include "math/update_rules.h"
 
 namespace scarecrow::cpu {
@@ -19,53 +20,6 @@ constexpr int most_tile_vectors = 3;
 
 // A kernel may read, and ignore, this many features past a tile and floats past a plane.
 constexpr Index spare_features = 16, spare_floats = 256;
-
-// Some consecutive rows of a pass. The lanes past the last row repeat it, and carry zero deltas.
-struct Tile {
-  float* memory;   // [features, stride]
-  Index position;  // of its first row in the selection
-  Index rows;
-  Index stride;  // rows, rounded up to whole vectors
-
-  SCARECROW_INLINE float* at(Index feature) const { return memory + feature * stride; }
-};
-
-// Features that a pass hands back.
-struct Export {
-  Index feature = 0, width = 0;
-  float* destination = nullptr;  // [rows, width], from the pass's origin
-  Scaling scaling;               // to undo
-};
-
-// One trip of some rows through a plan.
-struct Pass {
-  // What changes from step to step shares a cache line, since every thread must fetch it again.
-  alignas(64) Index origin = 0;  // position of the batch's first row
-  float gradient_scale = 1;
-  uint32_t dropout_key = 0;
-  Selection selection;
-
-  alignas(64) const Operation* operations = nullptr;
-  int forward_count = 0;
-  int backward_until = 0;  // the earliest operation that must pass a delta back
-  bool learning = false;   // keep what the backward pass needs
-  bool dropout = false;
-  const float* parameters = nullptr;
-  Data data;
-  Index lookahead = 0;  // if not 0, rows this many positions on are prefetched
-  Scaling input_scaling, target_scaling;
-
-  int loss = -1;  // in math::Losses; -1 when only predicting
-  const float* loss_parameters = nullptr;
-  Index loss_parameter_step = 0;  // 1 when each output has its own
-  Source judged;                  // the buffer that the loss reads
-  LossFeatures features;
-  Table given_gradient;  // [rows, outputs], from the origin
-  bool counts_correct = false, multi_label = false, sums_errors = false;
-
-  const Export* exports = nullptr;
-  Index export_count = 0;
-};
 
 // Part of one tensor's gradient: `segments` runs of `length` floats, `pitch` apart in a plane.
 struct Block {

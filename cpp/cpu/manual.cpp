@@ -49,7 +49,7 @@ double Manual::step(const Objective& objective, const Rule& rule, double schedul
   Pass pass = forward_pass(network_, plan, data);
   add_objective(pass, plan, objective);
   add_dropout(pass, seed, network_.progress.lifetime_steps);
-  const double scale = objective.loss_scale(data.inputs.rows, plan.output().width);
+  const double scale = objective.scorecard(plan).loss_scale(data.inputs.rows);
   pass.gradient_scale = static_cast<float>(scale);
   double loss = NAN;
   learn(fused_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums& sums) {

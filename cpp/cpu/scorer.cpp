@@ -1,5 +1,7 @@
 #include "cpu/scorer.h"
 
+#include "core/metrics.h"
+
 namespace scarecrow::cpu {
 namespace {
 
@@ -107,8 +109,8 @@ Index Scoring::advance(Team& team) {
 }
 
 void Scoring::write_scores(double* scores, const Sums* running) const {
-  objective_.write_scores(running ? *running : sums_, pass_.data.targets, pass_.selection,
-                          predictions_.data(), network_.plan.output().width, scores);
+  write_all_scores(objective_.scorecard(network_.plan), running ? *running : sums_,
+                   pass_.data.targets, pass_.selection, predictions_.data(), scores);
 }
 
 }  // namespace scarecrow::cpu

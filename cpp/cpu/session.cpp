@@ -1,7 +1,6 @@
 #include "cpu/session.h"
 
 #include <chrono>
-#include <stdexcept>
 
 #include "math/losses.h"
 
@@ -28,39 +27,35 @@ class Deadline {
 
 }  // namespace
 
-Session::Session(Network& network, Objective objective, const Rule& rule,
-                 const RunSettings& settings, const Subset& training, const Subset& validation,
-                 int most_workers)
+Session::Session(Network& network, const Order& order, int most_workers)
     : network_(network),
-      objective_(std::move(objective)),
-      rule_(rule),
-      settings_(settings),
-      training_(training),
+      objective_(order.objective),
+      scorecard_(objective_.scorecard(network.plan)),
+      rule_(order.rule),
+      settings_(order.settings),
+      training_(order.training),
       most_workers_(most_workers),
       caller_has_loss_(objective_.loss == math::given_gradient),
-      pass_(forward_pass(network, network.plan, training.data)),
-      stepper_(network, network.plan, least(settings.batch_size, training.selection.count),
+      pass_(forward_pass(network, network.plan, training_.data)),
+      stepper_(network, network.plan, least(settings_.batch_size, training_.selection.count),
                most_workers) {
   add_objective(pass_, network.plan, objective_);
-  pass_.selection = training.selection;
-  // The order of the rows within a batch is of no consequence.
-  pass_.selection.shuffled = settings.shuffle && settings.batch_size < training.selection.count;
+  pass_.selection = training_.selection;
   // Smaller data stays in L3, whose latency a tile's own loads overlap well enough.
   constexpr Index cached_cells = 1 << 21;
-  const Table& inputs = training.data.inputs;
-  if (pass_.selection.shuffled && inputs.rows * inputs.columns > cached_cells) {
-    pass_.lookahead = settings.batch_size <= 1024 ? settings.batch_size : 48;
+  const Table& inputs = training_.data.inputs;
+  if (settings_.shuffle && inputs.rows * inputs.columns > cached_cells) {
+    pass_.lookahead = settings_.batch_size <= 1024 ? settings_.batch_size : 48;
   }
   if (objective_.needs_predictions()) {
-    rescoring_.emplace(network, objective_, training.data, training.selection, most_workers);
+    rescoring_.emplace(network, objective_, training_.data, training_.selection, most_workers);
   }
-  if (validation.selection.count > 0) {
-    validation_.emplace(network, objective_, validation.data, validation.selection, most_workers);
+  if (order.validation.selection.count > 0) {
+    validation_.emplace(network, objective_, order.validation.data, order.validation.selection,
+                        most_workers);
   }
-  scores_.resize((1 + objective_.metrics.size()) * (validation_ ? 2 : 1));
-  if (most(settings.stopping.column, settings.plateau.column) >= history_columns()) {
-    throw std::invalid_argument("The monitored score is not in the history.");
-  }
+  check_order(order);
+  scores_.resize(history_columns(objective_, order.validation));
 }
 
 Crew Session::crew_for(const Plan& plan, Index batch_rows, int threads) {
@@ -68,21 +63,11 @@ Crew Session::crew_for(const Plan& plan, Index batch_rows, int threads) {
 }
 
 Range Session::batch() const {
-  const Index first = network_.progress.row;
-  return {first, first + least(settings_.batch_size, training_.selection.count - first)};
+  return network_.progress.batch(settings_, training_.selection.count);
 }
 
 void Session::start_batch() {
-  const Progress& progress = network_.progress;
-  if (pass_.selection.shuffled) {
-    pass_.selection.shuffle = math::Shuffle::over(
-        static_cast<uint32_t>(pass_.selection.count),
-        math::derive_key(settings_.seed, math::Stream::shuffle, progress.lifetime_epochs));
-  }
-  pass_.origin = progress.row;
-  pass_.gradient_scale =
-      static_cast<float>(objective_.loss_scale(batch().size(), pass_.judged.width));
-  add_dropout(pass_, settings_.seed, progress.lifetime_steps);
+  begin_step(pass_, settings_, network_.progress, scorecard_);
   stepper_.begin_batch();
   batch_sums_ = {};
 }
@@ -123,8 +108,7 @@ void Session::end_epoch() {
     rescoring_->write_scores(scores_.data(), &progress.sums);
     rescoring_->restart();
   } else {
-    objective_.write_scores(progress.sums, {}, training_.selection, nullptr, pass_.judged.width,
-                            scores_.data());
+    scorecard_.write(progress.sums, training_.selection.count, scores_.data());
   }
   if (validation_) {
     validation_->write_scores(validation_scores);
@@ -172,14 +156,6 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
   return Pause::finished;
 }
 
-std::vector<double> Session::running_scores() const {
-  std::vector<double> scores(1 + objective_.metrics.size());
-  const Progress& progress = network_.progress;
-  objective_.write_scores(progress.sums, {}, {.count = most(progress.row, 1), .shuffle = {}},
-                          nullptr, pass_.judged.width, scores.data());
-  return scores;
-}
-
 void Session::preview_batch(Team& team, Index* rows, float* outputs) {
   start_batch();
   const Plan& plan = network_.plan;
@@ -198,9 +174,6 @@ void Session::preview_batch(Team& team, Index* rows, float* outputs) {
 }
 
 void Session::give_gradient(double loss, const Table& gradient) {
-  if (gradient.rows != batch().size() || gradient.columns != pass_.judged.width) {
-    throw std::invalid_argument("The gradient's shape is not that of the batch's outputs.");
-  }
   given_loss_ = loss;
   pass_.given_gradient = gradient;
 }

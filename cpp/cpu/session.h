@@ -3,44 +3,23 @@
 
 #include <optional>
 
+#include "core/run.h"
 #include "cpu/pacer.h"
 #include "cpu/scorer.h"
 #include "cpu/stepper.h"
 
 namespace scarecrow::cpu {
 
-// Some rows of some data.
-struct Subset {
-  Data data;
-  Selection selection;  // of no rows when there is no validation
-};
-
-// The schedule's factors for the steps from `first_step` on. Without any, the rate is constant.
-struct Factors {
-  Index first_step = 0;
-  std::span<const double> values;
-};
-
-// Why `advance` came back.
-enum class Pause { time, epoch, factors, gradient, validation_loss, finished, diverged };
-
 // The network holds the run's progress and history, so a new session can take over from an old one.
 class Session {
  public:
   // `most_workers` bounds the teams that will advance it.
-  Session(Network& network, Objective objective, const Rule& rule, const RunSettings& settings,
-          const Subset& training, const Subset& validation, int most_workers);
+  Session(Network& network, const Order& order, int most_workers);
 
   // How many of `threads` this run's steps can use.
   static Crew crew_for(const Plan& plan, Index batch_rows, int threads);
 
-  // The history has the loss and the metrics for training, and then for validation.
-  Index history_columns() const { return std::ssize(scores_); }
-
   Pause advance(Team& team, const Factors& factors, bool pauses_after_epochs, double seconds);
-
-  // The training scores of the epoch so far; NaN for those that need all of it.
-  std::vector<double> running_scores() const;
 
   // When the caller computes the loss, `advance` pauses for each batch's gradient, and for each
   // epoch's validation loss. The gradient [rows, outputs] is borrowed until the next such pause.
@@ -57,6 +36,7 @@ class Session {
 
   Network& network_;
   const Objective objective_;
+  const Scorecard scorecard_;
   const Rule rule_;
   const RunSettings settings_;
   const Subset training_;

@@ -55,7 +55,7 @@ Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
       plan_(plan),
       by_rows_(goes_by_rows(plan, rows)),
       piece_rows_(rows_in_a_piece(plan, rows, by_rows_)),
-      tile_floats_(tile_floats(kernels_, plan.learning_features, rows)),
+      tile_floats_(tile_floats(kernels_, plan.all_features, rows)),
       // An odd number of lines, so that the partials fall into different cache sets.
       partial_pitch_(plan.plane_size | tensor_alignment),
       most_partials_(by_rows_ ? chunks_for(plan, piece_rows_) : 1),
@@ -77,13 +77,8 @@ Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
 }
 
 void Stepper::prepare(Pass& pass) const {
-  const auto learns = [&](const Operation& operation) {
-    return operation.weights_tensor >= 0 && !network_.tensors[operation.weights_tensor].frozen;
-  };
-  const auto& operations = plan_.operations;
   pass.learning = true;
-  pass.backward_until =
-      1 + static_cast<int>(std::ranges::find_if(operations, learns) - operations.begin());
+  pass.backward_until = backward_until(plan_, network_.tensors);
 }
 
 void Stepper::begin_batch() { live_partials_ = waiting_tiles_ = 0; }

@@ -1,7 +1,5 @@
 #include "cpu/sweep.h"
 
-#include <stdexcept>
-
 namespace scarecrow::cpu {
 namespace {
 
@@ -52,39 +50,15 @@ void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run, co
 }  // namespace
 
 Pass forward_pass(const Network& network, const Plan& plan, const Data& data) {
-  Pass pass;
-  pass.selection.count = data.inputs.rows;
-  pass.operations = plan.operations.data();
-  pass.forward_count = static_cast<int>(plan.operations.size());
+  Pass pass = forward_pass(plan, data);
   pass.parameters = network.plane(Plane::weights);
-  pass.data = data;
   refresh_scaling(pass, network);
   return pass;
-}
-
-void add_objective(Pass& pass, const Plan& plan, const Objective& objective) {
-  if (!objective.fits(plan, pass.data)) {
-    throw std::invalid_argument("The shapes of the data do not fit the network.");
-  }
-  pass.loss = objective.loss;
-  pass.loss_parameters = objective.parameters.data();
-  pass.loss_parameter_step = objective.parameters.size() > 1;
-  pass.judged = objective.skips_last_layer ? plan.operations.back().input : Source{plan.output()};
-  pass.forward_count -= objective.skips_last_layer;
-  pass.features = plan.loss;
-  pass.counts_correct = objective.measures(Metric::accuracy);
-  pass.multi_label = objective.multi_label;
-  pass.sums_errors = objective.measures(Metric::mae) || objective.measures(Metric::rmse);
 }
 
 void refresh_scaling(Pass& pass, const Network& network) {
   pass.input_scaling = network.input_scaling.view();
   pass.target_scaling = network.target_scaling.view();
-}
-
-void add_dropout(Pass& pass, uint64_t seed, Index lifetime_steps) {
-  pass.dropout = true;
-  pass.dropout_key = math::derive_key(seed, math::Stream::dropout, lifetime_steps);
 }
 
 Index tile_floats(const Kernels& kernels, Index features, Index rows) {

@@ -10,12 +10,8 @@ namespace scarecrow::cpu {
 
 // A forward pass over all of `data` in order. `plan` is the network's own or its traced twin.
 Pass forward_pass(const Network& network, const Plan& plan, const Data& data);
-// Adds the loss and the metrics. The objective must outlive the pass.
-void add_objective(Pass& pass, const Plan& plan, const Objective& objective);
 // Points a pass at the network's scaling, which may have been replaced since the pass was made.
 void refresh_scaling(Pass& pass, const Network& network);
-// Turns on the dropout that the network's next step will have.
-void add_dropout(Pass& pass, uint64_t seed, Index lifetime_steps);
 
 // How many floats a tile needs for `features`, in a pass over at most `rows` rows.
 Index tile_floats(const Kernels& kernels, Index features, Index rows);

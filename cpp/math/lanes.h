@@ -9,7 +9,9 @@
 // the linker could hand from an AVX-512 file to a baseline one.
 #if defined(__CUDACC__)
 #define SCARECROW_INLINE __host__ __device__ __forceinline__
+#define SCARECROW_INLINE_LAMBDA
 #else
+#define SCARECROW_INLINE_LAMBDA __attribute__((always_inline))
 #define SCARECROW_INLINE inline __attribute__((always_inline))
 #if defined(__SSE2__)
 #include <immintrin.h>
@@ -75,6 +77,19 @@ SCARECROW_INLINE Lanes square_root(Lanes x) {
 #endif
 
 #endif  // !__CUDACC__
+
+// Neither needs its address aligned.
+template <class Lane>
+SCARECROW_INLINE Lane load(const float* from) {
+  typedef Lane Unaligned __attribute__((aligned(4)));
+  return *reinterpret_cast<const Unaligned*>(from);
+}
+
+template <class Lane>
+SCARECROW_INLINE void store(float* to, Lane value) {
+  typedef Lane Unaligned __attribute__((aligned(4)));
+  *reinterpret_cast<Unaligned*>(to) = value;
+}
 
 // Subtracting zero, unlike adding it, changes no value, so the compiler leaves only the broadcast.
 template <class Lane>

@@ -15,6 +15,10 @@ struct Coefficients {
   float gradient_scale;   // below 1 when the gradient is clipped
   float l1, l2;
   float shrink;  // decoupled weight decay: 1 - rate * decay
+
+  SCARECROW_INLINE bool regularises() const {
+    return gradient_scale != 1 || l1 != 0 || l2 != 0 || shrink != 1;
+  }
 };
 
 struct Descent {

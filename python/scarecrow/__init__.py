@@ -1,7 +1,7 @@
 """The fast and easy way to train dense neural networks."""
 
 from scarecrow import _core, system
-from scarecrow.errors import DivergenceError, ModelFileError
+from scarecrow.errors import DeviceError, DivergenceError, ModelFileError
 from scarecrow.labels import confusion_matrix, one_hot
 from scarecrow.layers.activations import (
     ELULayer,
@@ -57,6 +57,7 @@ __all__ = [
     "CrossEntropyLoss",
     "CrossValidation",
     "DenseLayer",
+    "DeviceError",
     "DivergenceError",
     "DropoutLayer",
     "ELULayer",

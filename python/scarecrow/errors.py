@@ -7,3 +7,7 @@ class DivergenceError(ValueError):
 
 class ModelFileError(ValueError):
     """A file is not a model that this release can open."""
+
+
+class DeviceError(RuntimeError):
+    """A device was asked for that this machine or installation cannot offer."""

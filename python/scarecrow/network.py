@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from scarecrow import _core, checks, model_file, snapshot, tracing
+from scarecrow import _core, checks, devices, model_file, snapshot, tracing
 from scarecrow.arrays import (
     Floats,
     as_inputs,
@@ -89,12 +89,14 @@ class Sequential:
         flat = as_parameters(values, (self.parameter_count,), "parameters")
         self._state.write(_core.Plane.weights, flat)
 
-    def predict(self, x: ArrayLike, *, threads: int | None = None) -> Floats:
+    def predict(self, x: ArrayLike, *, threads: int | None = None, device: str = "cpu") -> Floats:
         """Return the outputs [rows, outputs] for inputs [rows, inputs].
 
         A 1-D `x` is one row, or a column if the network has one input. A row gets the same bits
-        alone and anywhere in a batch.
+        alone and anywhere in a batch. `device` is "cpu" or "cuda".
         """
+        if device != "cpu" and (gpu := devices.resolve(device)):
+            return gpu.predict(self._state.engine, as_inputs(x, self.input_count))
         count = 0 if threads is None else checks.thread_count(threads)
         outputs = self._state.engine.predict(x, count)
         return self._state.predict(x, count) if outputs is None else outputs

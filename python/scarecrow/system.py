@@ -2,7 +2,7 @@
 
 import os
 
-from scarecrow import _core
+from scarecrow import _core, devices
 
 
 def _read_words(folder: str, name: str) -> list[str]:
@@ -42,12 +42,12 @@ def configure(root: str = "/") -> None:
 
 
 def info() -> dict[str, object]:
-    """Return the version, the instruction set in use, the default threads, and CUDA's presence."""
+    """Return the version, the instruction set in use, the default threads, and any usable GPU."""
     return {
         "version": _core.VERSION,
         "instruction_set": _core.instruction_set(),
         "instruction_sets": _core.instruction_sets(),
         "threads": _core.default_threads(),
         "openmp": _core.has_openmp(),
-        "cuda": False,
+        "cuda": devices.gpu_name(),
     }

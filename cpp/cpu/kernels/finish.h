@@ -1,10 +1,15 @@
 // Applying an operation's activation and dropout, and passing deltas back through them.
 #pragma once
 
+#include "core/rowwise.h"
 #include "cpu/kernels/vectors.h"
 
 namespace scarecrow::cpu {
 namespace {
+
+using Deposit = rowwise::Deposit<Lanes>;
+using rowwise::drops_out;
+using rowwise::keeps_slopes;
 
 // Over `count` floats. `slopes` may be null.
 void activate(const Finish& finish, const float* from, float* values, float* slopes, Index count) {
@@ -22,10 +27,6 @@ void activate(const Finish& finish, const float* from, float* values, float* slo
       store(slopes + at, slope);
     }
   });
-}
-
-SCARECROW_INLINE bool keeps_slopes(const Pass& pass, const Operation& operation) {
-  return pass.learning && operation.output.gate == Gate::slopes;
 }
 
 void drop_out(const Pass& pass, const Operation& operation, const Tile& tile, Range units) {
@@ -48,10 +49,6 @@ void drop_out(const Pass& pass, const Operation& operation, const Tile& tile, Ra
   }
 }
 
-SCARECROW_INLINE bool drops_out(const Pass& pass, const Operation& operation) {
-  return pass.dropout && operation.finish.dropout > 0;
-}
-
 // Turns the features from `from` on into some units of the operation's output.
 void finish(const Pass& pass, const Operation& operation, const Tile& tile, Index from,
             Range units) {
@@ -62,37 +59,6 @@ void finish(const Pass& pass, const Operation& operation, const Tile& tile, Inde
            units.size() * tile.stride);
   if (drops_out(pass, operation)) drop_out(pass, operation, tile, units);
 }
-
-// Takes the loss gradient with respect to a buffer's values, and leaves its deltas.
-struct Deposit {
-  Gate gate;
-  bool adds;
-  const float* gates;  // the values or the slopes
-  float* deltas;
-
-  SCARECROW_INLINE Deposit(const Source& source, const Tile& tile)
-      : gate(source.gate),
-        adds(source.adds),
-        gates(tile.at(source.gate == Gate::slopes ? source.slopes : source.values)),
-        deltas(tile.at(source.deltas)) {}
-
-  // `each(change)` calls `change(at, gradient)` for some vectors, where `at` counts floats from the
-  // start of the buffer. Each branch is then taken once for them all.
-  template <class Each>
-  SCARECROW_INLINE void all(Each&& each) const {
-    if (gate == Gate::rectified) {
-      each([&](Index at, Lanes& sum) { sum = math::Rectified::backward(load(gates + at), sum); });
-    } else if (gate == Gate::slopes) {
-      each([&](Index at, Lanes& sum) { sum *= load(gates + at); });
-    }
-    if (adds) each([&](Index at, Lanes& sum) { sum += load(deltas + at); });
-    each([&](Index at, Lanes& sum) { store(deltas + at, sum); });
-  }
-
-  SCARECROW_INLINE void operator()(Index at, Lanes gradient) const {
-    all([&](auto change) SCARECROW_INLINE_LAMBDA { change(at, gradient); });
-  }
-};
 
 // Follows a deposit. A dense layer's weight gradient wants its deltas as panels [rows, lanes];
 // they are made now, while in L1.

@@ -27,13 +27,6 @@ struct RowNumbers {
 };
 
 template <class Cell>
-SCARECROW_INLINE float cell_value(const Cell* cells, Index column, const Scaling& scaling) {
-  if (!scaling.centre) return static_cast<float>(cells[column]);
-  return static_cast<float>((static_cast<double>(cells[column]) - scaling.centre[column]) *
-                            scaling.inverse[column]);
-}
-
-template <class Cell>
 SCARECROW_INLINE bool loads_directly(const Scaling& scaling) {
   return std::is_same_v<Cell, float> && !scaling.centre;
 }
@@ -158,7 +151,7 @@ void scatter(const Pass& pass, const Tile& tile) {
     for (Index row = 0; row < tile.rows; ++row) {
       for (Index column = 0; column < width; ++column) {
         float& value = to[row * width + column];
-        value = static_cast<float>(value * scaling.spread[column] + scaling.centre[column]);
+        value = unscaled(value, column, scaling);
       }
     }
   }

@@ -29,8 +29,7 @@ double sum_squares(const float* gradient, Index count, Index partials, Index par
 template <class Rule>
 bool update_by(const Update run) {
   const math::Coefficients with = *run.coefficients;
-  const bool regularised =
-      with.gradient_scale != 1 || with.l1 != 0 || with.l2 != 0 || with.shrink != 1;
+  const bool regularised = with.regularises();
   // x - x is zero for a finite x and NaN otherwise, and an OR of bits has no latency to speak of.
   LaneBits broken{};
   for (Index at = 0; at < run.count; at += lanes) {

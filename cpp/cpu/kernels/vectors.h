@@ -8,7 +8,6 @@
 
 // Arrays of vectors stay in registers only if every loop over them disappears.
 #define SCARECROW_UNROLL _Pragma("GCC unroll 32")
-#define SCARECROW_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace scarecrow::cpu {
 namespace {
@@ -22,15 +21,8 @@ constexpr Index line_floats = 16;
 
 SCARECROW_INLINE Lanes splat(float value) { return math::splat<Lanes>(value); }
 
-using UnalignedLanes = float __attribute__((vector_size(4 * lanes), aligned(4)));
-
-SCARECROW_INLINE Lanes load(const float* from) {
-  return *reinterpret_cast<const UnalignedLanes*>(from);
-}
-
-SCARECROW_INLINE void store(float* to, Lanes value) {
-  *reinterpret_cast<UnalignedLanes*>(to) = value;
-}
+SCARECROW_INLINE Lanes load(const float* from) { return math::load<Lanes>(from); }
+SCARECROW_INLINE void store(float* to, Lanes value) { math::store(to, value); }
 
 // 0, 1, 2 and so on.
 SCARECROW_INLINE LaneBits lane_numbers() {

@@ -111,6 +111,7 @@ def cross_validate(
     class_weight: ClassWeight | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     progress: bool | None = None,
 ) -> CrossValidation:
     """Train a network for each fold, all at once, and score each on the rows that it was not given.
@@ -118,7 +119,7 @@ def cross_validate(
     Args:
         net: An untrained network, which is copied and left as it is, or a function that makes one.
         trainer: Its loss and metrics are the scores.
-        x: Inputs, as for `Trainer.train`, as are `y`, the weights, `threads` and `progress`.
+        x: Inputs, as for `Trainer.train`, as are the arguments that are not listed here.
         cv: A number of shuffled folds, a scikit-learn splitter, or (training, test) row pairs.
         stratify: Whether folds get each class in proportion, if `y` holds classes.
         groups: A label a row, such as the customer. A group's rows stay together, in place of
@@ -129,7 +130,7 @@ def cross_validate(
     """
     make = net if callable(net) else fresh_copies(net)
     shared = SharedData(x, y, sample_weight, class_weight)
-    workshop = Workshop(shared, threads, progress)
+    workshop = Workshop(shared, threads, device, progress)
     if not isinstance(trainer, Trainer):
         raise TypeError(f"The second argument must be a trainer, not {trainer!r:.60}.")
     cuts = Folds(shared, cv, stratify, groups, trainer.seed if seed is None else seed)

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from scarecrow import _core
 from scarecrow.arrays import Rows, as_numbers, as_table
 from scarecrow.network import Sequential
 from scarecrow.objective import Objective
@@ -113,7 +114,9 @@ class SharedData:
             self._fitted[key] = objective, everything
         return self._fitted[key]
 
-    def runs(self, jobs: Sequence[Job], resume: bool, threads: int) -> list[Run]:
+    def runs(
+        self, jobs: Sequence[Job], resume: bool, threads: int, device: _core.Device | None
+    ) -> list[Run]:
         """Return a run for each job. If any is at fault, nothing has changed."""
         divisions: dict[tuple[int, int, int], data.Division] = {}
         # Whole schedules if they fit, since a job that runs out of factors holds up the others.
@@ -132,6 +135,7 @@ class SharedData:
                     divisions[key],
                     resume=resume,
                     threads=threads,
+                    device=device,
                     tables=tables,
                     until=job._until,
                 )

@@ -1,4 +1,4 @@
-"""Training jobs on this machine's cores."""
+"""Training jobs on this machine's cores, or its GPU."""
 
 from collections.abc import Callable, Sequence
 
@@ -17,10 +17,13 @@ def train_here(
         job.history = run.result_without_training()
         if job.history is None:
             (others if run.objective.function else native).append((job, run))
-            run.begin()
+    sessions = [run.session for _, run in native]
+    on_device = sessions and isinstance(sessions[0], _core.DeviceSession)
+    population = (_core.DevicePopulation if on_device else _core.Population)(sessions, threads)
+    for _, run in native + others:
+        run.begin()
 
-    population = _core.Population([run.session for _, run in native], threads)
-    unfinished = len(native)
+    unfinished, steps = len(native), 0
     try:
         while unfinished:
             for member in population.advance(SLICE_SECONDS):
@@ -31,15 +34,15 @@ def train_here(
                 else:
                     run.answer()
                     population.readmit(member)
-            report(population.steps_done())
+            report(steps := population.steps_done())
     finally:
-        # Ctrl-C arrives just as a slice returns, before the jobs that ended in it are recorded.
         for job, run in native if unfinished else ():
+            run.session.close()
+            # Ctrl-C arrives just as a slice returns, before the jobs that ended in it are recorded.
             if job.history is None and run.session.pause in ENDINGS:
                 job.history = run.end()
 
     # A loss function needs the interpreter at every step, so its jobs go one at a time.
-    steps = population.steps_done()
     for job, run in others:
         job.history = run.execute(job.net, (), False)
         report(steps := steps + run.steps)

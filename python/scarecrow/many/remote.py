@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from scarecrow import snapshot
+from scarecrow import devices, snapshot
 from scarecrow.many.jobs import Job, SharedData
 from scarecrow.many.local import train_here
 from scarecrow.model_file import Contents
@@ -81,6 +81,7 @@ class Cluster:
         runs: Sequence[Run],
         resume: bool,
         threads: int,
+        device: str,
         report: Callable[[int], None],
     ) -> None:
         """Give each job its history and each network its result, as they come back."""
@@ -100,7 +101,7 @@ class Cluster:
         send = self._on_dask if hasattr(self._backend, "client") else self._on_joblib
         steps = 0
         # A backend runs a task for each of its threads, so by default a task takes only one.
-        for results in send(groups, resume, threads or 1):
+        for results in send(groups, resume, threads or 1, device):
             for number, contents, history in results:
                 state = runs[number].state
                 snapshot.overwrite(state, contents)
@@ -114,10 +115,17 @@ def _itself(shared: SharedData) -> SharedData:
     return shared
 
 
-def _train_group(pickled: bytes, shared: SharedData, resume: bool, threads: int) -> _Results:
+def _train_group(
+    pickled: bytes, shared: SharedData, resume: bool, threads: int, device: str
+) -> _Results:
     group: dict[int, Job] = pickle.loads(pickled)
     jobs = list(group.values())
-    train_here(jobs, shared.runs(jobs, resume, threads), threads, lambda steps: None)
+    train_here(
+        jobs,
+        shared.runs(jobs, resume, threads, devices.resolve(device)),
+        threads,
+        lambda steps: None,
+    )
     return [
         (number, snapshot.capture(job.net._state), job.history) for number, job in group.items()
     ]

@@ -150,6 +150,7 @@ def search(
     class_weight: ClassWeight | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    device: str = "cpu",
     progress: bool | None = None,
 ) -> SearchResult:
     """Cross-validate many settings at once, on the same folds, and train a network with the best.
@@ -171,7 +172,7 @@ def search(
     count = None if trials is None else checks.whole("trials", trials, 1, MOST_TRIALS)
     seed = checks.seed_or_fresh(checks.optional_seed(seed))
     candidates = _candidates(space, count, seed)
-    workshop = Workshop(SharedData(x, y, sample_weight, class_weight), threads, progress)
+    workshop = Workshop(SharedData(x, y, sample_weight, class_weight), threads, device, progress)
     folds = Folds(workshop.shared, cv, stratify, groups, seed)
     running = [_Trial(build, settings, folds, validation) for settings in candidates]
     if metric == "loss":

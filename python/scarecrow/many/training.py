@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from numpy.typing import ArrayLike
 
-from scarecrow import checks
+from scarecrow import checks, devices
 from scarecrow.many.jobs import Job, SharedData
 from scarecrow.many.local import train_here
 from scarecrow.many.remote import Cluster
@@ -18,11 +18,16 @@ from scarecrow.weighting import ClassWeight
 class Workshop:
     """The data of one call, and where and how its jobs run. A search uses it several times."""
 
-    def __init__(self, shared: SharedData, threads: int | None, progress: bool | None) -> None:
+    def __init__(
+        self, shared: SharedData, threads: int | None, device: str, progress: bool | None
+    ) -> None:
         self.shared = shared
         self.threads = checks.thread_count(threads)
         self._progress = checks.optional_flag("progress", progress)
         self._cluster = Cluster.active(shared)
+        self._device_name = checks.choice("device", device, devices.NAMES)
+        # On a cluster, it is the workers that need the GPU.
+        self._device = None if self._cluster else devices.resolve(device)
 
     def train(self, jobs: Sequence[Job], resume: bool = False) -> list[History]:
         """Train the jobs, and return their histories."""
@@ -30,7 +35,7 @@ class Workshop:
         with ExitStack() as held:
             for job in jobs:
                 held.enter_context(job.net._state)
-            runs = self.shared.runs(jobs, resume, self.threads)
+            runs = self.shared.runs(jobs, resume, self.threads, self._device)
             for job in jobs:
                 job.history = None
             total, steps = sum(run.steps for run in runs), 0
@@ -50,7 +55,7 @@ class Workshop:
 
             with ProgressBar(self._progress, total, status) as bar:
                 if self._cluster and jobs:
-                    self._cluster.train(jobs, runs, resume, self.threads, report)
+                    self._cluster.train(jobs, runs, resume, self.threads, self._device_name, report)
                 else:
                     train_here(jobs, runs, self.threads, report)
         return [job.history for job in jobs if job.history is not None]
@@ -86,6 +91,7 @@ def train_many(
     class_weight: ClassWeight | None = None,
     resume: bool = False,
     threads: int | None = None,
+    device: str = "cpu",
     progress: bool | None = None,
 ) -> list[History]:
     """Train every job's network in place, over one copy of the data, and return their histories.
@@ -96,7 +102,7 @@ def train_many(
     A job that diverges has the reason in its history's `error`, and a warning is given; the others
     finish. After Ctrl-C, finished jobs have their `history`, and `resume=True` finishes the rest.
     """
-    workshop = Workshop(SharedData(x, y, sample_weight, class_weight), threads, progress)
+    workshop = Workshop(SharedData(x, y, sample_weight, class_weight), threads, device, progress)
     histories = workshop.train(list(jobs), checks.flag("resume", resume))
     warn_of_divergence(histories, "job")
     return histories

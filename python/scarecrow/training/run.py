@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -51,6 +53,7 @@ class Run:
         *,
         resume: bool,
         threads: int,
+        device: _core.Device | None,
         tables: schedules.Tables,
         until: int | None = None,
     ) -> None:
@@ -75,8 +78,13 @@ class Run:
         else:
             self._record = RunRecord(identity, checks.seed_or_fresh(trainer.seed), self.columns)
         settings = self._native_settings(batch_rows)
-        self.session = _core.Session(
-            state.engine, objective.native, trainer._rule, settings, *division.native, threads
+        self.session = (_core.DeviceSession if device else _core.Session)(
+            state.engine,
+            objective.native,
+            trainer._rule,
+            settings,
+            *division.native,
+            device or threads,
         )
         self._plan_factors(state.engine.progress.step if self._resumes else 0)
         self.history = History({name: [] for name in self.columns})
@@ -148,7 +156,7 @@ class Run:
             return history
         self.session.open()
         self.begin()
-        with ProgressBar(progress, self.steps, self._status) as bar:
+        with closing(self.session), ProgressBar(progress, self.steps, self._status) as bar:
             while (pause := self.session.advance(bool(callbacks), SLICE_SECONDS)) not in ENDINGS:
                 if pause == _core.Pause.epoch:
                     history = self.read_history()
@@ -165,7 +173,7 @@ class Run:
         """Give the engine what it paused for."""
         session, objective = self.session, self.objective
         if session.pause == _core.Pause.factors:
-            self._plan_factors(self.state.engine.progress.step)
+            self._plan_factors(session.status()[0].step)
         elif session.pause == _core.Pause.gradient:
             rows, outputs = session.preview_batch()
             session.give_gradient(*objective.call_function(outputs, self.training.targets[rows]))
@@ -175,15 +183,11 @@ class Run:
             session.give_validation_loss(loss)
 
     def _status(self) -> tuple[int, str]:
-        progress, history = self.state.engine.progress, self.read_history()
-        scores = {name: values[-1] for name, values in history.items() if values}
-        if progress.row and not scores:
-            running = zip(self.objective.names, self.session.running_scores(), strict=True)
-            scores = {name: value for name, value in running if value == value}
-        epoch = f"epoch {progress.epoch + bool(progress.row)}/{self.length.epochs}"
-        return progress.step, " ".join(
-            [epoch, *(f"{name}={value:.3g}" for name, value in scores.items())]
-        )
+        progress, scores = self.session.status()
+        parts = [f"epoch {progress.epoch + bool(progress.row)}/{self.length.epochs}"]
+        named = zip(self.columns, scores, strict=False)
+        parts += [f"{name}={value:.3g}" for name, value in named if not math.isnan(value)]
+        return progress.step, " ".join(parts)
 
 
 def _is_true(answer: object) -> bool:

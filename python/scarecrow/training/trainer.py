@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from numpy.typing import ArrayLike
 
-from scarecrow import checks, tracing
+from scarecrow import checks, devices, tracing
 from scarecrow.arrays import as_parameters, as_weights
 from scarecrow.layers.base import Layer
 from scarecrow.network import Sequential
@@ -56,6 +56,7 @@ class Trainer(Settings):
         callbacks: Callback | Iterable[Callback] | None = None,
         resume: bool = False,
         threads: int | None = None,
+        device: str = "cpu",
         progress: bool | None = None,
     ) -> History:
         """Train a network in place, and return each epoch's scores.
@@ -73,6 +74,7 @@ class Trainer(Settings):
             resume: Finish the network's interrupted run, with the same bits as if it had not
                 stopped. If it has had no run, start one.
             threads: The most threads to use. The result does not depend on it.
+            device: "cpu" or "cuda". Afterwards the network can be used on either.
             progress: Whether to show a bar. By default, on a terminal or in a notebook.
 
         Raises:
@@ -105,6 +107,7 @@ class Trainer(Settings):
                 division,
                 resume=checks.flag("resume", resume),
                 threads=count,
+                device=devices.resolve(device),
                 tables=schedules.Tables(),
             )
             if training.rows is not None and self.epochs:

@@ -1,0 +1,40 @@
+#include "core/pass.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace scarecrow {
+
+Pass forward_pass(const Plan& plan, const Data& data) {
+  Pass pass;
+  pass.selection.count = data.inputs.rows;
+  pass.operations = plan.operations.data();
+  pass.forward_count = static_cast<int>(plan.operations.size());
+  pass.data = data;
+  return pass;
+}
+
+void add_objective(Pass& pass, const Plan& plan, const Objective& objective) {
+  if (!objective.fits(plan, pass.data)) {
+    throw std::invalid_argument("The shapes of the data do not fit the network.");
+  }
+  pass.loss = objective.loss;
+  pass.loss_parameters = objective.parameters.data();
+  pass.loss_parameter_step = objective.parameters.size() > 1;
+  pass.judged = objective.skips_last_layer ? plan.operations.back().input : Source{plan.output()};
+  pass.forward_count -= objective.skips_last_layer;
+  pass.features = plan.loss;
+  pass.counts_correct = objective.measures(Metric::accuracy);
+  pass.multi_label = objective.multi_label;
+  pass.sums_errors = objective.measures(Metric::mae) || objective.measures(Metric::rmse);
+}
+
+int backward_until(const Plan& plan, const std::vector<TensorState>& tensors) {
+  const auto learns = [&](const Operation& operation) {
+    return operation.weights_tensor >= 0 && !tensors[operation.weights_tensor].frozen;
+  };
+  return 1 +
+         static_cast<int>(std::ranges::find_if(plan.operations, learns) - plan.operations.begin());
+}
+
+}  // namespace scarecrow

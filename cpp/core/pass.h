@@ -1,0 +1,88 @@
+// One trip of some rows through a plan, as plain data that any engine's kernels can read.
+#pragma once
+
+#include "core/progress.h"
+#include "core/rule.h"
+
+namespace scarecrow {
+
+// Some consecutive rows of a pass.
+struct Tile {
+  float* memory;   // [features, stride]
+  Index position;  // of its first row in the selection
+  Index rows;
+  Index stride;  // at least `rows`
+
+  SCARECROW_INLINE float* at(Index feature) const { return memory + feature * stride; }
+};
+
+// Features that a pass hands back.
+struct Export {
+  Index feature = 0, width = 0;
+  float* destination = nullptr;  // [rows, width], from the pass's origin
+  Scaling scaling;               // to undo
+};
+
+// One trip of some rows through a plan.
+struct Pass {
+  // What changes from step to step shares a cache line, since every thread must fetch it again.
+  alignas(64) Index origin = 0;  // position of the batch's first row
+  float gradient_scale = 1;
+  uint32_t dropout_key = 0;
+  Selection selection;
+
+  alignas(64) const Operation* operations = nullptr;
+  int forward_count = 0;
+  int backward_until = 0;  // the earliest operation that must pass a delta back
+  bool learning = false;   // keep what the backward pass needs
+  bool dropout = false;
+  const float* parameters = nullptr;
+  Data data;
+  Index lookahead = 0;  // if not 0, rows this many positions on are prefetched
+  Scaling input_scaling, target_scaling;
+
+  int loss = -1;  // in math::Losses; -1 when only predicting
+  const float* loss_parameters = nullptr;
+  Index loss_parameter_step = 0;  // 1 when each output has its own
+  Source judged;                  // the buffer that the loss reads
+  LossFeatures features;
+  Table given_gradient;  // [rows, outputs], from the origin
+  bool counts_correct = false, multi_label = false, sums_errors = false;
+
+  const Export* exports = nullptr;
+  Index export_count = 0;
+};
+
+// A forward pass over all of `data` in order, still without parameters or scaling.
+Pass forward_pass(const Plan& plan, const Data& data);
+
+// Adds the loss and the metrics. The objective must outlive the pass.
+void add_objective(Pass& pass, const Plan& plan, const Objective& objective);
+
+// Turns on the dropout that the network's next step will have.
+SCARECROW_INLINE void add_dropout(Pass& pass, uint64_t seed, Index lifetime_steps) {
+  pass.dropout = true;
+  pass.dropout_key = math::derive_key(seed, math::Stream::dropout, lifetime_steps);
+}
+
+// Readies a pass over the training rows for the run's next batch.
+SCARECROW_INLINE void begin_step(Pass& pass, const RunSettings& settings, const Progress& progress,
+                                 const Scorecard& scorecard) {
+  Selection& selection = pass.selection;
+  // The order of the rows within a batch is of no consequence.
+  selection.shuffled = settings.shuffle && settings.batch_size < selection.count;
+  if (selection.shuffled) {
+    selection.shuffle = math::Shuffle::over(
+        static_cast<uint32_t>(selection.count),
+        math::derive_key(settings.seed, math::Stream::shuffle, progress.lifetime_epochs));
+  }
+  pass.origin = progress.row;
+  pass.gradient_scale =
+      static_cast<float>(scorecard.loss_scale(progress.batch(settings, selection.count).size()));
+  add_dropout(pass, settings.seed, progress.lifetime_steps);
+}
+
+// The earliest operation that must pass a delta back, for every unfrozen tensor to learn.
+int backward_until(const Plan& plan, const std::vector<TensorState>& tensors);
+
+}  // namespace scarecrow

@@ -1,0 +1,144 @@
+// The operations that couple a row's units, for every engine. With a row to a lane they are plain
+// loops over features: a CPU takes a vector of rows at a time, and a GPU thread one row.
+#pragma once
+
+#include "core/pass.h"
+
+namespace scarecrow::rowwise {
+
+using namespace math;
+
+SCARECROW_INLINE bool keeps_slopes(const Pass& pass, const Operation& operation) {
+  return pass.learning && operation.output.gate == Gate::slopes;
+}
+
+SCARECROW_INLINE bool drops_out(const Pass& pass, const Operation& operation) {
+  return pass.dropout && operation.finish.dropout > 0;
+}
+
+// Takes the loss gradient with respect to a buffer's values, and leaves its deltas.
+template <class Lane>
+struct Deposit {
+  Gate gate;
+  bool adds;
+  const float* gates;  // the values or the slopes
+  float* deltas;
+
+  SCARECROW_INLINE Deposit(const Source& source, const Tile& tile)
+      : gate(source.gate),
+        adds(source.adds),
+        gates(tile.at(source.gate == Gate::slopes ? source.slopes : source.values)),
+        deltas(tile.at(source.deltas)) {}
+
+  // `each(change)` calls `change(at, gradient)` for some vectors, where `at` counts floats from the
+  // start of the buffer. Each branch is then taken once for them all.
+  template <class Each>
+  SCARECROW_INLINE void all(Each&& each) const {
+    if (gate == Gate::rectified) {
+      each([&](Index at, Lane& sum) { sum = Rectified::backward(load<Lane>(gates + at), sum); });
+    } else if (gate == Gate::slopes) {
+      each([&](Index at, Lane& sum) { sum *= load<Lane>(gates + at); });
+    }
+    if (adds) each([&](Index at, Lane& sum) { sum += load<Lane>(deltas + at); });
+    each([&](Index at, Lane& sum) { store(deltas + at, sum); });
+  }
+
+  SCARECROW_INLINE void operator()(Index at, Lane gradient) const {
+    all([&](auto change) SCARECROW_INLINE_LAMBDA { change(at, gradient); });
+  }
+};
+
+// A buffer, for the rows in one lane type.
+template <class Lane>
+struct Features {
+  float* start;
+  Index stride;
+
+  SCARECROW_INLINE Features(const Tile& tile, Index feature, Index row)
+      : start(tile.at(feature) + row), stride(tile.stride) {}
+  SCARECROW_INLINE Lane operator[](Index unit) const { return load<Lane>(start + unit * stride); }
+  SCARECROW_INLINE void set(Index unit, Lane value) const { store(start + unit * stride, value); }
+};
+
+template <class Lane>
+struct Softmax {
+  Lane largest, total{};
+
+  // Leaves e^(logit - largest) in `powers`.
+  SCARECROW_INLINE Softmax(Features<Lane> logits, Features<Lane> powers, Index width)
+      : largest(logits[0]) {
+    for (Index unit = 1; unit < width; ++unit) largest = larger(logits[unit], largest);
+    for (Index unit = 0; unit < width; ++unit) {
+      const Lane power = math::exp(logits[unit] - largest);
+      powers.set(unit, power);
+      total += power;
+    }
+  }
+};
+
+template <class Lane>
+SCARECROW_INLINE void softmax_forward(const Operation& layer, const Tile& tile, Index row) {
+  const Features<Lane> output(tile, layer.output.values, row);
+  const Index width = layer.output.width;
+  const Lane inverse = 1.0f / Softmax<Lane>({tile, layer.input.values, row}, output, width).total;
+  for (Index unit = 0; unit < width; ++unit) output.set(unit, output[unit] * inverse);
+}
+
+template <class Lane>
+SCARECROW_INLINE void softmax_backward(const Operation& layer, const Tile& tile, Index row) {
+  const Features<Lane> output(tile, layer.output.values, row),
+      deltas(tile, layer.output.deltas, row);
+  const Deposit<Lane> deposit(layer.input, tile);
+  Lane mean{};
+  for (Index unit = 0; unit < layer.output.width; ++unit) {
+    mean = multiply_add(output[unit], deltas[unit], mean);
+  }
+  for (Index unit = 0; unit < layer.output.width; ++unit) {
+    deposit(unit * tile.stride + row, output[unit] * (deltas[unit] - mean));
+  }
+}
+
+template <class Lane>
+SCARECROW_INLINE void layer_norm_forward(const Pass& pass, const Operation& layer, const Tile& tile,
+                                         Index row) {
+  const Features<Lane> input(tile, layer.input.values, row), output(tile, layer.output.values, row);
+  const Index width = layer.output.width;
+  Lane mean{}, squares{};
+  for (Index unit = 0; unit < width; ++unit) mean += input[unit];
+  mean /= static_cast<float>(width);
+  for (Index unit = 0; unit < width; ++unit) {
+    squares = multiply_add(input[unit] - mean, input[unit] - mean, squares);
+  }
+  const Lane inverse = 1.0f / square_root(squares / static_cast<float>(width) + layer.epsilon);
+  const Features<Lane> kept = pass.learning ? Features<Lane>(tile, layer.normalised, row) : output;
+  if (pass.learning) kept.set(width, inverse);
+  const float *gain = pass.parameters + layer.weights, *bias = pass.parameters + layer.bias;
+  for (Index unit = 0; unit < width; ++unit) {
+    const Lane normalised = (input[unit] - mean) * inverse;
+    kept.set(unit, normalised);
+    output.set(unit, multiply_add(normalised, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
+  }
+}
+
+template <class Lane>
+SCARECROW_INLINE void layer_norm_backward(const Pass& pass, const Operation& layer,
+                                          const Tile& tile, Index row) {
+  const Features<Lane> normalised(tile, layer.normalised, row),
+      deltas(tile, layer.output.deltas, row);
+  const Deposit<Lane> deposit(layer.input, tile);
+  const Index width = layer.output.width;
+  const float* gain = pass.parameters + layer.weights;
+  Lane mean{}, slope{};
+  for (Index unit = 0; unit < width; ++unit) {
+    mean += deltas[unit] * gain[unit];
+    slope = multiply_add(deltas[unit] * gain[unit], normalised[unit], slope);
+  }
+  mean /= static_cast<float>(width);
+  slope /= static_cast<float>(width);
+  for (Index unit = 0; unit < width; ++unit) {
+    deposit(unit * tile.stride + row,
+            normalised[width] * (deltas[unit] * gain[unit] - mean - normalised[unit] * slope));
+  }
+}
+
+}  // namespace scarecrow::rowwise

@@ -1,0 +1,101 @@
+// A stand-in for the part of CUDA that the engine uses, so that its real source runs on a CPU,
+// under the sanitizers. It is for tests only.
+//
+// A block's threads are fibers that each run to the next barrier in turn, forwards or backwards
+// at random, so a missing barrier gives a wrong answer. New memory is full of NaN. Launch limits
+// are a GPU's, and a copy must have one end in device memory and the other outside it.
+//
+// SCARECROW_CUDA_FAULT=allocation:N or launch:N makes the Nth such call after a stream is made
+// fail.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#define __global__
+#define __device__
+#define __launch_bounds__(threads)
+#define CUDART_VERSION 13000
+
+struct dim3 {
+  unsigned x;
+  dim3(unsigned count = 1) : x(count) {}
+};
+
+extern thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
+extern thread_local unsigned char* dynamic_shared_memory;
+
+void __syncthreads();
+inline void atomicOr(int* word, int bits) { *word |= bits; }
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorMemoryAllocation,
+  cudaErrorInsufficientDriver,
+  cudaErrorLaunchFailure
+};
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum {
+  cudaStreamNonBlocking,
+  cudaStreamCaptureModeRelaxed,
+  cudaFuncAttributeMaxDynamicSharedMemorySize
+};
+
+struct HostGraph;
+struct HostStream;
+using cudaGraph_t = HostGraph*;
+using cudaGraphExec_t = HostGraph*;
+using cudaStream_t = HostStream*;
+
+struct cudaDeviceProp {
+  const char* name;
+  int major;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+};
+
+const char* cudaGetErrorString(cudaError_t error);
+inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
+
+cudaError_t cudaMalloc(void** start, size_t bytes);
+cudaError_t cudaFree(void* start);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, int flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          int flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph);
+
+cudaError_t allow_shared_memory(const void* kernel, int bytes);
+cudaError_t launch_on_host(const cudaLaunchConfig_t& configuration, const void* kernel,
+                           std::function<void()> call);
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, int, int bytes) {
+  return allow_shared_memory(reinterpret_cast<const void*>(kernel), bytes);
+}
+
+template <class Kernel, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* configuration, Kernel* kernel,
+                               Arguments... arguments) {
+  return launch_on_host(*configuration, reinterpret_cast<const void*>(kernel),
+                        [=] { kernel(arguments...); });
+}
