@@ -1,23 +1,51 @@
 import subprocess
 import sys
 import textwrap
+from functools import partial
 
 import numpy as np
 import pytest
 
 import scarecrow as sc
-from scarecrow import _core
+from scarecrow import _core, devices
+
+INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
+# The CUDA engine's own source run on the host, and a real GPU.
+CUDA_LIBRARIES = {"cuda_on_host": "_cuda_on_host.so", "cuda_on_gpu": devices.LIBRARY}
 
 
-@pytest.fixture(params=["baseline", "avx2", "avx512"])
-def instruction_set(request):
-    """Networks made during the test use each instruction set's kernels in turn."""
+def use_instruction_set(request):
     if request.param not in _core.instruction_sets():
         pytest.skip(f"this processor has no {request.param}")
-    before = _core.instruction_set()
+    request.addfinalizer(partial(_core.choose_instruction_set, _core.instruction_set()))
     _core.choose_instruction_set(request.param)
-    yield request.param
-    _core.choose_instruction_set(before)
+    return "cpu"
+
+
+def use_cuda(request):
+    if request.param == "cuda_on_gpu" and not devices.gpu_name():
+        pytest.skip("needs a GPU")
+    request.getfixturevalue("monkeypatch").setattr(
+        devices, "LIBRARY", CUDA_LIBRARIES[request.param]
+    )
+    return "cuda"
+
+
+@pytest.fixture(params=INSTRUCTION_SETS)
+def instruction_set(request):
+    """Networks made during the test use each instruction set's kernels in turn."""
+    use_instruction_set(request)
+
+
+@pytest.fixture(params=CUDA_LIBRARIES)
+def cuda(request):
+    return use_cuda(request)
+
+
+@pytest.fixture(params=[*INSTRUCTION_SETS, *CUDA_LIBRARIES])
+def device(request):
+    """The CPU with each instruction set, and then the CUDA engine."""
+    return use_cuda(request) if request.param in CUDA_LIBRARIES else use_instruction_set(request)
 
 
 @pytest.fixture

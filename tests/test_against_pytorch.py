@@ -39,7 +39,8 @@ def tensors(layer):
     return [array.T for array in (layer.weights, layer.bias) if array is not None]
 
 
-def follow(
+def follow_on(
+    device,
     trainer=OUR_SGD,
     optimizer=THEIR_SGD,
     *,
@@ -92,12 +93,19 @@ def follow(
         if per_epoch:
             scheduler.step(losses[epoch])
 
-    history = trainer(EPOCHS, batch_size=BATCH, shuffle=False).train(net, X, y, **options)
+    history = trainer(EPOCHS, batch_size=BATCH, shuffle=False).train(
+        net, X, y, device=device, **options
+    )
     np.testing.assert_allclose(history["loss"], losses, rtol=2e-5, atol=1e-6)
     trained = [array for layer in learners(net.layers) for array in tensors(layer)]
     for array, parameter in zip(trained, model.parameters(), strict=True):
         np.testing.assert_allclose(array, parameter.detach(), rtol=0, atol=2e-5)
     return optimizer
+
+
+@pytest.fixture
+def follow(device):
+    return partial(follow_on, device)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +136,8 @@ def follow(
     ],
     ids=lambda layer: type(layer).__name__,
 )
-def test_layers(ours, theirs):
-    follow(ours=[ours], theirs=[theirs])
+def test_layers(ours, theirs, follow):
+    follow(ours=[ours.copy()], theirs=[theirs])
 
 
 def pinball(outputs, targets):
@@ -180,11 +188,11 @@ SOFTMAX, SIGMOID = [sc.SoftmaxLayer()], [sc.SigmoidLayer()]
         (cubed_error, lambda outputs, targets: (abs(outputs - targets) ** 3).mean() / 10, [], REAL),
     ],
 )
-def test_losses(ours, theirs, last, y):
+def test_losses(ours, theirs, last, y, follow):
     follow(partial(sc.SGDTrainer, rate=0.05, loss=ours), loss=theirs, last=last, y=y)
 
 
-def test_sample_weights():
+def test_sample_weights(follow):
     follow(weights=WEIGHTS, sample_weight=WEIGHTS)
 
 
@@ -196,7 +204,7 @@ def test_sample_weights():
         ("balanced", 1 / np.bincount(CLASSES)),
     ],
 )
-def test_class_weights_multiply_sample_weights(class_weight, by_class):
+def test_class_weights_multiply_sample_weights(class_weight, by_class, follow):
     follow(
         last=SOFTMAX,
         y=CLASSES,
@@ -237,11 +245,11 @@ def test_class_weights_multiply_sample_weights(class_weight, by_class):
         (sc.AdagradTrainer, optim.Adagrad),
     ],
 )
-def test_update_rules(ours, theirs, instruction_set):
+def test_update_rules(ours, theirs, follow):
     follow(ours, theirs)
 
 
-def test_l1_penalty():
+def test_l1_penalty(follow):
     def penalise(model):
         (0.01 * sum(parameter.abs().sum() for parameter in model.parameters())).backward()
 
@@ -249,7 +257,7 @@ def test_l1_penalty():
 
 
 @pytest.mark.parametrize("norm", [0.5, 2.0])
-def test_clipping_comes_before_the_penalty(norm):
+def test_clipping_comes_before_the_penalty(norm, follow):
     follow(
         partial(sc.SGDTrainer, rate=0.05, clip_norm=norm, l2=0.1),
         partial(optim.SGD, lr=0.05, weight_decay=0.1),
@@ -291,7 +299,7 @@ def warm_cosine(optimizer):
         ),
     ],
 )
-def test_schedules_with_decoupled_decay(ours, theirs):
+def test_schedules_with_decoupled_decay(ours, theirs, follow):
     follow(
         partial(sc.AdamWTrainer, rate=0.05, schedule=ours),
         partial(optim.AdamW, lr=0.05),
@@ -299,7 +307,7 @@ def test_schedules_with_decoupled_decay(ours, theirs):
     )
 
 
-def test_reduce_on_plateau():
+def test_reduce_on_plateau(follow):
     schedule = sc.ReduceOnPlateau(0.5, patience=1, threshold=0.3, lowest=0.3)
     optimizer = follow(
         partial(sc.SGDTrainer, rate=0.05, schedule=schedule),

@@ -1,4 +1,4 @@
-"""The engine against float64 NumPy, on every instruction set."""
+"""The engine against float64 NumPy, on every instruction set and device."""
 
 from types import SimpleNamespace
 
@@ -9,8 +9,6 @@ import reference
 import scarecrow as sc
 from architectures import ROWS, WIDTHS, pick, random_inputs, random_network
 from reference import assert_close, flat
-
-pytestmark = pytest.mark.usefixtures("instruction_set")
 
 
 def smooth_rows(twin, x):
@@ -29,7 +27,7 @@ def smooth_rows(twin, x):
 
 
 @pytest.mark.parametrize("seed", range(120))
-def test_outputs_and_gradients(seed):
+def test_outputs_and_gradients(seed, instruction_set):
     random = np.random.default_rng(seed)
     net = random_network(random, dropout=True)
     x = random_inputs(random, net)
@@ -63,7 +61,7 @@ LOSSES = [
 ]
 
 
-def check_training(net, x, loss, random, batch_size):
+def check_training(net, x, loss, random, batch_size, device):
     targets = np.eye(net.output_count)[random.integers(net.output_count, size=len(x))]
     y = targets.argmax(axis=1) if loss == "cross_entropy" and random.random() < 0.5 else targets
     rate = 0.02 / (min(batch_size, len(x)) if loss == "sum_squared" else 1)
@@ -78,7 +76,7 @@ def check_training(net, x, loss, random, batch_size):
     )
     twin, before = reference.Network(net), net.parameters
     trainer = kind(2, batch_size=batch_size, loss=loss, shuffle=False, **settings)
-    history = trainer.train(net, x, y)
+    history = trainer.train(net, x, y, device=device)
     assert_close(history["loss"], reference.train(twin, x, targets, loss, rule, batch_size, 2))
     # The change, since the weights themselves would hide a wrong gradient.
     change = flat(twin.parameters) - before
@@ -88,13 +86,14 @@ def check_training(net, x, loss, random, batch_size):
 
 
 @pytest.mark.parametrize("seed", range(100))
-def test_weights_after_several_steps(seed):
+def test_weights_after_several_steps(seed, device):
     random = np.random.default_rng(1000 + seed)
     loss, last = LOSSES[seed % len(LOSSES)]
     net = random_network(random, last)
     batch_size = pick(random, ROWS)
     x = random_inputs(random, net, 2 * batch_size + random.integers(batch_size))
-    check_training(net, x, loss, random, batch_size)
+    assert_close(net.predict(x[:70], device=device), reference.Network(net).forward(x[:70]))
+    check_training(net, x, loss, random, batch_size, device)
 
 
 @pytest.mark.parametrize(
@@ -108,13 +107,13 @@ def test_weights_after_several_steps(seed):
         ([2000, 3, 2000], 130),
     ],
 )
-def test_large_shapes(widths, batch_size, random):
+def test_large_shapes(widths, batch_size, random, device):
     net = sc.mlp(widths, activation="tanh", output="softmax", seed=0)
     x = random_inputs(random, net, 2 * batch_size + batch_size // 3)
-    check_training(net, x, "cross_entropy", random, batch_size)
+    check_training(net, x, "cross_entropy", random, batch_size, device)
 
 
-def test_every_width_at_every_small_batch(random):
+def test_every_width_at_every_small_batch(random, instruction_set):
     for width in WIDTHS:
         for rows in range(1, 51):
             net = sc.mlp([width, width, width], activation="tanh", seed=rows)
@@ -126,7 +125,7 @@ def test_every_width_at_every_small_batch(random):
             assert_close(before - net.parameters, flat(twin.gradients))
 
 
-def test_the_crates_rule(random):
+def test_the_crates_rule(random, device):
     """One batch of all the rows, and squared errors that are summed, not averaged."""
     layers = [
         sc.DenseLayer.random(3, 5, seed=0),
@@ -136,7 +135,7 @@ def test_the_crates_rule(random):
     ]
     twin = reference.Network(SimpleNamespace(layers=layers))
     x, y = random.uniform(-1, 1, (70, 3)), random.random((70, 2))
-    sc.SGDTrainer(200, 0.01).train(layers, x.ravel().tolist(), y.ravel().tolist())
+    sc.SGDTrainer(200, 0.01).train(layers, x.ravel().tolist(), y.ravel().tolist(), device=device)
     reference.train(twin, x, y, "sum_squared", reference.sgd(0.01), 70, 200)
     expected = twin.forward(x)
     for layer in layers:
@@ -145,7 +144,7 @@ def test_the_crates_rule(random):
 
 
 @pytest.mark.parametrize("kind", reference.ACTIVATIONS)
-def test_activations_over_their_whole_range(kind):
+def test_activations_over_their_whole_range(kind, device):
     largest = 80 if kind is sc.ExponentialLayer else 1e30
     sizes = np.concatenate([np.geomspace(1e-30, largest, 2000), np.linspace(0, 80, 4001)])
     x = np.concatenate([sizes, -sizes]).astype(np.float32)[:, None]
@@ -153,6 +152,9 @@ def test_activations_over_their_whole_range(kind):
     function, derivative = reference.ACTIVATIONS[kind]
     trace = net.forward(x)
     np.testing.assert_allclose(trace.output, function(x.astype(float)), rtol=1e-6, atol=1e-7)
+    np.testing.assert_allclose(
+        net.predict(x, device=device), function(x.astype(float)), rtol=1e-6, atol=1e-7
+    )
     slopes = net.backward(trace, np.ones_like(x)).inputs
     np.testing.assert_allclose(slopes, derivative(x.astype(float)), rtol=1e-6, atol=1e-6)
 
@@ -160,7 +162,7 @@ def test_activations_over_their_whole_range(kind):
 @pytest.mark.parametrize(
     "kind", [sc.HyperbolicLayer, sc.ELULayer, sc.SigmoidLayer, sc.SoftplusLayer]
 )
-def test_small_outputs_keep_their_digits(kind):
+def test_small_outputs_keep_their_digits(kind, instruction_set):
     x = -np.geomspace(1e-20, 60, 500, dtype=np.float32)
     np.testing.assert_allclose(
         kind().output(x), reference.ACTIVATIONS[kind][0](x.astype(float)), rtol=1e-6
@@ -171,8 +173,8 @@ def test_small_outputs_keep_their_digits(kind):
     ("output", "y", "loss", "slopes"),
     [("softmax", [1], 2e4, [1, -1]), ("sigmoid", [[0, 1]], 1e4, [0.5, -0.5])],
 )
-def test_huge_logits_give_a_finite_loss_and_gradient(output, y, loss, slopes):
+def test_huge_logits_give_a_finite_loss_and_gradient(output, y, loss, slopes, device):
     net = sc.mlp([1, 2], output=output)
     net.layers[0].weights = [[1e4, -1e4]]
-    assert sc.SGDTrainer(rate=1).step(net, [1.0], y) == loss
+    assert sc.SGDTrainer(1, 1).train(net, [1.0], y, device=device)["loss"] == [loss]
     assert (-net.layers[0].bias).tolist() == slopes
