@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.25.2)
-project(scarecrow LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(scarecrow VERSION ${version} LANGUAGES CXX)
 
+option(SCARECROW_PYTHON "Build the Python module, as pip does, and not the kernel benchmark" OFF)
 option(SCARECROW_OPENMP "Use OpenMP if the compiler has it" ON)
 option(SCARECROW_WERROR "Treat warnings as errors" OFF)
 option(SCARECROW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -96,7 +99,7 @@ if(WITH_CUDA)
 endif()
 add_subdirectory(cuda)
 
-if(SKBUILD)
+if(SKBUILD OR SCARECROW_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
@@ -110,7 +113,7 @@ if(SKBUILD)
   # One translation unit, because most of each file's time goes into pybind11's headers.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON)
   target_compile_options(_core PRIVATE $<$<NOT:$<BOOL:${SCARECROW_SANITIZE}>>:-O2>)
-  target_compile_definitions(_core PRIVATE SCARECROW_VERSION="${SKBUILD_PROJECT_VERSION}")
+  target_compile_definitions(_core PRIVATE SCARECROW_VERSION="${PROJECT_VERSION}")
   target_link_libraries(_core PRIVATE scarecrow_engine ${CMAKE_DL_LIBS})
   install(TARGETS _core DESTINATION scarecrow)
 else()

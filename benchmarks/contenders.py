@@ -36,12 +36,12 @@ def our_network(workload: Workload, dropout: float = 0) -> Any:
     return net
 
 
-def train_ours(workload: Workload, dropout: float = 0) -> Work:
+def train_ours(workload: Workload, dropout: float = 0, device: str = "cpu") -> Work:
     import scarecrow as sc
 
     net, (x, y) = our_network(workload, dropout), workload.data()
     return lambda epochs: sc.AdamTrainer(epochs, batch_size=workload.batch).train(
-        net, x, y, progress=False
+        net, x, y, device=device, progress=False
     )
 
 

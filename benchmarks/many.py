@@ -22,12 +22,14 @@ GRID = {"width": [8, 16, 32, 48, 64], "rate": np.geomspace(3e-4, 3e-2, 10).tolis
 GRID_EPOCHS = 100
 
 
-def train_many_ours(workload: Workload, count: int = NETWORKS) -> Work:
+def train_many_ours(workload: Workload, count: int = NETWORKS, device: str = "cpu") -> Work:
     nets, data = [our_network(workload) for _ in range(count)], workload.data()
 
     def work(epochs: int) -> object:
         trainer = sc.AdamTrainer(epochs, batch_size=workload.batch)
-        return sc.train_many([sc.Job(net, trainer) for net in nets], *data, progress=False)
+        return sc.train_many(
+            [sc.Job(net, trainer) for net in nets], *data, device=device, progress=False
+        )
 
     return work
 
@@ -75,35 +77,30 @@ def titanic() -> tuple[np.ndarray, np.ndarray]:
     ].to_numpy()
 
 
-def grid_search() -> None:
+def grid_search(batch: int) -> None:
     from sklearn.model_selection import GridSearchCV, StratifiedKFold
     from sklearn.neural_network import MLPClassifier
 
     def build(width: int, rate: float) -> tuple[sc.Sequential, sc.Trainer]:
         return sc.mlp([12, width, 1], output="sigmoid"), sc.AdamTrainer(
-            GRID_EPOCHS, rate, batch_size=200
+            GRID_EPOCHS, rate, batch_size=batch
         )
 
     (x, y), folds = titanic(), StratifiedKFold(5, shuffle=True, random_state=0)
     ours = partial(sc.search, build, GRID, x, y, cv=folds, metric="accuracy", progress=False)
-    # Batches of 200 are scikit-learn's default, and suit it far better than 32.
     model = MLPClassifier(
-        max_iter=GRID_EPOCHS, n_iter_no_change=GRID_EPOCHS, alpha=0, batch_size=200
+        max_iter=GRID_EPOCHS, n_iter_no_change=GRID_EPOCHS, alpha=0, batch_size=batch
     )
     grid = {"hidden_layer_sizes": GRID["width"], "learning_rate_init": GRID["rate"]}
     theirs = GridSearchCV(model, grid, cv=folds, n_jobs=-1)
     with warnings.catch_warnings(action="ignore"):
-        rounds = [
-            (min(seconds_of(ours) for _ in range(3)), seconds_of(theirs.fit, x, y))
-            for _ in range(2)
-        ]
-    our_time, their_time = np.min(rounds, axis=0)
-    print_header(
-        "A 5-fold search over 50 settings on the Titanic data", "", "seconds", "best accuracy"
+        GridSearchCV(model, {}, cv=folds, n_jobs=-1).fit(x, y)  # starts its worker processes
+        their_time = seconds_of(theirs.fit, x, y)
+    our_time = min(seconds_of(ours) for _ in range(3))
+    accuracies = f"{ours().trials[0]['score']:.3f}, {theirs.best_score_:.3f}"
+    print_row(
+        batch, figure(our_time), figure(their_time), f"{their_time / our_time:.1f}", accuracies
     )
-    print_row("`sc.search`", figure(our_time), f"{ours().trials[0]['score']:.3f}")
-    print_row("`GridSearchCV`", figure(their_time), f"{theirs.best_score_:.3f}")
-    print_row("lead", f"{their_time / our_time:.1f}", "")
 
 
 def scheduling() -> None:
@@ -120,5 +117,8 @@ def scheduling() -> None:
 
 def many() -> None:
     populations()
-    grid_search()
+    title = "Seconds for a 5-fold search over 50 settings on the Titanic data"
+    print_header(title, "batch", "`sc.search`", "`GridSearchCV`", "lead", "best accuracies")
+    for batch in (32, 200):  # our default, and scikit-learn's
+        grid_search(batch)
     scheduling()
