@@ -13,6 +13,7 @@ from sklearn import metrics
 import scarecrow as sc
 from jobs import X, Y, assorted_jobs, outcomes
 from scarecrow.many import jobs as jobs_module
+from scarecrow.many import local
 
 WEIGHTS = {"sample_weight": np.linspace(0.5, 2, len(X)), "class_weight": "balanced"}
 
@@ -78,7 +79,7 @@ def test_ctrl_c_keeps_finished_jobs_and_the_rest_resume(monkeypatch):
         patch.setattr(
             sc.training.progress_bar.ProgressBar, "refresh", interrupt_once_some_have_ended
         )
-        patch.setattr(sc.many.local, "SLICE_SECONDS", 0)
+        patch.setattr(local, "SLICE_SECONDS", 0)
         with pytest.raises(KeyboardInterrupt):
             sc.train_many([endless, *jobs], X, Y, threads=2)
     signal.signal(signal.SIGINT, previous)

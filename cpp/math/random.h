@@ -46,7 +46,8 @@ struct Shuffle {
 
   static SCARECROW_INLINE Shuffle over(uint32_t count, uint32_t key) {
     uint32_t bits = 1;
-    while ((uint64_t{1} << (2 * bits)) < count) ++bits;
+    // Narrower than it is tall, since the spare cells are fewer than the columns.
+    while ((uint64_t{4} << (2 * bits)) <= count) ++bits;
     // A round of a tiny grid makes few random choices, so it takes more rounds to be even.
     return {key, bits, ((count - 1) >> bits) + 1, count > 32 ? 4u : 16u};
   }

@@ -1,5 +1,8 @@
 """The fast and easy way to train dense neural networks."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from scarecrow import _core, system
 from scarecrow.errors import DeviceError, DivergenceError, ModelFileError
 from scarecrow.labels import confusion_matrix, one_hot
@@ -24,11 +27,7 @@ from scarecrow.layers.layer_norm import LayerNormLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.loading import load
 from scarecrow.losses import BinaryCrossEntropyLoss, CrossEntropyLoss, HuberLoss, QuantileLoss
-from scarecrow.many.cross_validation import CrossValidation, cross_validate
 from scarecrow.many.ensemble import Ensemble
-from scarecrow.many.jobs import Job
-from scarecrow.many.search import SearchResult, search
-from scarecrow.many.training import train_many
 from scarecrow.network import Sequential, mlp
 from scarecrow.splitting import split
 from scarecrow.system import info
@@ -45,6 +44,22 @@ from scarecrow.training.rules import (
 from scarecrow.training.schedules import CosineDecay, ExponentialDecay, OneCycle, StepDecay
 from scarecrow.training.trainer import Trainer
 from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
+
+if TYPE_CHECKING:
+    from scarecrow.many.cross_validation import CrossValidation, cross_validate
+    from scarecrow.many.jobs import Job
+    from scarecrow.many.search import SearchResult, search
+    from scarecrow.many.training import train_many
+
+# Imported on first use, to keep `import scarecrow` quick.
+_LATER = {
+    "CrossValidation": "cross_validation",
+    "cross_validate": "cross_validation",
+    "Job": "jobs",
+    "SearchResult": "search",
+    "search": "search",
+    "train_many": "training",
+}
 
 __version__ = _core.VERSION
 __all__ = [
@@ -105,3 +120,14 @@ __all__ = [
 ]
 
 system.configure()
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LATER:
+        raise AttributeError(f"module 'scarecrow' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"scarecrow.many.{_LATER[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -15,6 +15,7 @@ from scarecrow.arrays import Floats
 LossFunction: TypeAlias = Callable[[Floats, NDArray[Any]], tuple[float, ArrayLike]]
 
 
+@dataclass(frozen=True)
 class Loss:
     """A loss that the engine computes. Its formula is in cpp/math/losses.h, under `name`."""
 
@@ -24,28 +25,24 @@ class Loss:
         return (0.0,)
 
 
-@dataclass(frozen=True)
 class MeanSquaredLoss(Loss):
     """The mean of the squared errors."""
 
     name = "mse"
 
 
-@dataclass(frozen=True)
 class SumSquaredLoss(Loss):
     """The squared errors, summed over rows and outputs."""
 
     name = "sum_squared"
 
 
-@dataclass(frozen=True)
 class MeanAbsoluteLoss(Loss):
     """The mean of the absolute errors."""
 
     name = "mae"
 
 
-@dataclass(frozen=True)
 class PoissonLoss(Loss):
     """The mean of rate - count * ln(rate), for counts."""
 

@@ -101,7 +101,7 @@ def _describe_objective(state: State) -> dict[str, Any] | None:
     objective = state.latest_objective
     if objective is None or not isinstance(objective.loss, Loss):
         return None  # a file holds no code
-    loss: Any = objective.loss
+    loss = objective.loss
     return {"loss": loss.name, "settings": dataclasses.asdict(loss), "metrics": objective.metrics}
 
 
