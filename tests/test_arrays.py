@@ -189,3 +189,24 @@ def test_a_memory_map_of_over_two_billion_cells(tmp_path):
     # Only the last row has an error, so only reading it rightly can move the weights.
     sc.SGDTrainer(1, 2**-11, batch_size="all", loss="sum_squared").train(net, x, np.ones(rows))
     assert not net.parameters.any()
+
+
+def test_columns_in_another_order_are_refused(blobs, tmp_path):
+    x, y = pd.DataFrame(blobs[0], columns=list("abcd")), blobs[1]
+    swapped, trainer = x[list("bacd")], sc.SGDTrainer(1)
+    net, other = (sc.mlp([4, 3], output="softmax") for _ in "ab")
+    with pytest.raises(ValueError, match="validation inputs has its columns in another order"):
+        trainer.train(net, x, y, validation=(swapped, y))
+    trainer.train(net, x, y)
+    sc.train_many([sc.Job(other, trainer)], x, y)
+    net.save(tmp_path / "model")
+    for call in (
+        lambda: sc.load(tmp_path / "model").predict(swapped),
+        lambda: other.evaluate(swapped, y),
+        lambda: sc.Ensemble([net]).predict(swapped),
+        lambda: trainer.step(net, swapped, y),
+        lambda: sc.train_many([sc.Job(net, trainer)], swapped, y),
+    ):
+        with pytest.raises(ValueError, match=r"another order.*\['a', 'b', 'c', 'd'\]"):
+            call()
+    assert_array_equal(net.predict(x), net.predict(blobs[0]))

@@ -178,6 +178,7 @@ def test_a_row_has_the_same_bits_alone_and_in_a_batch(cuda):
         assert_array_equal(net.predict(x[rows], device=cuda), whole[rows])
 
 
+@pytest.mark.slow
 def test_each_of_many_jobs_has_the_bits_of_training_alone(cuda):
     jobs, twins = assorted_jobs(), assorted_jobs()
     sc.train_many(jobs, X, Y, device=cuda)

@@ -107,7 +107,9 @@ def test_weights_after_several_steps(seed, device):
         ([2000, 3, 2000], 130),
     ],
 )
-def test_large_shapes(widths, batch_size, random, device):
+def test_large_shapes(widths, batch_size, random, device, request):
+    if batch_size > 1000 and "cuda_on_host" in request.node.name:
+        pytest.skip("too slow on the stand-in; test_cuda.py has a batch larger than a tile")
     net = sc.mlp(widths, activation="tanh", output="softmax", seed=0)
     x = random_inputs(random, net, 2 * batch_size + batch_size // 3)
     check_training(net, x, "cross_entropy", random, batch_size, device)

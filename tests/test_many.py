@@ -109,6 +109,7 @@ def test_one_bar_for_all_the_jobs(capsys):
         ([6, 3], {"rows": [0.5]}, "row numbers, a mask or a slice"),
         ([6, 3], {"rows": [True, False]}, "mask of shape"),
         ([6, 3], {"validation_rows": slice(None)}, "leaves for training is empty"),
+        ([6, 3], {"rows": Y % 2}, "For a mask, pass booleans"),
         ([5, 3], {}, "Job 1: inputs has 6 columns"),
         ([6, 2], {}, "Job 1: targets has 2"),
     ],
@@ -202,3 +203,21 @@ def test_networks_that_cannot_be_averaged():
         ValueError, match="3 numeric outputs, but network 0 has 6 inputs and 3 softmax"
     ):
         sc.Ensemble([sc.mlp([6, 3], output="softmax"), sc.mlp([6, 3])])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "y", "loss"),
+    [(3, Y, "cross_entropy"), (1, Y > 0, "binary_cross_entropy"), (1, Y, "poisson")],
+)
+def test_members_that_give_logits(outputs, y, loss):
+    net = trained_ensemble(None, outputs, y, loss=loss).networks[0]
+    assert sc.Ensemble([net]).evaluate(X, y) == pytest.approx(net.evaluate(X, y))
+    with pytest.raises(ValueError, match="cannot be averaged"):
+        sc.Ensemble([net, sc.mlp([6, outputs])])
+
+
+def test_an_ensembles_errors_survive_a_large_offset():
+    net, y = sc.mlp([6, 1], scale_targets="standard", seed=0), 1.7e9 + 10 * X[:, 0]
+    sc.SGDTrainer(1).train(net, X, y)
+    expected = metrics.root_mean_squared_error(y, net.predict(X).astype(float))
+    assert sc.Ensemble([net]).evaluate(X, y)["rmse"] == pytest.approx(expected, rel=1e-5)

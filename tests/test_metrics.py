@@ -129,3 +129,12 @@ def test_split_is_stratified_and_seeded(encode):
     assert type(y_train) is type(encode(y))
     assert_array_equal(sc.split(rows, encode(y), 0.15, seed=0)[1], test)
     assert (sc.split(rows, encode(y), 0.15, seed=1)[1] != test).any()
+
+
+def test_scores_that_would_mean_nothing():
+    net = sc.mlp([1, 1])
+    with pytest.raises(ValueError, match="Accuracy needs targets that are 0 or 1"):
+        net.evaluate([1, 2], [1, 2], metrics="accuracy")
+    assert np.isnan(net.evaluate([1], [1], metrics="r2")["r2"])
+    with pytest.raises(ValueError, match="logits > 0"):
+        sc.confusion_matrix([0, 1], [-2.5, 0.5])

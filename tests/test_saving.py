@@ -139,7 +139,11 @@ def test_resuming_something_else_is_refused():
     with pytest.raises(ValueError, match=r"rate was 0\.001, but this one's is 0\.5"):
         sc.AdamTrainer(5, 0.5).train(net, X, Y, resume=True)
     with pytest.raises(ValueError, match="training data was 120 rows"):
-        trainer.train(net, X[::-1], Y[::-1], resume=True)
+        trainer.train(net, X, np.where(np.arange(120)[:, None] == 77, 0, Y), resume=True)
+    assert sc.AdamTrainer(7, loss="mse").train(net, X, Y, resume=True).epochs == 7
+    TRAINER.train(net, X, Y)
+    with pytest.raises(ValueError, match="epochs was 8, but this one's is 9"):
+        dataclasses.replace(TRAINER, epochs=9).train(net, X, Y, resume=True)
 
 
 def test_a_version_1_file_opens_whole(instruction_set):

@@ -141,6 +141,11 @@ def test_a_random_search_is_seeded_and_does_not_repeat_itself():
     assert all(2 <= hidden < 9 and 1e-4 < rate < 0.1 for hidden, rate in drawn(space, 6))
 
 
+def test_a_search_with_seeded_trainers_repeats():
+    first, second = (sc.search(build, {"hidden": [2], "rate": [0.1]}, X, Y).trials for _ in "ab")
+    assert first == second
+
+
 def test_diverged_trials_come_last():
     def regress(rate):
         return sc.mlp([6, 1], seed=0), sc.SGDTrainer(9, rate, seed=0)

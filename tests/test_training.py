@@ -4,6 +4,7 @@ import dataclasses
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -235,3 +236,29 @@ def test_bad_settings(settings, options, message, classifier, blobs):
     with pytest.raises(ValueError, match=message):
         sc.SGDTrainer(**{"epochs": 1} | settings).train(classifier, *blobs, **options)
     assert_array_equal(classifier.parameters, before)
+
+
+def test_class_weights_in_a_series_go_by_its_index(classifier, blobs):
+    trainer, weights = sc.SGDTrainer(1, seed=0), {2: 5.0, 0: 1.0, 1: 2.0}
+    by_dict = trainer.train(classifier.copy(), *blobs, class_weight=weights)
+    assert trainer.train(classifier, *blobs, class_weight=pd.Series(weights)) == by_dict
+
+
+def test_divergence_with_early_stopping_keeps_the_best_weights(device):
+    net = sc.Sequential([sc.DenseLayer(1, 1, bias=False)])
+    net.parameters = [0]
+    trainer = sc.SGDTrainer(
+        99, 0.25, early_stopping=99, schedule=lambda step: 1 if step < 2 else 1e4
+    )
+    with pytest.raises(sc.DivergenceError, match="its best weights"):
+        trainer.train(net, [1], [8], validation=([1], [8]), device=device)
+    assert net.parameters[0] == 6
+
+
+def test_an_undefined_score_cannot_be_monitored(classifier, blobs):
+    x, y = blobs
+    trainer = sc.SGDTrainer(
+        9, metrics="roc_auc", early_stopping=sc.EarlyStopping(monitor="val_roc_auc")
+    )
+    with pytest.raises(ValueError, match="only one class"):
+        trainer.train(classifier, x, y, validation=(x[:9], y[:9]))

@@ -27,8 +27,9 @@ void for_each_pair(const Comparison& comparison, Index output, Visitor&& visitor
   });
 }
 
-// A constant target scores 1 if it is met exactly, and otherwise 0.
+// A constant target scores 1 if it is met exactly, and otherwise 0. One row has no score.
 double r_squared(const Comparison& comparison) {
+  if (comparison.selection.count < 2) return NAN;
   double total = 0;
   for (Index output = 0; output < comparison.outputs; ++output) {
     // Welford's running variance: exactly zero for a constant target.

@@ -86,6 +86,26 @@ def as_inputs(values: object, width: int, name: str = "inputs", *, flat: bool = 
     return table
 
 
+def column_names(values: object) -> tuple[str, ...] | None:
+    """Return a data frame's column names, or None for anything else."""
+    frame: Any = values
+    # Asked of the type, because a frame's attributes include its columns. Arrow's comes first.
+    if hasattr(type(frame), "column_names"):
+        return tuple(frame.column_names)
+    return tuple(map(str, frame.columns)) if hasattr(type(frame), "columns") else None
+
+
+def check_column_order(
+    known: tuple[str, ...] | None, given: tuple[str, ...] | None, name: str
+) -> None:
+    """Refuse the known columns in another order: they are taken by position."""
+    if known and given and given != known and sorted(given) == sorted(known):
+        raise ValueError(
+            f"{name} has its columns in another order than the training inputs. Select them as "
+            f"{list(known)!r:.200}."
+        )
+
+
 def check_finite(table: Table, name: str) -> Table:
     """Return the table, if every cell is finite in float32."""
     _core.check(table, name, _core.Domain.number, 0)

@@ -3,7 +3,10 @@
 import math
 import numbers
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
 
 MOST_WIDTH = 1_000_000
 MOST_LAYERS = 10_000
@@ -71,6 +74,13 @@ def choice(name: str, value: object, options: Collection[str]) -> str:
         listed = ", ".join(repr(option) for option in options)
         raise ValueError(f"{name} must be one of {listed}, not {value!r}.")
     return value
+
+
+def listed(name: str, values: Iterable[_Item]) -> list[_Item]:
+    """Return the values as a list. A lone one is the usual mistake."""
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list, not {values!r:.60}.")
+    return list(values)
 
 
 def optional_seed(value: object) -> int | None:

@@ -81,6 +81,10 @@ def confusion_matrix(actual: ArrayLike, predicted: ArrayLike, classes: int | Non
         if table.shape[1] > 1 or ((table >= 0) & (table <= 1)).all():
             count = max(count, table.shape[1])
             table = class_labels(table, table.shape[1])
+        elif (table != np.floor(table)).any():
+            raise ValueError(
+                f"{name} has neither classes nor probabilities. For logits, pass logits > 0."
+            )
         indices, needed = _indices(table, classes, name)
         sides.append(indices)
         count = max(count, needed)

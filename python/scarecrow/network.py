@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from scarecrow import _core, checks, devices, model_file, snapshot, tracing
 from scarecrow.arrays import (
     Floats,
-    as_inputs,
     as_parameters,
     as_weights,
     check_some_rows,
@@ -96,7 +95,7 @@ class Sequential:
         alone and anywhere in a batch. `device` is "cpu" or "cuda".
         """
         if device != "cpu" and (gpu := devices.resolve(device)):
-            return gpu.predict(self._state.engine, as_inputs(x, self.input_count))
+            return gpu.predict(self._state.engine, self._state.inputs_of(x))
         count = 0 if threads is None else checks.thread_count(threads)
         outputs = self._state.engine.predict(x, count)
         return self._state.predict(x, count) if outputs is None else outputs
@@ -114,12 +113,13 @@ class Sequential:
         """Return the loss and the metrics on some data, such as {"loss": 0.1, "accuracy": 0.96}.
 
         Both default to those that the network was last trained with, and before that to those that
-        go with its last layer. `sample_weight` weighs the loss, not the metrics.
+        go with its last layer. `sample_weight` weighs the loss, not the metrics. A file or a
+        pickle holds no loss function, so pass that again.
         """
         state, count = self._state, checks.thread_count(threads)
         objective = state.scoring_objective(loss, metrics)
         objective.check_unweighted(sample_weight)
-        inputs = check_some_rows(as_inputs(x, state.inputs), "inputs")
+        inputs = check_some_rows(state.inputs_of(x), "inputs")
         targets = objective.targets(y, len(inputs))
         weights = None if sample_weight is None else as_weights(sample_weight, len(inputs))
         scores = state.engine.score(
@@ -163,7 +163,7 @@ class Sequential:
         `train` does this by itself on the first run; a loop of `trainer.step` needs it done first.
         """
         state = self._state
-        tables = {"inputs": check_some_rows(as_inputs(x, state.inputs), "inputs")}
+        tables = {"inputs": check_some_rows(state.inputs_of(x), "inputs")}
         if state.methods["targets"]:
             tables["targets"] = state.objective("mse", ()).targets(y, len(tables["inputs"]))
         for side, table in tables.items():
@@ -192,6 +192,9 @@ class Sequential:
         network = cls.__new__(cls)
         network._state = snapshot.restore(contents)
         return network
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self.copy()
 
     def __getstate__(self) -> dict[str, object]:
         return {"version": model_file.VERSION, **snapshot.capture(self._state)._asdict()}

@@ -24,8 +24,16 @@ _DEFAULT_LOSSES = {link: loss for loss, (link, _) in _LIKELIHOODS.items()}
 
 def as_metrics(metrics: str | Iterable[str]) -> tuple[str, ...]:
     """Return metric names, checked and without repeats."""
-    names = [metrics] if isinstance(metrics, str) else metrics
+    names = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
     return tuple(dict.fromkeys(checks.choice("A metric", name, METRICS) for name in names))
+
+
+def _check_yes_or_no(targets: Table, name: str) -> None:
+    if targets.min() < 0 or targets.max() > 1:
+        raise ValueError(
+            f"Accuracy needs targets that are 0 or 1, or one-hot rows, but {name} runs from "
+            f'{targets.min():g} to {targets.max():g}. For numbers, use "mae", "rmse" or "r2".'
+        )
 
 
 class Objective:
@@ -86,6 +94,11 @@ class Objective:
                 f"{plural(outputs, 'output')}."
             )
         self.link = link
+        # For a resumed run to match.
+        self.identity = {
+            "loss": "a function" if self.function else repr(self.loss),
+            "metrics": ", ".join(self.metrics),
+        }
         self._repeats_targets = len(parameters) > 1
         self.native = _core.Objective(
             name,
@@ -132,6 +145,8 @@ class Objective:
             )
         if table.size:
             _core.check(table, name, domain, self.outputs)
+        if "accuracy" in self.metrics and not self.classifies and table.shape[1] == self.outputs:
+            _check_yes_or_no(table, name)
         return table
 
     def call_function(self, outputs: Floats, targets: Table) -> tuple[float, Floats]:

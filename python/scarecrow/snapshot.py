@@ -78,6 +78,7 @@ def capture(state: State) -> Contents:
         "optimizer": optimizer and {"rule": optimizer[0], "updates": optimizer[1]},
         "progress": _describe_progress(engine.progress),
         "run": state.record and state.record._asdict(),
+        "columns": state.columns,
         "split_seed": state.split_seed,
         "spare_seed": state.spare_seed,
         "manual_steps": state.manual_steps,
@@ -164,6 +165,7 @@ def _write_training(state: State, contents: Contents) -> None:
         )
         history = tensors["run.history"].reshape(-1, len(state.record.columns))
         state.engine.set_history(history.ravel().tolist())
+    state.columns = description["columns"] and tuple(map(str, description["columns"]))
     state.split_seed = checks.optional_seed(description["split_seed"])
     state.spare_seed = checks.seed_or_fresh(checks.optional_seed(description["spare_seed"]))
     state.manual_steps = checks.whole("manual_steps", description["manual_steps"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scarecrow import _core, checks, scaling
-from scarecrow.arrays import Floats, Rows, Table, as_inputs
+from scarecrow.arrays import Floats, Rows, Table, as_inputs, check_column_order, column_names
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.blueprint import Blueprint
@@ -61,6 +61,7 @@ class State:
         self.engine = self.blueprint.build(checks.optional_seed(seed), self if loose else None)
 
         self.record: RunRecord | None = None
+        self.columns: tuple[str, ...] | None = None  # of the data frame that it was trained on
         self.split_seed: int | None = None
         self.latest_objective: Objective | None = None
         # For `step` and `update`: their place in the schedule, the dropout seed that stands in for
@@ -100,9 +101,14 @@ class State:
         """Replace a whole plane."""
         self.engine.write(plane, 0, self.blueprint.tensor_count, flat)
 
+    def inputs_of(self, x: object, name: str = "inputs", *, flat: bool = False) -> Table:
+        """Return inputs in any form as a table for this network."""
+        check_column_order(self.columns, column_names(x), name)
+        return as_inputs(x, self.inputs, name, flat=flat)
+
     def predict(self, x: object, threads: int) -> Floats:
         """Return the outputs for inputs in any form."""
-        outputs = self.engine.predict(as_inputs(x, self.inputs), threads)
+        outputs = self.engine.predict(self.inputs_of(x), threads)
         assert outputs is not None
         return outputs
 

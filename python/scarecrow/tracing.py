@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from scarecrow import checks
-from scarecrow.arrays import Floats, Table, as_inputs, as_numbers, as_table, check_some_rows
+from scarecrow.arrays import Floats, Table, as_numbers, as_table, check_some_rows
 from scarecrow.layers.base import Layer
 from scarecrow.layers.parameters import ParameterLayer
 from scarecrow.layers.residual import ResidualLayer
@@ -61,7 +61,7 @@ def forward(state: State, x: object, dropout_seed: int | None, threads: int) -> 
     """Run the network and keep every layer's outputs."""
     state.check_scaling_fitted()
     # A copy, because callers refill their batch arrays.
-    inputs = check_some_rows(as_inputs(x, state.inputs), "inputs").copy()
+    inputs = check_some_rows(state.inputs_of(x), "inputs").copy()
     revision = state.engine.revision
     outputs = state.engine.forward(inputs, dropout_seed, threads)
     kept = [outputs[end] for end in state.blueprint.ends]

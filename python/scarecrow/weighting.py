@@ -40,7 +40,9 @@ def class_weights(setting: ClassWeight, labels: Rows, classes: int) -> Doubles:
         checks.choice("class_weight", setting, ["balanced"])
         counts = np.bincount(labels, minlength=classes)
         return np.where(counts > 0, len(labels) / classes / np.maximum(counts, 1), 1.0)
-    if not isinstance(setting, Mapping):
+    if hasattr(setting, "items"):  # a dict, or a pandas Series indexed by class
+        setting = dict(setting.items())
+    else:
         if np.shape(setting) != (classes,):
             raise ValueError(
                 f'class_weight must be "balanced", a dict, or a list of {classes} weights.'

@@ -78,9 +78,7 @@ class Layer(ABC):
 
 def as_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
     """Return the layers as a tuple, if there are some and all are layers."""
-    if not isinstance(layers, Iterable):
-        raise TypeError(f"Expected a list of layers, not {layers!r}.")
-    listed = tuple(layers)
+    listed = tuple(checks.listed("layers", layers))
     if not listed:
         raise ValueError("The list of layers is empty.")
     for position, layer in enumerate(listed):

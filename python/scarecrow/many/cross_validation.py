@@ -85,7 +85,7 @@ def score(
 ) -> dict[str, float]:
     """Return a job's scores on its fold's test rows: NaN if it diverged."""
     _, everything = workshop.shared.fit(job.net, job.trainer)
-    inputs, targets, weights, _ = everything
+    inputs, targets, weights, *_ = everything
     scores = job.net.evaluate(
         inputs[fold.test],
         targets[fold.test],

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scarecrow import checks, model_file, snapshot
-from scarecrow.arrays import Doubles, Floats, as_inputs
+from scarecrow.arrays import Doubles, Floats
 from scarecrow.layers.activations import ACTIVATIONS, LeakyRectifiedLayer
 from scarecrow.layers.base import Layer
+from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.losses import Loss, LossFunction
 from scarecrow.network import Sequential
 from scarecrow.summary import Summary
@@ -29,7 +30,7 @@ class Ensemble:
     """
 
     def __init__(self, networks: Iterable[Sequential]) -> None:
-        self._networks = tuple(networks)
+        self._networks = tuple(checks.listed("networks", networks))
         if not self._networks:
             raise ValueError("An ensemble needs at least one network.")
         for number, net in enumerate(self._networks):
@@ -61,7 +62,7 @@ class Ensemble:
     def _moments(self, x: ArrayLike, threads: int | None) -> tuple[Doubles, Doubles]:
         """Return the mean and the variance, by Welford's rule, without keeping every prediction."""
         first = self._networks[0]
-        inputs = as_inputs(x, first.input_count)
+        inputs = first._state.inputs_of(x)
         mean, variation = np.zeros((2, len(inputs), first.output_count))
         for count, net in enumerate(self._networks, 1):
             offset = net.predict(inputs, threads=threads) - mean
@@ -80,7 +81,7 @@ class Ensemble:
         threads: int | None = None,
     ) -> dict[str, float]:
         """Score the mean prediction, as `Sequential.evaluate` would with the first network's
-        defaults. The loss is in the targets' own units, since members may scale them differently.
+        defaults and in its units.
         """
         state = self._networks[0]._state
         objective = state.scoring_objective(loss, metrics)
@@ -88,11 +89,15 @@ class Ensemble:
         # The engine scores the mean through a network that only hands it on: as it is, or as logits
         # under the last layer that the loss expects.
         last = state.ending[0]
-        judge: list[Layer] = [LeakyRectifiedLayer(state.outputs, slope=1)]
-        if last is not None and last in _INVERSES and (objective.link or last == "softplus"):
+        ending: Layer = DropoutLayer(0)
+        scaling = state.scalings.get("targets")
+        if last is not None and last in _INVERSES and not scaling:
             mean = _INVERSES[last](np.maximum(mean, checks.FLOAT32_TINY))
-            judge.append(ACTIVATIONS[last]())
-        return Sequential(judge).evaluate(
+            ending = ACTIVATIONS[last]()
+        judge = Sequential([LeakyRectifiedLayer(state.outputs, slope=1), ending])
+        for side in ("inputs", "targets") if scaling else ():
+            judge._state.set_scaling(side, state.scalings["targets"])
+        return judge.evaluate(
             mean,
             y,
             loss=objective.loss,
@@ -151,7 +156,9 @@ _INVERSES: dict[str, Callable[[Doubles], Doubles]] = {
 
 
 def _ends(net: Sequential) -> str:
-    last = net._state.ending[0]
+    last, trained = net._state.ending[0], net._state.latest_objective
     kind = last if last in ("softmax", "sigmoid") else "numeric"
+    if last is None and trained and trained.link:
+        kind = "log-rate" if trained.link == "exponential" else "logit"
     outputs = checks.plural(net.output_count, f"{kind} output")
     return f"{checks.plural(net.input_count, 'input')} and {outputs}"

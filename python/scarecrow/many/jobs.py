@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scarecrow import _core
-from scarecrow.arrays import Rows, as_numbers, as_table
+from scarecrow.arrays import Rows, as_numbers, as_table, check_column_order, column_names
 from scarecrow.network import Sequential
 from scarecrow.objective import Objective
 from scarecrow.training import data, schedules
@@ -68,6 +68,8 @@ def as_rows(choice: RowChoice, count: int, name: str) -> Rows:
         raise ValueError(f"{name} is empty.")
     if rows.ndim != 1 or rows.dtype.kind not in "iu":
         raise ValueError(f"{name} must be row numbers, a mask or a slice.")
+    if rows.size == count > 2 and rows.min() >= 0 and rows.max() <= 1:
+        raise ValueError(f"{name} has a 0 or 1 for each row. For a mask, pass booleans.")
     for row in (rows.min(), rows.max()):
         if not 0 <= row < count:
             raise ValueError(f"{name} has {row}, but the rows are 0 to {count - 1:,}.")
@@ -92,10 +94,15 @@ class SharedData:
             None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
         )
         self.class_weight = class_weight
+        self.columns = column_names(x)
         self._fitted: dict[object, tuple[Objective, data.Subset]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SharedData, (self.x, self.y, self.sample_weight, self.class_weight)
+        return (
+            SharedData,
+            (self.x, self.y, self.sample_weight, self.class_weight),
+            {"columns": self.columns},
+        )
 
     def fit(self, net: Sequential, trainer: Trainer) -> tuple[Objective, data.Subset]:
         """Return a job's objective, and all the rows, checked against it."""
@@ -107,11 +114,12 @@ class SharedData:
             state.inputs,
             state.methods["inputs"],
         )
+        check_column_order(state.columns, self.columns, "inputs")
         if key not in self._fitted:
             objective = trainer._objective(state)
             everything = data.checked(state, objective, self.x, self.y, self.sample_weight)
             data.check_precision(state, objective, everything)
-            self._fitted[key] = objective, everything
+            self._fitted[key] = objective, everything._replace(columns=self.columns)
         return self._fitted[key]
 
     def runs(

@@ -45,8 +45,14 @@ class SearchResult(NamedTuple):
         return {name: value for name, value in self.trials[0].items() if name not in _COLUMNS}
 
 
-def _candidates(space: Mapping[str, Any], count: int | None, seed: int) -> list[dict[str, Any]]:
+def _candidates(
+    space: Mapping[str, Any], count: int | None, seed: int | None
+) -> list[dict[str, Any]]:
     """Return the whole grid, or `count` random settings: from a grid, without repeats."""
+    if not isinstance(space, Mapping):
+        raise TypeError(
+            f"space must be one dict from a setting's name to its values, not {space!r:.60}."
+        )
     options: dict[str, Any] = {}
     for name, values in space.items():
         if name in _COLUMNS:
@@ -93,18 +99,11 @@ class _Trial:
 
     def __init__(
         self,
-        build: Callable[..., Any],
         settings: dict[str, Any],
+        built: tuple[Sequential, Trainer],
         folds: Folds,
         validation: float | None,
     ) -> None:
-        built = build(**settings)
-        if (
-            not isinstance(built, tuple | list)
-            or len(built) != 2
-            or not isinstance(built[1], Trainer)
-        ):
-            raise TypeError(f"build must return (a network, a trainer), not {built!r:.80}.")
         self.settings, self.make, self.trainer = settings, fresh_copies(built[0]), built[1]
         self.fraction = validation_fraction(self.trainer, validation)
         self.folds = folds.holding_out(self.fraction)
@@ -163,18 +162,19 @@ def search(
         halving: Successive halving, by this factor, or by 3 for True. All trials get a small share
             of their epochs; the best third go on to three times as many, and so on to the end.
         metric: "loss", or any metric's name.
-        seed: For the draws and the folds. The rest is as for `cross_validate`.
+        seed: For the draws, and for the folds, which otherwise take the first trainer's.
+        cv: As for `cross_validate`, as are the remaining arguments.
     """
     checks.choice("metric", metric, ["loss", *METRICS])
     factor = (
         (3 if halving else 1) if isinstance(halving, bool) else checks.whole("halving", halving, 2)
     )
     count = None if trials is None else checks.whole("trials", trials, 1, MOST_TRIALS)
-    seed = checks.seed_or_fresh(checks.optional_seed(seed))
-    candidates = _candidates(space, count, seed)
+    candidates = _candidates(space, count, checks.optional_seed(seed))
+    built = [_checked(build(**settings)) for settings in candidates]
     workshop = Workshop(SharedData(x, y, sample_weight, class_weight), threads, device, progress)
-    folds = Folds(workshop.shared, cv, stratify, groups, seed)
-    running = [_Trial(build, settings, folds, validation) for settings in candidates]
+    folds = Folds(workshop.shared, cv, stratify, groups, built[0][1].seed if seed is None else seed)
+    running = [_Trial(*pair, folds, validation) for pair in zip(candidates, built, strict=True)]
     if metric == "loss":
         _check_comparable(running, workshop.shared)
 
@@ -207,6 +207,12 @@ def search(
     return SearchResult(final.net, [trial.row for trial in running + dropped])
 
 
+def _checked(built: Any) -> tuple[Sequential, Trainer]:
+    if not isinstance(built, tuple | list) or len(built) != 2 or not isinstance(built[1], Trainer):
+        raise TypeError(f"build must return (a network, a trainer), not {built!r:.80}.")
+    return built[0], built[1]
+
+
 def _check_comparable(trials: list[_Trial], shared: SharedData) -> None:
     def kind(job: Job) -> object:
         return shared.fit(job.net, job.trainer)[0].loss, job.net._state.methods["targets"]
@@ -222,4 +228,4 @@ def _give_up(jobs: list[Job], metric: str) -> None:
     errors = [job.history.error for job in jobs if job.history and job.history.error]
     if errors:
         raise DivergenceError(f"Every trial diverged in some fold. {errors[0]}")
-    raise ValueError(f"No trial has a finite {metric}. A fold may have rows of only one class.")
+    raise ValueError(f"No trial has a finite {metric}. A fold may have only one class, or one row.")

@@ -103,6 +103,6 @@ def train_many(
     finish. After Ctrl-C, finished jobs have their `history`, and `resume=True` finishes the rest.
     """
     workshop = Workshop(SharedData(x, y, sample_weight, class_weight), threads, device, progress)
-    histories = workshop.train(list(jobs), checks.flag("resume", resume))
+    histories = workshop.train(checks.listed("jobs", jobs), checks.flag("resume", resume))
     warn_of_divergence(histories, "job")
     return histories

@@ -9,9 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from scarecrow import _core, checks, scaling, splitting, weighting
-from scarecrow.arrays import Rows, Table, as_inputs, as_weights, check_some_rows
+from scarecrow.arrays import (
+    Rows,
+    Table,
+    as_weights,
+    check_column_order,
+    check_some_rows,
+    column_names,
+)
 from scarecrow.objective import Objective
 from scarecrow.state import State
+
+_FINGERPRINT_CELLS = 2**16
 
 
 class Subset(NamedTuple):
@@ -21,6 +30,7 @@ class Subset(NamedTuple):
     targets: Table
     weights: Table | None = None
     rows: Rows | None = None
+    columns: tuple[str, ...] | None = None  # the inputs' names, if they had any
 
     @property
     def size(self) -> int:
@@ -28,8 +38,8 @@ class Subset(NamedTuple):
         return len(self.inputs if self.rows is None else self.rows)
 
     def fingerprint(self) -> str:
-        """Return text that tells this subset from most others, reading only a sample of it."""
-        step = -(-self.size // 32)
+        """Return text that tells this subset from most others, from a sample if it is large."""
+        step = -(-self.size * self.inputs.shape[1] // _FINGERPRINT_CELLS)
         sample = slice(None, None, step) if self.rows is None else self.rows[::step]
         checksum = 0
         for table in (self.inputs, self.targets, self.weights):
@@ -43,12 +53,13 @@ def checked(
 ) -> Subset:
     """Return the user's arrays as tables that fit the network. `role` starts their names."""
     objective.check_unweighted(weight)
-    inputs = as_inputs(x, state.inputs, f"{role}inputs", flat=state.loose)
+    inputs = state.inputs_of(x, f"{role}inputs", flat=state.loose)
     check_some_rows(inputs, f"{role}inputs")
     targets = objective.targets(y, len(inputs), f"{role}targets")
-    if weight is None:
-        return Subset(inputs, targets)
-    return Subset(inputs, targets, as_weights(weight, len(inputs), name=f"{role}sample_weight"))
+    weights = (
+        None if weight is None else as_weights(weight, len(inputs), name=f"{role}sample_weight")
+    )
+    return Subset(inputs, targets, weights, columns=column_names(x))
 
 
 def check_precision(state: State, objective: Objective, data: Subset) -> None:
@@ -67,6 +78,7 @@ def divide(
         return data, None
     if isinstance(validation, tuple | list) and len(validation) in (2, 3):
         x, y, *weight = validation
+        check_column_order(data.columns, column_names(x), "validation inputs")
         return data, checked(state, objective, x, y, weight[0] if weight else None, "validation ")
     if not isinstance(validation, numbers.Real):
         raise ValueError("validation must be a fraction, (x, y), or (x, y, sample_weight).")
@@ -82,8 +94,9 @@ class Division:
 
     def __init__(self, objective: Objective, training: Subset, validation: Subset | None) -> None:
         def native(subset: Subset) -> _core.Subset:
+            inputs, targets, weights, rows, _ = subset
             return _core.Subset(
-                subset if objective.reads_targets else (subset[0], None, *subset[2:])
+                (inputs, targets if objective.reads_targets else None, weights, rows)
             )
 
         self.training, self.validation = training, validation
@@ -92,6 +105,18 @@ class Division:
             "training data": training.fingerprint(),
             "validation data": validation.fingerprint() if validation else "None",
         }
+
+
+def check_two_classes(division: Division, monitor: str, outputs: int) -> None:
+    """Refuse to follow a ROC AUC that would be undefined at every epoch."""
+    subset = division.validation if monitor.startswith("val_") else division.training
+    assert subset
+    targets = subset.targets if subset.rows is None else subset.targets[subset.rows]
+    sides = targets if targets.shape[1] < outputs else targets > 0.5
+    if (sides == sides[0]).all():
+        raise ValueError(
+            f"Cannot monitor {monitor!r}: the rows that it is measured on have only one class."
+        )
 
 
 def weigh(

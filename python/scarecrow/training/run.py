@@ -14,7 +14,7 @@ from scarecrow.errors import DivergenceError
 from scarecrow.objective import Objective
 from scarecrow.state import RunRecord, State
 from scarecrow.training import schedules
-from scarecrow.training.data import Division
+from scarecrow.training.data import Division, check_two_classes
 from scarecrow.training.history import History
 from scarecrow.training.progress_bar import ProgressBar
 from scarecrow.training.settings import Settings
@@ -32,9 +32,10 @@ def divergence(trainer: Settings, state: State, when: str) -> DivergenceError:
     """Return the error for a loss or weight that is no longer finite."""
     unscaled = [f'scale_{side}="standard"' for side, method in state.methods.items() if not method]
     scaling = f", give the network {' or '.join(unscaled)}" if unscaled else ""
+    kept = "best" if trainer.early_stopping else "last finite"
     return DivergenceError(
         f"Training diverged {when}: the loss or the weights stopped being finite. The network has "
-        f"its last finite weights. Lower the rate from {trainer.rate:g}{scaling}, or set clip_norm."
+        f"its {kept} weights. Lower the rate from {trainer.rate:g}{scaling}, or set clip_norm."
     )
 
 
@@ -70,7 +71,7 @@ class Run:
         self.steps = self._epochs * self.length.steps_an_epoch
         self.columns = objective.names + (objective.validation_names if self.validation else ())
 
-        identity = trainer._identity | division.identity
+        identity = trainer._identity | objective.identity | division.identity
         self._resumes = resume and state.record is not None
         if self._resumes and state.record:
             _check_same_run(state.record.identity, identity)
@@ -78,6 +79,10 @@ class Run:
         else:
             self._record = RunRecord(identity, checks.seed_or_fresh(trainer.seed), self.columns)
         settings = self._native_settings(batch_rows)
+        for watcher in (trainer.early_stopping, trainer.schedule):
+            monitor = getattr(watcher, "monitor", None)
+            if monitor in ("roc_auc", "val_roc_auc"):
+                check_two_classes(division, monitor, objective.outputs)
         self.session = (_core.DeviceSession if device else _core.Session)(
             state.engine,
             objective.native,
@@ -126,6 +131,7 @@ class Run:
             state.engine.begin_run()
             state.record = self._record
             state.manual_steps = 0
+        state.columns = self.training.columns or state.columns
         state.latest_objective, state.stepping_trainer = self.objective, None
 
     def read_history(self) -> History:
@@ -143,6 +149,7 @@ class Run:
         if self.session.pause == _core.Pause.diverged:
             history.error = divergence(self.trainer, state, f"in epoch {history.epochs + 1}")
             state.record = None
+            state.engine.conclude()
             state.engine.begin_run()
         elif self._epochs == self.length.epochs or state.engine.progress.stopped_early:
             if self.trainer.early_stopping:
@@ -178,7 +185,7 @@ class Run:
             rows, outputs = session.preview_batch()
             session.give_gradient(*objective.call_function(outputs, self.training.targets[rows]))
         elif session.pause == _core.Pause.validation_loss and self.validation:
-            inputs, targets, _, held = self.validation
+            inputs, targets, _, held, _ = self.validation
             loss = self.state.function_loss(objective, inputs, targets, held, self._threads)
             session.give_validation_loss(loss)
 

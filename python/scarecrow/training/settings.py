@@ -96,9 +96,10 @@ class Settings(ABC):
         """The settings that a resumed run must share with the one that it finishes."""
         identity = {"trainer": type(self).__name__}
         for name in self.__dataclass_fields__:
-            if name != "epochs":
-                value = getattr(self, name)
-                identity[name] = "a function" if callable(value) else repr(value)
+            value = getattr(self, name)
+            identity[name] = "a function" if callable(value) else repr(value)
+        if self.schedule is None and self.early_stopping is None:
+            identity["epochs"] = "any"  # nothing depends on the length, so the run may grow
         return identity
 
     def __getstate__(self) -> dict[str, Any]:

@@ -149,7 +149,7 @@ class Trainer(Settings):
             loss = step(objective.native, rule, factor, seed, x, y, sample_weight, count)
         if loss is None:
             objective.check_unweighted(sample_weight)
-            inputs, targets, weights, _ = data.checked(state, objective, x, y)
+            inputs, targets, weights, *_ = data.checked(state, objective, x, y)
             if objective.function:
                 traced = tracing.forward(state, inputs, seed, count)
                 loss, gradient = objective.call_function(traced.output, targets)

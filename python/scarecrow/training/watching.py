@@ -36,7 +36,7 @@ class EarlyStopping:
     min_delta: float = 0.0
 
     def __post_init__(self) -> None:
-        checks.whole("patience", self.patience)
+        object.__setattr__(self, "patience", checks.whole("patience", self.patience))
         checks.real("min_delta", self.min_delta, at_least=0)
 
     def _watch(self, columns: Sequence[str]) -> _core.Watch:
