@@ -6,6 +6,7 @@ export PATH := $(BIN):$(PATH)
 
 NATIVE := $(shell find cpp cuda benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 WERROR := $(if $(CI),ON,OFF)
+CUDA ?= AUTO
 PIP := $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test sanitize bench bench-kernels lint format clean
@@ -62,7 +63,7 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 # Editable, so only a change to the native code needs a rebuild.
 $(VENV)/.built: CMakeLists.txt cuda/CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON \
-	  -Ccmake.define.SCARECROW_WERROR=$(WERROR) --editable '.[all]'
+	  -Ccmake.define.SCARECROW_CUDA=$(CUDA) -Ccmake.define.SCARECROW_WERROR=$(WERROR) --editable '.[all]'
 	@touch $@
 
 .venv-bench/.built: pyproject.toml CMakeLists.txt $(NATIVE) $(shell find python -name '*.py') $(VENV)/.created

@@ -10,9 +10,12 @@
 #if defined(__CUDACC__)
 #define SCARECROW_INLINE __host__ __device__ __forceinline__
 #define SCARECROW_INLINE_LAMBDA
+#define SCARECROW_UNROLL _Pragma("unroll")
 #else
 #define SCARECROW_INLINE_LAMBDA __attribute__((always_inline))
 #define SCARECROW_INLINE inline __attribute__((always_inline))
+// Arrays of vectors stay in registers only if every loop over them disappears.
+#define SCARECROW_UNROLL _Pragma("GCC unroll 32")
 #if defined(__SSE2__)
 #include <immintrin.h>
 #elif defined(__aarch64__)

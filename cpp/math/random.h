@@ -52,17 +52,26 @@ struct Shuffle {
     return {key, bits, ((count - 1) >> bits) + 1, count > 32 ? 4u : 16u};
   }
 
-  template <class Bits>
-  SCARECROW_INLINE Bits operator()(Bits position) const {
+  // Each round waits on the last, so a CPU does better with several positions at once.
+  template <class Bits, int Count>
+  SCARECROW_INLINE void apply(Bits (&positions)[Count]) const {
     const uint32_t column_mask = (1u << column_bits) - 1;
-    Bits column = position & column_mask, row = position >> column_bits;
     for (uint32_t round = 0; round < rounds; ++round) {
       const uint32_t round_key = key + round * golden_step;
-      row += ((scramble(column ^ round_key) >> 16) * grid_rows) >> 16;
-      row = row >= grid_rows ? row - grid_rows : row;
-      column = (column + scramble(row ^ ~round_key)) & column_mask;
+      SCARECROW_UNROLL for (Bits& position : positions) {
+        Bits column = position & column_mask, row = position >> column_bits;
+        row += ((scramble(column ^ round_key) >> 16) * grid_rows) >> 16;
+        row = row >= grid_rows ? row - grid_rows : row;
+        column = (column + scramble(row ^ ~round_key)) & column_mask;
+        position = (row << column_bits) | column;
+      }
     }
-    return (row << column_bits) | column;
+  }
+
+  SCARECROW_INLINE uint32_t operator()(uint32_t position) const {
+    uint32_t positions[] = {position};
+    apply(positions);
+    return positions[0];
   }
 };
 

@@ -77,23 +77,43 @@ void rim_gradient(const Block& block, Tiles tiles, float* to, bool add) {
   });
 }
 
-// A bias's gradient is the sum of its deltas; a gain's weighs each by the value that it scaled.
+// Of a panel of deltas, which the weights' gradient has just brought into cache.
+SCARECROW_INLINE Lanes sum_of_rows(Index panel, Tiles tiles) {
+  Lanes sums[4] = {};  // to hide the latency of an addition; padding rows are zero
+  for (const Tile& tile : tiles) {
+    const float* deltas = tile.at(panel);
+    for (Index row = 0; row < tile.rows; row += 4) {
+      SCARECROW_UNROLL for (int i = 0; i < 4; ++i) sums[i] += load(deltas + (row + i) * lanes);
+    }
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+// Of `lanes` units' deltas, from `first` on. For a gain, each is weighed by the value it scaled.
+template <bool Gain>
+SCARECROW_INLINE Lanes sum_of_features(const Operation& layer, Index first, Tiles tiles) {
+  Square sums = {};
+  for (const Tile& tile : tiles) {
+    for (Index row = 0; row < tile.stride; row += lanes) {
+      SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
+        const Lanes delta = load(tile.at(layer.output.deltas + first + i) + row);
+        sums[i] += Gain ? delta * load(tile.at(layer.normalised + first + i) + row) : delta;
+      }
+    }
+  }
+  return sum_each(sums);
+}
+
 template <bool Gain>
 void vector_gradient(const Block& block, Tiles tiles, float* to, bool add) {
   const Operation& layer = *block.operation;
-  for (Index first = block.features.begin; first < block.features.end; first += lanes) {
-    Square sums = {};
-    for (const Tile& tile : tiles) {
-      for (Index row = 0; row < tile.stride; row += lanes) {
-        SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
-          const Lanes delta = load(tile.at(layer.output.deltas + first + i) + row);
-          sums[i] += Gain ? delta * load(tile.at(layer.normalised + first + i) + row) : delta;
-        }
-      }
-    }
-    const Lanes total = keep_first(sum_each(sums), block.features.end - first);
+  for (Index first = block.features.begin; first < block.features.end;
+       first += lanes, to += lanes) {
+    const Index count = block.features.end - first;
+    const Lanes total = layer.kind == Kind::dense && count >= lanes
+                            ? sum_of_rows(layer.output.deltas_by_row + first, tiles)
+                            : keep_first(sum_of_features<Gain>(layer, first, tiles), count);
     store(to, add ? load(to) + total : total);
-    to += lanes;
   }
 }
 

@@ -15,14 +15,31 @@ struct RowNumbers {
   SCARECROW_INLINE RowNumbers(const Selection& selection, const Tile& tile, Index origin = 0) {
     const auto first = static_cast<uint32_t>(tile.position - origin);
     const auto last = first + static_cast<uint32_t>(tile.rows - 1);
-    for (Index row = 0; row < tile.stride; row += lanes) {
-      LaneBits positions = lane_numbers() + (first + static_cast<uint32_t>(row));
-      positions = positions < last ? positions : LaneBits{} + last;
-      if (selection.shuffled) positions = selection.shuffle(positions);
-      SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) of[row + lane] = positions[lane];
+    bool landed = true;
+    with_constant<most_tile_vectors>(
+        tile.stride / lanes, [&]<int Vectors>() SCARECROW_INLINE_LAMBDA {
+          LaneBits positions[Vectors];
+          SCARECROW_UNROLL for (uint32_t vector = 0; vector < Vectors; ++vector) {
+            positions[vector] =
+                math::smaller(lane_numbers() + (first + vector * lanes), LaneBits{} + last);
+          }
+          if (selection.shuffled) {
+            selection.shuffle.apply(positions);
+            LaneBits largest{};
+            for (const LaneBits cells : positions) largest = math::larger(cells, largest);
+            landed = sum_lanes(largest < static_cast<uint32_t>(selection.count) ? Lanes{}
+                                                                                : splat(1)) == 0;
+          }
+          SCARECROW_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
+            SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) of[vector * lanes + lane] =
+                positions[vector][lane];
+          }
+        });
+    if (!landed) {
+      for (Index row = 0; row < tile.stride; ++row) of[row] = selection.landed_row(of[row]);
+    } else if (selection.rows) {
+      for (Index row = 0; row < tile.stride; ++row) of[row] = selection.rows[of[row]];
     }
-    if (!selection.shuffled && !selection.rows) return;
-    for (Index row = 0; row < tile.stride; ++row) of[row] = selection.landed_row(of[row]);
   }
 };
 

@@ -6,9 +6,6 @@
 
 #include "cpu/kernels.h"
 
-// Arrays of vectors stay in registers only if every loop over them disappears.
-#define SCARECROW_UNROLL _Pragma("GCC unroll 32")
-
 namespace scarecrow::cpu {
 namespace {
 
