@@ -1,12 +1,12 @@
 # Every target sets up what it needs, in a virtual environment of the project's own.
 PYTHON ?= python3
 VENV := .venv
-BIN := $(abspath $(VENV))/bin
-export PATH := $(BIN):$(PATH)
+BIN := $(VENV)/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 NATIVE := $(shell find cpp cuda benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 WERROR := $(if $(CI),ON,OFF)
-CUDA ?= AUTO
+SCARECROW_CUDA ?= AUTO
 PIP := $(BIN)/python -m pip install --quiet
 
 .PHONY: demo test sanitize bench bench-kernels lint format clean
@@ -63,12 +63,12 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 # Editable, so only a change to the native code needs a rebuild.
 $(VENV)/.built: CMakeLists.txt cuda/CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	$(PIP) --no-build-isolation -Cbuild-dir=build/python -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON \
-	  -Ccmake.define.SCARECROW_CUDA=$(CUDA) -Ccmake.define.SCARECROW_WERROR=$(WERROR) --editable '.[all]'
+	  -Ccmake.define.SCARECROW_CUDA=$(SCARECROW_CUDA) -Ccmake.define.SCARECROW_WERROR=$(WERROR) --editable '.[all]'
 	@touch $@
 
 .venv-bench/.built: pyproject.toml CMakeLists.txt $(NATIVE) $(shell find python -name '*.py') $(VENV)/.created
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
-	PATH="$(abspath .venv-bench)/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
+	PATH="$(CURDIR)/.venv-bench/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
 	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[examples]'
 	@touch $@

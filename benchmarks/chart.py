@@ -23,7 +23,7 @@ def draw(steps: Mapping[str, Mapping[str, float]], path: Path) -> None:
         panel.set_title(
             f"{name}: {'-'.join(map(str, NAMED[name].widths))}", loc="left", size=9, weight="bold"
         )
-        panel.set(xlim=(0, 1.3 * max(times.values())), ylim=(len(times) - 0.5, -0.5), xticks=[])
+        panel.set(xlim=(0, 1.4 * max(times.values())), ylim=(len(times) - 0.5, -0.5), xticks=[])
         panel.tick_params(length=0)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     panels[-1].set_axis_off()

@@ -1,5 +1,6 @@
 """A network as a table of text."""
 
+from scarecrow.layers.parameters import ParameterLayer
 from scarecrow.layers.residual import ResidualLayer, walk
 from scarecrow.state import State
 
@@ -28,7 +29,11 @@ def summarise(state: State) -> Summary:
         for path, name, shape, count in lines
     ]
     rule = "-" * len(text[0])
-    frozen = sum(layer.parameter_count for layer in state.blueprint.learners if layer.frozen)
+    frozen = sum(
+        layer.parameter_count
+        for _, layer in walk(state.layers)
+        if isinstance(layer, ParameterLayer) and layer.frozen
+    )
     total = f"{state.blueprint.parameter_count:,} parameters"
     notes = [total + (f", of which {frozen:,} frozen" if frozen else "")]
     notes += [f"{side} scaled: {method}" for side, method in state.methods.items() if method]

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from scarecrow import _core, checks
-
-if TYPE_CHECKING:
-    from scarecrow.layers.base import Layer
-    from scarecrow.layers.parameters import ParameterLayer
 
 
 class Home(NamedTuple):
@@ -23,7 +20,28 @@ class Home(NamedTuple):
     loose_network: object
 
 
-def first_width(layers: Sequence[Layer]) -> int | None:
+class Describable(Protocol):
+    """What a blueprint asks of every layer."""
+
+    @property
+    def input_count(self) -> int | None: ...
+
+    def _describe(self, blueprint: Blueprint) -> None: ...
+
+
+class Learner(Protocol):
+    """What it asks of a layer with parameters."""
+
+    def _check_free(self) -> None: ...
+
+    def _copy_to(
+        self, home: Home, width: int, random: Callable[[], np.random.Generator]
+    ) -> int: ...
+
+    def _move_to(self, home: Home) -> None: ...
+
+
+def first_width(layers: Sequence[Describable]) -> int | None:
     """Return how many inputs the layers take. Those of no fixed size pass their width on."""
     return next((layer.input_count for layer in layers if layer.input_count), None)
 
@@ -34,7 +52,7 @@ class Blueprint:
     Making one allocates nothing and changes no layer.
     """
 
-    def __init__(self, layers: Sequence[Layer], inputs: int | None = None) -> None:
+    def __init__(self, layers: Sequence[Describable], inputs: int | None = None) -> None:
         inputs = first_width(layers) if inputs is None else inputs
         if inputs is None:
             raise ValueError("No layer says how many inputs there are. Add a DenseLayer.")
@@ -42,13 +60,13 @@ class Blueprint:
             "The number of inputs", inputs, 1, checks.MOST_WIDTH
         )
         self.specs: list[_core.LayerSpec] = []
-        self.learners: dict[ParameterLayer, int] = {}  # with the width of each one's input
+        self.learners: dict[Learner, int] = {}  # with the width of each one's input
         self.parameter_count = self.tensor_count = 0
         self._units = inputs
         # The position in `specs` at which each of the given layers ends.
         self.ends = [self.add(layer) for layer in layers]
 
-    def add(self, layer: Layer) -> int:
+    def add(self, layer: Describable) -> int:
         """Append a layer, and return the position of its last spec."""
         if layer.input_count not in (None, self.width):
             raise ValueError(
@@ -60,17 +78,13 @@ class Blueprint:
         return len(self.specs) - 1
 
     def append(
-        self, spec: _core.LayerSpec, learner: ParameterLayer | None = None, parameters: int = 0
+        self, spec: _core.LayerSpec, learner: Learner | None = None, parameters: int = 0
     ) -> None:
         """Append one of the engine's layers; `learner` owns its `parameters`."""
         if learner:
             if learner in self.learners:
                 raise ValueError(f"{learner!r} is in the list twice. Use layer.copy() for one.")
-            if learner._home and learner._home.loose_network is None:
-                raise ValueError(
-                    f"{learner!r} already belongs to a Sequential. Use that network itself, or "
-                    "layer.copy() for a layer with the same weights."
-                )
+            learner._check_free()
             self.learners[learner] = self.width
         self.specs.append(spec)
         self.width = spec.width
@@ -87,21 +101,12 @@ class Blueprint:
     def build(self, seed: int | None, loose_network: object = None) -> _core.Engine:
         """Make the engine and move the layers' parameters into it, drawing any that are missing."""
         engine = _core.Engine(self.inputs, self.specs)
-        random = None
-        homes, tensor = [], 0
+        random = cache(lambda: np.random.default_rng(seed))  # made only if it is needed
+        homes, self.tensor_count = [], 0
         for layer, width in self.learners.items():
-            layer._adopt_width(width)
-            homes.append(Home(engine, tensor, loose_network))
-            present = layer._present_values()
-            for name in layer._shapes():
-                if name not in present:
-                    random = random or np.random.default_rng(seed)
-                    present[name] = layer._initial(name, random)
-                engine.write(_core.Plane.weights, tensor, tensor + 1, present[name])
-                tensor += 1
-        self.tensor_count = tensor
+            homes.append(Home(engine, self.tensor_count, loose_network))
+            self.tensor_count += layer._copy_to(homes[-1], width, random)
         # Only now, so that running out of memory above leaves every layer as it was.
         for layer, home in zip(self.learners, homes, strict=True):
-            layer._home, layer._values = home, {}
-            layer._send_settings()
+            layer._move_to(home)
         return engine

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -129,6 +130,26 @@ class ParameterLayer(Layer):
         if name == "weights":
             return self._initial_weights(random)
         return np.zeros(self._shapes()[name], np.float32)
+
+    def _check_free(self) -> None:
+        if self._home and self._home.loose_network is None:
+            raise ValueError(
+                f"{self!r} already belongs to a Sequential. Use that network itself, or "
+                "layer.copy() for a layer with the same weights."
+            )
+
+    def _copy_to(self, home: Home, width: int, random: Callable[[], np.random.Generator]) -> int:
+        """Write the parameters there, drawing any that are missing. Return how many tensors."""
+        self._adopt_width(width)
+        present = self._present_values()
+        for tensor, name in enumerate(self._shapes(), home.first_tensor):
+            values = present[name] if name in present else self._initial(name, random())
+            home.engine.write(_core.Plane.weights, tensor, tensor + 1, values)
+        return len(self._shapes())
+
+    def _move_to(self, home: Home) -> None:
+        self._home, self._values = home, {}
+        self._send_settings()
 
     def _send_settings(self) -> None:
         if self._home:

@@ -28,11 +28,12 @@ ENDINGS = (_core.Pause.finished, _core.Pause.diverged)
 _NO_WATCH = _core.Watch()
 
 
-def divergence(trainer: Settings, state: State, when: str) -> DivergenceError:
+def divergence(
+    trainer: Settings, state: State, when: str, kept: str = "last finite"
+) -> DivergenceError:
     """Return the error for a loss or weight that is no longer finite."""
     unscaled = [f'scale_{side}="standard"' for side, method in state.methods.items() if not method]
     scaling = f", give the network {' or '.join(unscaled)}" if unscaled else ""
-    kept = "best" if trainer.early_stopping else "last finite"
     return DivergenceError(
         f"Training diverged {when}: the loss or the weights stopped being finite. The network has "
         f"its {kept} weights. Lower the rate from {trainer.rate:g}{scaling}, or set clip_norm."
@@ -147,14 +148,15 @@ class Run:
         """End the run: with early stopping, at its best weights. A divergence is in the history."""
         state, history = self.state, self.read_history()
         if self.session.pause == _core.Pause.diverged:
-            history.error = divergence(self.trainer, state, f"in epoch {history.epochs + 1}")
+            kept = "last finite" if history.best_epoch is None else "best"
+            history.error = divergence(self.trainer, state, f"in epoch {history.epochs + 1}", kept)
             state.record = None
             state.engine.conclude()
             state.engine.begin_run()
         elif self._epochs == self.length.epochs or state.engine.progress.stopped_early:
+            state.engine.conclude()
             if self.trainer.early_stopping:
                 state.record = self._record._replace(concluded=True)
-            state.engine.conclude()
         return history
 
     def execute(self, net: object, callbacks: Sequence[Callback], progress: bool | None) -> History:
