@@ -32,7 +32,7 @@ def xor_milliseconds() -> float:
         inputs, targets = [0, 0, 0, 1, 1, 0, 1, 1], [0, 1, 1, 0]
         return seconds_of(lambda: sc.SGDTrainer(1000, 0.1).train(layers, inputs, targets))
 
-    return 1e3 * min(once() for _ in range(50))
+    return 1e3 * min(once() for _ in range(3000))
 
 
 def import_milliseconds() -> float:

@@ -19,7 +19,7 @@ def training() -> None:
     print_header("Microseconds a training step", "workload", *TRAINERS, "lead", "gain from threads")
     steps = {}
     for name, workload in NAMED.items():
-        times = race(TRAINERS, workload)
+        times = race(TRAINERS, workload, rounds=14, seconds=0.12)
         steps[name] = {
             library: 1e6 * time / workload.steps for library, time in best_of(times).items()
         }
