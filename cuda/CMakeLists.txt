@@ -12,9 +12,10 @@ endfunction()
 if(WITH_CUDA)
   add_engine(_cuda_engine ${sources})
   set_target_properties(_cuda_engine PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
-  # As on the CPU: no fusing but what the formulas ask for, and denormals flushed.
+  # As on the CPU: no fusing but what the formulas ask for, and denormals flushed. A square root may be
+  # off by one in the last place, because the exact one takes a slow path for zero.
   target_compile_options(_cuda_engine PRIVATE
-    --fmad=false --ftz=true --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra
+    --fmad=false --ftz=true --prec-sqrt=false --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra
     $<$<BOOL:${SCARECROW_WERROR}>:--Werror=all-warnings>)
 endif()
 

@@ -8,7 +8,6 @@
 #include "math/losses.h"
 #include "member.h"
 #include "resident.h"
-#include "tiled.h"
 #include "uploads.h"
 
 namespace scarecrow::cuda {
@@ -33,12 +32,12 @@ class CudaFleet : public Fleet {
     for (size_t run = 0; run < members_.size(); ++run) {
       Member& member = members_[run];
       if (member.resident_bytes > 0) continue;
-      member.graph = record_tiled(stream_, *member.order.plan, member.job, device_jobs_ + run);
+      member.tiled.emplace(*member.order.plan, member.job, device_jobs_ + run);
     }
   }
 
-  void load(Index run, const NetworkImage& image) override { members_[run].load(stream_, image); }
-  NetworkImage save(Index run) override { return members_[run].save(stream_); }
+  void load(Index run, const NetworkImage& image) override { members_[run].load(courier_, image); }
+  NetworkImage save(Index run) override { return members_[run].save(courier_); }
   void admit(Index run) override { members_[run].admitted = true; }
   bool sound() const override { return sound_; }
   Pause pause(Index run) const override { return jobs_[run].pause; }
@@ -108,8 +107,10 @@ class CudaFleet : public Fleet {
     for (const Job& job : jobs_) scores += job.history_capacity * job.history_columns();
     double* history = histories_ = carver.take<double>(scores);
     history_copy_.resize(scores);
+    for (Member& member : members_) member.carve_state(carver);
+    courier_.set_end(carver.take<char>(0));
     for (Member& member : members_) {
-      member.carve(carver);
+      member.carve_scratch(carver);
       member.job.history = history;
       if (start) history += member.job.history_capacity * member.job.history_columns();
     }
@@ -130,7 +131,7 @@ class CudaFleet : public Fleet {
       job.pauses_after_epochs = pauses_after_epochs;
       job.pieces_left = least(tiles_, member.tiles_to_pause());
       most_tiles = most(most_tiles, job.pieces_left);
-      (member.graph ? tiled : classes[std::bit_width<uint64_t>(member.resident_bytes)])
+      (member.tiled ? tiled : classes[std::bit_width<uint64_t>(member.resident_bytes)])
           .push_back(run);
     }
     if (classes.empty() && tiled.empty()) return false;
@@ -138,6 +139,7 @@ class CudaFleet : public Fleet {
       numbers.insert(numbers.end(), runs.begin(), runs.end());
 
     const Clock::time_point start = Clock::now();
+    courier_.flush();
     stream_.upload(device_jobs_, jobs_.data(), std::ssize(jobs_));
     stream_.upload(numbers_, numbers.data(), std::ssize(numbers));
     const Index* next = numbers_;
@@ -147,17 +149,30 @@ class CudaFleet : public Fleet {
       launch_resident(stream_, device_jobs_, next, std::ssize(runs), bytes);
       next += runs.size();
     }
-    for (const Index run : tiled) {
-      // One more, to close the last tile.
-      for (Index tile = 0; tile <= jobs_[run].pieces_left; ++tile)
-        stream_.replay(members_[run].graph);
-    }
+    run_tiled(tiled, most_tiles);
     stream_.download(jobs_.data(), device_jobs_, std::ssize(jobs_));
     // Where a launch ends changes no bits, so the clock may size the next.
     const double affordable = static_cast<double>(most_tiles) * seconds / seconds_since(start);
     tiles_ =
         most(1, static_cast<Index>(std::min(affordable, 8.0 * static_cast<double>(most_tiles))));
     return true;
+  }
+
+  // One network's kernels leave much of a GPU idle, so several networks' run side by side.
+  void run_tiled(const std::vector<Index>& runs, Index most_tiles) {
+    const Index streams = least(std::ssize(runs), 8);
+    while (std::ssize(side_streams_) < streams - 1) side_streams_.emplace_back();
+    for (Index done = 0; done < most_tiles; done += TiledRun::graph_tiles) {
+      for (Index turn = 0; turn < std::ssize(runs); ++turn) {
+        const Stream& stream = turn % streams == 0 ? stream_ : side_streams_[turn % streams - 1];
+        TiledRun& run = *members_[runs[turn]].tiled;
+        const Index left = jobs_[runs[turn]].pieces_left - done;
+        if (left <= 0) continue;
+        run.take_tiles(stream, least(left, TiledRun::graph_tiles));
+        if (left <= TiledRun::graph_tiles) run.close_tile(stream);
+      }
+    }
+    for (const Stream& stream : side_streams_) stream.wait();
   }
 
   // Takes the new lines of history, and adds the jobs that need the caller to `paused`.
@@ -186,6 +201,8 @@ class CudaFleet : public Fleet {
   }
 
   const Stream stream_;
+  std::deque<Stream> side_streams_;
+  Courier courier_{stream_};
   Uploads uploads_{stream_};
   Memory memory_;
   std::vector<Job> jobs_;  // the host's copies, up to date between launches

@@ -14,17 +14,28 @@ constexpr int most_scores = 2 * (1 + most_metrics);
 
 // Parts of a job that a resident block keeps in shared memory.
 struct Workspace {
-  float* weights = nullptr;
-  float* moments[math::most_moments] = {};
-  float* tile = nullptr;                       // [features, stride]
+  const Operation* operations = nullptr;
+  const Tensor* tensors = nullptr;
+  const TensorState* states = nullptr;  // as they were when the job was loaded
+  float *weights = nullptr, *moments[math::most_moments] = {}, *gradient = nullptr;  // planes
+  float* features = nullptr;                   // of the tile: [features, stride]
+  int stride = 0;                              // a multiple of 4
   Sums* row_sums = nullptr;                    // [capacity]
-  double* squares = nullptr;                   // of the gradient: [threads that sum them]
+  double* squares = nullptr;                   // of the gradient: [parts that sum them]
   math::Coefficients* coefficients = nullptr;  // [tensors]
 };
 
-struct Job {
+struct alignas(128) Job {
+  // The tile.
+  Task task = Task::none;
+  int rows = 0;
+  Index position = 0;  // of its first row
+  bool adds = false;   // to the gradient of the batch's earlier tiles
+  bool updates = false, backs_up = false, keeps_best = false;
+  int bad_loss = 0, bad_update = 0;  // something was not finite
+  float clipping_scale = 1;
+
   Pass pass;
-  Tile tile{};
 
   // Fixed for the run.
   RunSettings settings;
@@ -32,13 +43,11 @@ struct Job {
   Scorecard scorecard;
   Subset training, validation;
   bool only_predicts = false, rescores = false, host_scores = false;
-  int loss = 0, tensor_count = 0;
-  Index plane_size = 0, features = 0;
-  Index capacity = 0;  // the most rows in a tile
-  const Tensor* tensors = nullptr;
-  TensorState* states = nullptr;
+  int loss = 0, operation_count = 0, tensor_count = 0;
+  int plane_size = 0, features = 0;
+  int capacity = 0;  // the most rows in a tile
   Workspace work;
-  float *best = nullptr, *backup = nullptr, *gradient = nullptr;  // planes
+  float *best = nullptr, *backup = nullptr;  // planes
   // [rows, outputs], for a loss that the caller computes or a metric that the host does.
   float *batch_outputs = nullptr, *training_outputs = nullptr, *validation_outputs = nullptr;
   double* history = nullptr;  // [history_capacity, columns]
@@ -47,6 +56,7 @@ struct Job {
   // Set by the host between launches.
   bool running = false, pauses_after_epochs = false;
   Index pieces_left = 0;
+  Index loaded_step = 0;
   const double* factors = nullptr;
   Index first_factor = 0, factor_count = 0;
   bool has_given_loss = false, has_scores = false;
@@ -56,16 +66,11 @@ struct Job {
   // Kept by the kernels.
   Progress progress;
   Pause pause = Pause::time;
-  Task task = Task::none;
   Index done = 0;  // rows of the present batch or scoring
   Index history_lines = 0;
   Sums batch_sums, validation_sums;
   double schedule = 1;
-  float clipping_scale = 1;
-  bool previewed = false, rescored = false, validated = false;
-  bool differentiates = false, updates = false;  // this tile
-  bool backs_up = false, has_backup = false, keeps_best = false;
-  int broken = 0;  // an update was not finite
+  bool previewed = false, rescored = false, validated = false, has_backup = false;
 
   SCARECROW_INLINE int history_columns() const {
     return scorecard.size() * (validation.selection.count > 0 ? 2 : 1);
@@ -74,6 +79,13 @@ struct Job {
     return progress.batch(settings, training.selection.count);
   }
   SCARECROW_INLINE bool clips() const { return rule.clip_norm > 0; }
+  SCARECROW_INLINE bool differentiates() const { return task == Task::learn && !bad_loss; }
+
+  // Brings one of `work.states` up to date.
+  SCARECROW_INLINE TensorState present(TensorState state) const {
+    if (!state.frozen) state.updates += progress.step - loaded_step;
+    return state;
+  }
 };
 
 }  // namespace scarecrow::cuda

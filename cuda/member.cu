@@ -1,11 +1,8 @@
 #include "member.h"
 
-#include <cstring>
-
 #include "core/metrics.h"
 #include "math/losses.h"
 #include "resident.h"
-#include "tiled.h"
 
 namespace scarecrow::cuda {
 namespace {
@@ -15,34 +12,9 @@ constexpr Index most_resident_work = 4'000'000;
 // Floats in a tile: a gigabyte, and well within the kernels' 32-bit offsets.
 constexpr Index most_tile_floats = 1 << 28;
 
-// A host copy of some device memory, addressed by the device's pointers.
-class Staging {
- public:
-  Staging(const char* start, Index bytes) : start_(start), bytes_(bytes) {}
-
-  char* data() { return bytes_.data(); }
-
-  template <class Item>
-  void put(const Item* place, const Item* items, size_t count) {
-    if (place && count) std::memcpy(at(place), items, count * sizeof(Item));
-  }
-  template <class Item>
-  void put(const Item* place, const std::vector<Item>& items) {
-    put(place, items.data(), items.size());
-  }
-  template <class Item>
-  std::vector<Item> get(const Item* place, Index count) {
-    std::vector<Item> items(place ? count : 0);
-    if (!items.empty()) std::memcpy(items.data(), at(place), count * sizeof(Item));
-    return items;
-  }
-
- private:
-  char* at(const void* place) { return data() + (static_cast<const char*>(place) - start_); }
-
-  const char* start_;
-  std::vector<char> bytes_;
-};
+float* floats_if(bool needed, Carver& carver, Index count) {
+  return needed ? carver.take<float>(count) : nullptr;
+}
 
 }  // namespace
 
@@ -62,53 +34,53 @@ Member::Member(Order given, const Subset& training, const Subset& validation, Jo
   job.loss = objective.loss;
   job.rescores = objective.needs_predictions();
   job.host_scores = job.rescores || (validates && job.loss == math::given_gradient);
+  job.operation_count = static_cast<int>(plan.operations.size());
   job.tensor_count = static_cast<int>(plan.tensors.size());
-  job.plane_size = plan.plane_size;
-  job.features = order.only_predicts ? plan.predicting_features : plan.learning_features;
+  job.plane_size = static_cast<int>(plan.plane_size);
+  job.features =
+      static_cast<int>(order.only_predicts ? plan.predicting_features : plan.learning_features);
   job.history_capacity = most(1, least(job.settings.epochs, 128));
   check_order(order);
 
-  // Scoring fills a tile even if batches are tiny. An odd stride spreads features over the banks.
-  const Index batch = job.batch().size();
-  job.capacity = least(most(batch, 32), most_resident_rows);
-  job.tile.stride = job.capacity | 1;
   const Index bytes = cuda::resident_bytes(job);
-  if (!order.only_predicts && bytes <= most_resident_bytes &&
-      3 * batch * plan.work_per_row() <= most_resident_work) {
+  if (!order.only_predicts && bytes <= most_shared_bytes &&
+      3 * batch_rows() * plan.work_per_row() <= most_resident_work) {
     resident_bytes = bytes;
+    job.capacity = resident_rows;
     return;
   }
-  job.capacity =
-      least(least(most(batch, 64), most_tiled_rows), most(1, most_tile_floats / job.features));
-  job.tile.stride = round_up(job.capacity, 8);
+  // Scoring fills a tile even if batches are tiny.
+  const Index rows = least(most(batch_rows(), 64), most_tiled_rows);
+  job.capacity = static_cast<int>(least(rows, most(1, most_tile_floats / job.features)));
+  job.work.stride = static_cast<int>(round_up(job.capacity, job.capacity < 32 ? 4 : 32));
 }
 
-void Member::carve(Carver& carver) {
+void Member::carve_state(Carver& carver) {
   const Plan& plan = *order.plan;
-  const Index outputs = plan.output().width,
-              batch = least(job.settings.batch_size, job.training.selection.count);
-  const bool learns = !job.only_predicts, caller_has_loss = job.loss == math::given_gradient;
-  const auto floats = [&](bool needed, Index count) {
-    return needed ? carver.take<float>(count) : nullptr;
-  };
-
-  state_ = carver.take<char>(0);
-  const Index start = carver.used();
-  job.pass.operations = carver.take<Operation>(std::ssize(plan.operations));
-  job.pass.loss_parameters = carver.take<float>(std::ssize(order.objective.parameters));
-  job.tensors = carver.take<Tensor>(job.tensor_count);
-  job.states = carver.take<TensorState>(job.tensor_count);
-  scalings_[0] = carver.take<double>(3 * plan.input().width);
-  scalings_[1] = carver.take<double>(3 * outputs);
-  job.work.weights = floats(true, job.plane_size);
+  if (resident_bytes == 0) carver.skip_to_line();
+  job.pass.parameters = job.work.weights = carver.take<float>(job.plane_size);
   for (int moment = 0; moment < math::most_moments; ++moment) {
-    job.work.moments[moment] = floats(moment < job.rule.moments(), job.plane_size);
+    job.work.moments[moment] = floats_if(moment < job.rule.moments(), carver, job.plane_size);
   }
-  job.best = floats(job.settings.stopping.column >= 0, job.plane_size);
-  job.backup = floats(learns, job.plane_size);
-  state_bytes_ = carver.used() - start;
+  job.best = floats_if(job.settings.stopping.column >= 0, carver, job.plane_size);
+  job.work.states = carver.take<TensorState>(job.tensor_count);
+  job.work.tensors = carver.take<Tensor>(job.tensor_count);
+  job.pass.operations = job.work.operations = carver.take<Operation>(job.operation_count);
+  job.pass.loss_parameters = carver.take<float>(std::ssize(order.objective.parameters));
+  const auto scaling = [&](Index width) {
+    return Scaling{carver.take<double>(width), carver.take<double>(width),
+                   carver.take<double>(width)};
+  };
+  input_scaling_ = scaling(plan.input().width);
+  target_scaling_ = scaling(plan.output().width);
+}
 
-  job.gradient = floats(learns && (job.clips() || batch > job.capacity), job.plane_size);
+void Member::carve_scratch(Carver& carver) {
+  const Index outputs = order.plan->output().width, batch = batch_rows();
+  const bool learns = !job.only_predicts, caller_has_loss = job.loss == math::given_gradient;
+  const auto floats = [&](bool needed, Index count) { return floats_if(needed, carver, count); };
+  job.backup = floats(learns, job.plane_size);
+  job.work.gradient = floats(learns && (job.clips() || batch > job.capacity), job.plane_size);
   job.batch_outputs = floats(caller_has_loss, batch * outputs);
   given_gradient = floats(learns && caller_has_loss, batch * outputs);
   job.training_outputs = floats(job.rescores, job.training.selection.count * outputs);
@@ -118,53 +90,60 @@ void Member::carve(Carver& carver) {
                                batch, outputs, outputs * Index{sizeof(float)}};
   }
   if (resident_bytes > 0) return;
-  job.work.tile = floats(true, job.features * job.tile.stride);
+  carver.skip_to_line();
+  job.work.features = carver.take<float>(Index{job.features} * job.work.stride);
   job.work.row_sums = carver.take<Sums>(job.capacity);
   job.work.squares = carver.take<double>(job.clips() ? tiled_squares : 0);
   job.work.coefficients = carver.take<math::Coefficients>(job.tensor_count);
 }
 
-void Member::load(const Stream& stream, const NetworkImage& image) {
+void Member::load(Courier& courier, const NetworkImage& image) {
   const Plan& plan = *order.plan;
-  Staging staging(state_, state_bytes_);
-  staging.put(job.pass.operations, plan.operations);
-  staging.put(job.pass.loss_parameters, order.objective.parameters);
-  staging.put(job.tensors, plan.tensors);
-  staging.put(job.states, image.tensors);
-  staging.put(job.work.weights, image.weights);
-  for (int moment = 0; moment < math::most_moments; ++moment) {
-    staging.put(job.work.moments[moment], image.moments[moment]);
-  }
-  staging.put(job.best, image.best);
-  const auto put_scaling = [&](const Scaling& scaling, const double* place, Index width) {
-    if (!scaling.centre) return Scaling{};
-    const Scaling placed{place, place + width, place + 2 * width};
-    staging.put(placed.centre, scaling.centre, width);
-    staging.put(placed.spread, scaling.spread, width);
-    staging.put(placed.inverse, scaling.inverse, width);
-    return placed;
+  const auto send_plane = [&](const float* place, const std::vector<float>& plane) {
+    courier.send(place, plane.empty() ? nullptr : plane.data(), job.plane_size);
   };
-  job.pass.input_scaling = put_scaling(image.input_scaling, scalings_[0], plan.input().width);
-  job.pass.target_scaling = put_scaling(image.target_scaling, scalings_[1], plan.output().width);
-  stream.upload(state_, staging.data(), state_bytes_);
+  const auto send = [&](const auto* place, const auto& items) {
+    courier.send(place, items.data(), std::ssize(items));
+  };
+  const auto send_scaling = [&](const Scaling& place, const Scaling& scaling, Index width) {
+    courier.send(place.centre, scaling.centre, width);
+    courier.send(place.spread, scaling.spread, width);
+    courier.send(place.inverse, scaling.inverse, width);
+    return scaling.centre ? place : Scaling{};
+  };
+  send_plane(job.work.weights, image.weights);
+  for (int moment = 0; moment < math::most_moments; ++moment) {
+    send_plane(job.work.moments[moment], image.moments[moment]);
+  }
+  send_plane(job.best, image.best);
+  send(job.work.states, image.tensors);
+  send(job.work.tensors, plan.tensors);
+  send(job.work.operations, plan.operations);
+  send(job.pass.loss_parameters, order.objective.parameters);
+  job.pass.input_scaling = send_scaling(input_scaling_, image.input_scaling, plan.input().width);
+  job.pass.target_scaling =
+      send_scaling(target_scaling_, image.target_scaling, plan.output().width);
+  // Clipping reads the gradient's padding too.
+  if (resident_bytes == 0 && job.clips()) send_plane(job.work.gradient, {});
   job.pass.backward_until = backward_until(plan, image.tensors);
   job.progress = image.progress;
+  job.loaded_step = job.progress.step;
   job.has_backup = false;
   job.done = 0;
 }
 
-NetworkImage Member::save(const Stream& stream) {
-  Staging staging(state_, state_bytes_);
-  stream.download(staging.data(), state_, state_bytes_);
+NetworkImage Member::save(Courier& courier) {
   NetworkImage image;
-  image.weights = staging.get(job.work.weights, job.plane_size);
+  image.weights = courier.fetch(job.work.weights, job.plane_size);
   for (int moment = 0; moment < math::most_moments; ++moment) {
-    image.moments[moment] = staging.get(job.work.moments[moment], job.plane_size);
+    image.moments[moment] = courier.fetch(job.work.moments[moment], job.plane_size);
   }
-  if (job.progress.best_epoch >= 0) image.best = staging.get(job.best, job.plane_size);
-  if (job.pause == Pause::diverged && job.has_backup)
-    image.backup = staging.get(job.backup, job.plane_size);
-  image.tensors = staging.get(job.states, job.tensor_count);
+  if (job.progress.best_epoch >= 0) image.best = courier.fetch(job.best, job.plane_size);
+  image.tensors = courier.fetch(job.work.states, job.tensor_count);
+  for (TensorState& state : image.tensors) state = job.present(state);
+  if (job.pause == Pause::diverged && job.has_backup) {
+    image.backup = courier.fetch(job.backup, job.plane_size);
+  }
   image.progress = job.progress;
   image.new_history.swap(new_history);
   return image;
@@ -187,7 +166,7 @@ void Member::score_on_host(const Stream& stream) {
 }
 
 Index Member::tiles_to_pause() const {
-  const Index rows = job.training.selection.count, batch = least(job.settings.batch_size, rows);
+  const Index rows = job.training.selection.count, batch = batch_rows();
   const Index a_batch = divide_up(batch, job.capacity);
   if (job.loss == math::given_gradient) return 2 * a_batch + 1;
   const Index scored = (job.rescores ? divide_up(rows, job.capacity) : 0) +

@@ -1,8 +1,10 @@
 // One run of a fleet: where its parts lie on the device, and moving its state there and back.
 #pragma once
 
-#include "job.h"
-#include "runtime.h"
+#include <optional>
+
+#include "courier.h"
+#include "tiled.h"
 
 namespace scarecrow::cuda {
 
@@ -11,11 +13,13 @@ class Member {
   // Fills in the job, all but its pointers. The subsets are the device's.
   Member(Order order, const Subset& training, const Subset& validation, Job& job);
 
-  // Sets the job's pointers. Called once to measure, and once with memory.
-  void carve(Carver& carver);
+  // These set the job's pointers, and are called once to measure and once with memory. The state is
+  // what `load` sends, in that order.
+  void carve_state(Carver& carver);
+  void carve_scratch(Carver& carver);
 
-  void load(const Stream& stream, const NetworkImage& image);
-  NetworkImage save(const Stream& stream);
+  void load(Courier& courier, const NetworkImage& image);
+  NetworkImage save(Courier& courier);
 
   // Fills in the line of history that the device could not: some metrics need sorting.
   void score_on_host(const Stream& stream);
@@ -26,17 +30,16 @@ class Member {
   const Order order;
   Job& job;
   Index resident_bytes = 0;  // 0 for a network that is too large for one block
-  Graph graph;
+  std::optional<TiledRun> tiled;
   float* given_gradient = nullptr;
   std::shared_ptr<Memory> factors;
   std::vector<double> new_history, latest_scores;
   bool admitted = false;
 
  private:
-  // What `load` and `save` move is contiguous, so each makes a single copy.
-  char* state_ = nullptr;
-  Index state_bytes_ = 0;
-  double* scalings_[2] = {};  // of inputs and targets: [centre, spread and inverse, columns]
+  Index batch_rows() const { return least(job.settings.batch_size, job.training.selection.count); }
+
+  Scaling input_scaling_, target_scaling_;  // room for them, whether or not there are any
 };
 
 }  // namespace scarecrow::cuda

@@ -7,9 +7,7 @@
 
 namespace scarecrow::cuda {
 
-// What every GPU from sm_80 on can give one block.
-constexpr Index most_resident_bytes = 96 << 10;
-constexpr Index most_resident_rows = 64;
+constexpr int resident_rows = 32;
 
 // The shared memory that a block needs for this job.
 Index resident_bytes(const Job& job);

@@ -35,6 +35,16 @@ inline Memory allocate(size_t bytes) {
   return Memory(start);
 }
 
+// What every GPU from sm_80 on can give one block.
+constexpr int most_shared_bytes = 96 << 10;
+
+struct Grid {
+  Index blocks;
+  int threads;
+  Index shared_bytes;
+  bool overlaps = false;  // the kernel calls `await_earlier_kernel`, and so may start early
+};
+
 class Stream {
  public:
   Stream() {
@@ -43,7 +53,13 @@ class Stream {
     stream_.reset(stream);
   }
 
-  // Both are complete on return, after all the work before them.
+  void wait() const { check(cudaStreamSynchronize(stream_.get()), "running kernels"); }
+
+  // These three are complete on return, after all the work before them.
+  void clear(void* start, size_t bytes) const {
+    check(cudaMemsetAsync(start, 0, bytes, stream_.get()), "clearing memory");
+    wait();
+  }
   template <class Item>
   void upload(Item* to, const Item* from, Index count) const {
     copy(to, from, count * sizeof(Item), cudaMemcpyHostToDevice);
@@ -54,13 +70,27 @@ class Stream {
   }
 
   template <class... Parameters>
-  void launch(void (*kernel)(Parameters...), Index blocks, int threads, size_t shared_bytes,
+  void launch(void (*kernel)(Parameters...), Grid grid,
               std::type_identity_t<Parameters>... arguments) const {
+    cudaFuncAttributes compiled{};
+    check(cudaFuncGetAttributes(&compiled, kernel), "loading a kernel");
+    // Past 48 KiB, a kernel must ask.
+    if (grid.shared_bytes > compiled.maxDynamicSharedSizeBytes) {
+      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 most_shared_bytes),
+            "asking for shared memory");
+    }
+    cudaLaunchAttribute overlap{};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
     cudaLaunchConfig_t configuration{};
-    configuration.gridDim = dim3(static_cast<unsigned>(blocks));
-    configuration.blockDim = dim3(threads);
-    configuration.dynamicSmemBytes = shared_bytes;
+    configuration.gridDim = dim3(static_cast<unsigned>(grid.blocks));
+    configuration.blockDim = dim3(grid.threads);
+    configuration.dynamicSmemBytes = grid.shared_bytes;
     configuration.stream = stream_.get();
+    configuration.attrs = &overlap;
+    // Code for an older GPU does not wait, whatever GPU it runs on.
+    configuration.numAttrs = grid.overlaps && compiled.ptxVersion >= 90;
     check(cudaLaunchKernelEx(&configuration, kernel, arguments...), "launching a kernel");
   }
 
@@ -92,7 +122,7 @@ class Stream {
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) const {
     if (bytes == 0) return;
     check(cudaMemcpyAsync(to, from, bytes, kind, stream_.get()), "copying memory");
-    check(cudaStreamSynchronize(stream_.get()), "running kernels");
+    wait();
   }
 
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
@@ -101,14 +131,19 @@ class Stream {
 // Hands out consecutive parts of some memory. Started at null, it only measures.
 class Carver {
  public:
+  static constexpr Index alignment = 16;
+
   SCARECROW_INLINE explicit Carver(void* start) : start_(reinterpret_cast<uintptr_t>(start)) {}
 
   template <class Item>
   SCARECROW_INLINE Item* take(Index count) {
-    const Index offset = round_up(used_, most(alignof(Item), 16));
-    used_ = offset + count * Index{sizeof(Item)};
+    const Index offset = round_up(used_, most(alignof(Item), alignment));
+    used_ = round_up(offset + count * Index{sizeof(Item)}, alignment);
     return reinterpret_cast<Item*>(start_ + offset);
   }
+
+  // For parts that are read by the cache line.
+  void skip_to_line() { used_ = round_up(used_, 128); }
 
   SCARECROW_INLINE Index used() const { return used_; }
 

@@ -8,10 +8,26 @@ namespace scarecrow::cuda {
 
 constexpr Index most_tiled_rows = 4096;
 // The threads that sum the squares of a gradient.
-constexpr Index tiled_squares = 8192;
+constexpr int tiled_squares = 8192;
 
-// One replay closes the tile before it and takes the next. If the job has stopped, it does nothing.
-// `job` is the host's copy of `on_device`.
-Graph record_tiled(const Stream& stream, const Plan& plan, const Job& job, Job* on_device);
+class TiledRun {
+ public:
+  // Kernels overlap within a graph, but not from one replay to the next.
+  static constexpr Index graph_tiles = 8;
+
+  // `job` is the host's copy of `on_device`.
+  TiledRun(const Plan& plan, const Job& job, Job* on_device)
+      : plan_(plan), job_(job), on_device_(on_device) {}
+
+  // Up to `graph_tiles`. Each closes the one before it, and does nothing if the job has stopped.
+  void take_tiles(const Stream& stream, Index tiles);
+  void close_tile(const Stream& stream) const;
+
+ private:
+  const Plan& plan_;
+  const Job& job_;
+  Job* const on_device_;
+  Graph graph_;
+};
 
 }  // namespace scarecrow::cuda

@@ -1,5 +1,6 @@
 // The operations that couple a row's units, for every engine. With a row to a lane they are plain
-// loops over features: a CPU takes a vector of rows at a time, and a GPU thread one row.
+// loops over features: a CPU takes a vector of rows at a time, and a GPU thread one row, or some of
+// one row's units.
 #pragma once
 
 #include "core/pass.h"
@@ -15,6 +16,26 @@ SCARECROW_INLINE bool keeps_slopes(const Pass& pass, const Operation& operation)
 SCARECROW_INLINE bool drops_out(const Pass& pass, const Operation& operation) {
   return pass.dropout && operation.finish.dropout > 0;
 }
+
+// Which of a row's units are the caller's, and how it combines a value with those who have the
+// rest.
+struct EveryUnit {
+  static constexpr Index first = 0, step = 1;
+
+  template <class Lane>
+  SCARECROW_INLINE Lane sum(Lane value) const {
+    return value;
+  }
+  template <class Lane>
+  SCARECROW_INLINE Lane largest(Lane value) const {
+    return value;
+  }
+  // The least of the positions that come with the largest value.
+  template <class Lane>
+  SCARECROW_INLINE Lane position_of_largest(Lane, Lane position) const {
+    return position;
+  }
+};
 
 // Takes the loss gradient with respect to a buffer's values, and leaves its deltas.
 template <class Lane>
@@ -62,80 +83,92 @@ struct Features {
 
 template <class Lane>
 struct Softmax {
-  Lane largest, total{};
+  Lane largest = splat<Lane>(-INFINITY), total{};
 
   // Leaves e^(logit - largest) in `powers`.
-  SCARECROW_INLINE Softmax(Features<Lane> logits, Features<Lane> powers, Index width)
-      : largest(logits[0]) {
-    for (Index unit = 1; unit < width; ++unit) largest = larger(logits[unit], largest);
-    for (Index unit = 0; unit < width; ++unit) {
+  template <class Units>
+  SCARECROW_INLINE Softmax(Features<Lane> logits, Features<Lane> powers, Index width, Units units) {
+    SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+      largest = larger(logits[unit], largest);
+    }
+    largest = units.largest(largest);
+    SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
       const Lane power = math::exp(logits[unit] - largest);
       powers.set(unit, power);
       total += power;
     }
+    total = units.sum(total);
   }
 };
 
-template <class Lane>
-SCARECROW_INLINE void softmax_forward(const Operation& layer, const Tile& tile, Index row) {
+template <class Lane, class Units = EveryUnit>
+SCARECROW_INLINE void softmax_forward(const Operation& layer, const Tile& tile, Index row,
+                                      Units units = {}) {
   const Features<Lane> output(tile, layer.output.values, row);
   const Index width = layer.output.width;
-  const Lane inverse = 1.0f / Softmax<Lane>({tile, layer.input.values, row}, output, width).total;
-  for (Index unit = 0; unit < width; ++unit) output.set(unit, output[unit] * inverse);
+  const Lane inverse =
+      1.0f / Softmax<Lane>({tile, layer.input.values, row}, output, width, units).total;
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+    output.set(unit, output[unit] * inverse);
+  }
 }
 
-template <class Lane>
-SCARECROW_INLINE void softmax_backward(const Operation& layer, const Tile& tile, Index row) {
+template <class Lane, class Units = EveryUnit>
+SCARECROW_INLINE void softmax_backward(const Operation& layer, const Tile& tile, Index row,
+                                       Units units = {}) {
   const Features<Lane> output(tile, layer.output.values, row),
       deltas(tile, layer.output.deltas, row);
   const Deposit<Lane> deposit(layer.input, tile);
   Lane mean{};
-  for (Index unit = 0; unit < layer.output.width; ++unit) {
+  SCARECROW_ROLLED for (Index unit = units.first; unit < layer.output.width; unit += units.step) {
     mean = multiply_add(output[unit], deltas[unit], mean);
   }
-  for (Index unit = 0; unit < layer.output.width; ++unit) {
+  mean = units.sum(mean);
+  SCARECROW_ROLLED for (Index unit = units.first; unit < layer.output.width; unit += units.step) {
     deposit(unit * tile.stride + row, output[unit] * (deltas[unit] - mean));
   }
 }
 
-template <class Lane>
+template <class Lane, class Units = EveryUnit>
 SCARECROW_INLINE void layer_norm_forward(const Pass& pass, const Operation& layer, const Tile& tile,
-                                         Index row) {
+                                         Index row, Units units = {}) {
   const Features<Lane> input(tile, layer.input.values, row), output(tile, layer.output.values, row);
   const Index width = layer.output.width;
   Lane mean{}, squares{};
-  for (Index unit = 0; unit < width; ++unit) mean += input[unit];
-  mean /= static_cast<float>(width);
-  for (Index unit = 0; unit < width; ++unit) {
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) mean +=
+      input[unit];
+  mean = units.sum(mean) / static_cast<float>(width);
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
     squares = multiply_add(input[unit] - mean, input[unit] - mean, squares);
   }
-  const Lane inverse = 1.0f / square_root(squares / static_cast<float>(width) + layer.epsilon);
+  const Lane inverse =
+      1.0f / square_root(units.sum(squares) / static_cast<float>(width) + layer.epsilon);
   const Features<Lane> kept = pass.learning ? Features<Lane>(tile, layer.normalised, row) : output;
-  if (pass.learning) kept.set(width, inverse);
+  if (pass.learning && units.first == 0) kept.set(width, inverse);
   const float *gain = pass.parameters + layer.weights, *bias = pass.parameters + layer.bias;
-  for (Index unit = 0; unit < width; ++unit) {
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
     const Lane normalised = (input[unit] - mean) * inverse;
     kept.set(unit, normalised);
     output.set(unit, multiply_add(normalised, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
   }
 }
 
-template <class Lane>
+template <class Lane, class Units = EveryUnit>
 SCARECROW_INLINE void layer_norm_backward(const Pass& pass, const Operation& layer,
-                                          const Tile& tile, Index row) {
+                                          const Tile& tile, Index row, Units units = {}) {
   const Features<Lane> normalised(tile, layer.normalised, row),
       deltas(tile, layer.output.deltas, row);
   const Deposit<Lane> deposit(layer.input, tile);
   const Index width = layer.output.width;
   const float* gain = pass.parameters + layer.weights;
   Lane mean{}, slope{};
-  for (Index unit = 0; unit < width; ++unit) {
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
     mean += deltas[unit] * gain[unit];
     slope = multiply_add(deltas[unit] * gain[unit], normalised[unit], slope);
   }
-  mean /= static_cast<float>(width);
-  slope /= static_cast<float>(width);
-  for (Index unit = 0; unit < width; ++unit) {
+  mean = units.sum(mean) / static_cast<float>(width);
+  slope = units.sum(slope) / static_cast<float>(width);
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
     deposit(unit * tile.stride + row,
             normalised[width] * (deltas[unit] * gain[unit] - mean - normalised[unit] * slope));
   }

@@ -35,8 +35,9 @@ SCARECROW_INLINE double one_less_power(double base, Index exponent) {
   if ((1 - base) * static_cast<double>(exponent) > 40) return 1;
   double power = 1;
   for (; exponent > 0; exponent >>= 1, base *= base) {
-    const double factors[] = {1, base};  // a branch on these bits could not be predicted
-    power *= factors[exponent & 1];
+    // One term is 0. A branch on these bits could not be predicted.
+    const auto bit = static_cast<double>(static_cast<int>(exponent & 1));
+    power *= bit * base + (1 - bit);
   }
   return 1 - power;
 }

@@ -23,6 +23,13 @@
 #endif
 #endif
 
+// For loops that are usually short, which a GPU's compiler would unroll at a loss.
+#if defined(__CUDA_ARCH__)
+#define SCARECROW_ROLLED _Pragma("unroll 1")
+#else
+#define SCARECROW_ROLLED
+#endif
+
 namespace scarecrow::math {
 
 // `larger` and `smaller` return their second argument when either is NaN, as x86 does.
@@ -34,6 +41,17 @@ SCARECROW_INLINE Lane larger(Lane a, Lane b) {
 template <class Lane>
 SCARECROW_INLINE Lane smaller(Lane a, Lane b) {
   return a < b ? a : b;
+}
+
+// On a GPU, within two units of the last place if the divisor is under 2^126. Its exact division
+// takes a slow path for zero, which is what a dead unit's gradient is.
+template <class Lane>
+SCARECROW_INLINE Lane quick_quotient(Lane dividend, Lane divisor) {
+#if defined(__CUDA_ARCH__)
+  return __fdividef(dividend, divisor);
+#else
+  return dividend / divisor;
+#endif
 }
 
 SCARECROW_INLINE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }

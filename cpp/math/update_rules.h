@@ -62,8 +62,9 @@ struct Adam {
   static SCARECROW_INLINE Lane direction(Lane gradient, Lane* state, const Coefficients& with) {
     state[0] = multiply_add(gradient - state[0], splat<Lane>(with.momentum_complement), state[0]);
     state[1] = mean_square(state[1], gradient, with);
-    return state[0] / multiply_add(square_root(state[1]), splat<Lane>(with.root_correction),
-                                   splat<Lane>(with.epsilon));
+    return quick_quotient(state[0],
+                          multiply_add(square_root(state[1]), splat<Lane>(with.root_correction),
+                                       splat<Lane>(with.epsilon)));
   }
 };
 
@@ -73,7 +74,8 @@ struct RMSprop {
   template <class Lane>
   static SCARECROW_INLINE Lane direction(Lane gradient, Lane* state, const Coefficients& with) {
     state[1] = mean_square(state[1], gradient, with);
-    return Momentum::direction(gradient / (square_root(state[1]) + with.epsilon), state, with);
+    return Momentum::direction(quick_quotient(gradient, square_root(state[1]) + with.epsilon),
+                               state, with);
   }
 };
 
@@ -83,7 +85,7 @@ struct Adagrad {
   template <class Lane>
   static SCARECROW_INLINE Lane direction(Lane gradient, Lane* state, const Coefficients& with) {
     state[0] = multiply_add(gradient, gradient, state[0]);
-    return gradient / (square_root(state[0]) + with.epsilon);
+    return quick_quotient(gradient, square_root(state[0]) + with.epsilon);
   }
 };
 

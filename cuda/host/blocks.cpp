@@ -2,10 +2,12 @@
 
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <memory>
 #include <random>
+#include <span>
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/common_interface_defs.h>
@@ -15,9 +17,18 @@
 #endif
 
 thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
-thread_local unsigned char* dynamic_shared_memory;
 
 namespace {
+
+constexpr unsigned warp_size = 32;
+
+enum class State { ready, exchanging, at_barrier, finished };
+
+struct Copy {
+  float* to;
+  const float* from;
+  int bytes, read, group;
+};
 
 // A fiber is made once, and runs a thread of every block from then on. Switching by
 // __builtin_longjmp avoids the two system calls that swapcontext would make.
@@ -26,13 +37,19 @@ struct Fiber {
   const void* stack = nullptr;
   size_t stack_bytes = 0;
   std::unique_ptr<char[]> own_stack;
-  bool finished = true;
+  State state = State::finished;
+  double offered = 0, received = 0;  // in an exchange
+  int distance = 0;
+  std::vector<Copy> copies;
+  int copy_groups = 0;
 };
 
 thread_local std::deque<Fiber> fibers;
 thread_local Fiber scheduler, *current;
 thread_local const std::function<void()>* running_kernel;
 thread_local std::minstd_rand coin;
+thread_local std::span<char> shared;
+thread_local bool faulted;
 
 // Not instrumented: the sanitizer would take the jump for an exception, and clear the stack's
 // guards.
@@ -49,7 +66,7 @@ thread_local std::minstd_rand coin;
 
 void fiber_main() {
   __sanitizer_finish_switch_fiber(nullptr, &scheduler.stack, &scheduler.stack_bytes);
-  for (Fiber& self = *current;; self.finished = true) {
+  for (Fiber& self = *current;; self.state = State::finished) {
     switch_fiber(self, scheduler);
     (*running_kernel)();
   }
@@ -67,27 +84,88 @@ void add_fiber() {
   switch_fiber(scheduler, fiber, &context);
 }
 
-// Returns false if some threads ended while others waited at a barrier.
-bool run_block(unsigned threads) {
-  for (unsigned thread = 0; thread < threads; ++thread) fibers[thread].finished = false;
-  bool agreed = true;
-  for (unsigned waiting = threads; waiting > 0;) {
-    const bool backwards = coin() & 256;
-    waiting = 0;
-    for (unsigned turn = 0; turn < threads; ++turn) {
-      threadIdx.x = backwards ? threads - 1 - turn : turn;
-      current = &fibers[threadIdx.x];
-      if (!current->finished) switch_fiber(scheduler, *current);
-      waiting += !current->finished;
+// Calls `body` with each number below `count`, forwards or backwards.
+template <class Body>
+void in_any_order(unsigned count, const Body& body) {
+  const bool backwards = coin() & 256;
+  for (unsigned turn = 0; turn < count; ++turn) body(backwards ? count - 1 - turn : turn);
+}
+
+// Runs a warp's threads to the next barrier. All of them must come to each exchange.
+void run_warp(unsigned first, unsigned threads) {
+  for (unsigned exchanging = threads; exchanging > 0;) {
+    exchanging = 0;
+    in_any_order(threads, [&](unsigned lane) {
+      current = &fibers[threadIdx.x = first + lane];
+      if (current->state == State::ready) switch_fiber(scheduler, *current);
+      exchanging += current->state == State::exchanging;
+    });
+    faulted |= exchanging > 0 && exchanging < warp_size;
+    for (unsigned thread = first; exchanging > 0 && thread < first + threads; ++thread) {
+      Fiber& fiber = fibers[thread];
+      if (fiber.state != State::exchanging) continue;
+      fiber.received = fibers[thread ^ fiber.distance].offered;
+      fiber.state = State::ready;
     }
-    agreed = agreed && (waiting == 0 || waiting == threads);
   }
-  return agreed;
+}
+
+// No thread may end while others wait at a barrier.
+void run_block(unsigned threads) {
+  for (unsigned thread = 0; thread < threads; ++thread) fibers[thread].state = State::ready;
+  for (unsigned waiting = threads; waiting > 0;) {
+    in_any_order((threads + warp_size - 1) / warp_size, [&](unsigned warp) {
+      run_warp(warp * warp_size, std::min(warp_size, threads - warp * warp_size));
+    });
+    waiting = 0;
+    for (unsigned thread = 0; thread < threads; ++thread) {
+      if (fibers[thread].state != State::at_barrier) continue;
+      fibers[thread].state = State::ready;
+      ++waiting;
+    }
+    faulted |= waiting > 0 && waiting < threads;
+  }
+}
+
+void yield(State state) {
+  current->state = state;
+  switch_fiber(*current, scheduler);
 }
 
 }  // namespace
 
-void __syncthreads() { switch_fiber(*current, scheduler); }
+void __syncthreads() { yield(State::at_barrier); }
+
+double exchange_in_warp(double value, int distance) {
+  current->offered = value;
+  current->distance = distance;
+  yield(State::exchanging);
+  return current->received;
+}
+
+char* shared_memory() { return shared.data(); }
+
+void assume_shared(const void* address) {
+  faulted |= address < shared.data() || address > shared.data() + shared.size();
+}
+
+void start_copy(float* to, const float* from, int bytes, int read) {
+  assume_shared(to);
+  faulted |= (reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % bytes != 0;
+  std::memset(to, 0xff, bytes);
+  current->copies.push_back({to, from, bytes, read, current->copy_groups});
+}
+
+void close_copy_group() { ++current->copy_groups; }
+
+void await_copies(int latest) {
+  std::erase_if(current->copies, [&](const Copy& copy) {
+    if (copy.group >= current->copy_groups - latest) return false;
+    std::memset(copy.to, 0, copy.bytes);
+    std::memcpy(copy.to, copy.from, copy.read);
+    return true;
+  });
+}
 
 bool run_blocks(const cudaLaunchConfig_t& configuration, const std::function<void()>& kernel) {
   gridDim = configuration.gridDim;
@@ -95,13 +173,19 @@ bool run_blocks(const cudaLaunchConfig_t& configuration, const std::function<voi
   running_kernel = &kernel;
   while (fibers.size() < blockDim.x) add_fiber();
   const size_t bytes = configuration.dynamicSmemBytes;
-  dynamic_shared_memory = static_cast<unsigned char*>(::operator new(bytes, std::align_val_t{64}));
-  bool agreed = true;
+  constexpr std::align_val_t alignment{128};
+  shared = {static_cast<char*>(::operator new(bytes, alignment)), bytes};
+  faulted = false;
   // Last block first, since nothing may depend on their order.
   for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) {
-    std::memset(dynamic_shared_memory, 0xff, bytes);
-    agreed = run_block(blockDim.x) && agreed;
+    std::memset(shared.data(), 0xff, bytes);
+    run_block(blockDim.x);
+    for (Fiber& fiber : fibers) {
+      faulted |= !fiber.copies.empty();
+      fiber.copies.clear();
+      fiber.copy_groups = 0;
+    }
   }
-  ::operator delete(dynamic_shared_memory, std::align_val_t{64});
-  return agreed;
+  ::operator delete(shared.data(), alignment);
+  return !faulted;
 }

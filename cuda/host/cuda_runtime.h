@@ -2,8 +2,9 @@
 // under the sanitizers. It is for tests only.
 //
 // A block's threads are fibers that each run to the next barrier in turn, forwards or backwards
-// at random, so a missing barrier gives a wrong answer. New memory is full of NaN. Launch limits
-// are a GPU's, and a copy must have one end in device memory and the other outside it.
+// at random, so a missing barrier gives a wrong answer. New memory is full of NaN, and so is the
+// end of a copy that has not been awaited. Launch limits are a GPU's, and a copy must have one end
+// in device memory and the other outside it. Kernels never overlap.
 //
 // SCARECROW_CUDA_FAULT=allocation:N or launch:N makes the Nth such call after a stream is made
 // fail.
@@ -15,8 +16,12 @@
 
 #define __global__
 #define __device__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define CUDART_VERSION 13000
+
+struct alignas(16) int4 {
+  int x, y, z, w;
+};
 
 struct dim3 {
   unsigned x;
@@ -24,10 +29,37 @@ struct dim3 {
 };
 
 extern thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
-extern thread_local unsigned char* dynamic_shared_memory;
 
 void __syncthreads();
+inline void __threadfence() {}
 inline void atomicOr(int* word, int bits) { *word |= bits; }
+inline float __ldg(const float* address) { return *address; }
+inline int4 __ldcg(const int4* address) { return *address; }
+
+double exchange_in_warp(double value, int distance);
+template <class Value>
+Value __shfl_xor_sync(unsigned, Value value, int distance) {
+  return static_cast<Value>(exchange_in_warp(value, distance));
+}
+
+// For kernels/instructions.h.
+char* shared_memory();
+void assume_shared(const void* address);
+void start_copy(float* to, const float* from, int bytes = 16, int read = 16);
+void close_copy_group();
+void await_copies(int latest);
+inline void await_earlier_kernel() {}
+inline void release_next_kernel() {}
+
+template <int Bytes>
+void start_copy(float* to, const float* from, int read) {
+  start_copy(to, from, Bytes, read);
+}
+
+template <int Latest>
+void await_copies() {
+  await_copies(Latest);
+}
 
 enum cudaError_t {
   cudaSuccess,
@@ -40,7 +72,8 @@ enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum {
   cudaStreamNonBlocking,
   cudaStreamCaptureModeRelaxed,
-  cudaFuncAttributeMaxDynamicSharedMemorySize
+  cudaFuncAttributeMaxDynamicSharedMemorySize,
+  cudaLaunchAttributeProgrammaticStreamSerialization
 };
 
 struct HostGraph;
@@ -54,10 +87,23 @@ struct cudaDeviceProp {
   int major;
 };
 
+struct cudaFuncAttributes {
+  int maxDynamicSharedSizeBytes, ptxVersion;
+};
+
+struct cudaLaunchAttribute {
+  int id;
+  struct {
+    int programmaticStreamSerializationAllowed;
+  } val;
+};
+
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   size_t dynamicSmemBytes;
   cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
 };
 
 const char* cudaGetErrorString(cudaError_t error);
@@ -69,6 +115,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 
 cudaError_t cudaMalloc(void** start, size_t bytes);
 cudaError_t cudaFree(void* start);
+cudaError_t cudaMemsetAsync(void* start, int value, size_t bytes, cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 
@@ -84,9 +131,16 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph);
 
+int allowed_shared_memory(const void* kernel);
 cudaError_t allow_shared_memory(const void* kernel, int bytes);
 cudaError_t launch_on_host(const cudaLaunchConfig_t& configuration, const void* kernel,
                            std::function<void()> call);
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel* kernel) {
+  *attributes = {allowed_shared_memory(reinterpret_cast<const void*>(kernel)), 80};
+  return cudaSuccess;
+}
 
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel* kernel, int, int bytes) {

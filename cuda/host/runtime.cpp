@@ -19,7 +19,7 @@ namespace {
 
 std::mutex mutex;
 std::map<const char*, size_t, std::greater<>> allocations;
-std::map<const void*, size_t> shared_allowances;
+std::map<const void*, int> shared_allowances;
 thread_local std::map<std::string, int> calls;
 
 bool is_told_to_fail(const std::string& kind) {
@@ -76,6 +76,12 @@ cudaError_t cudaFree(void* start) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMemsetAsync(void* start, int value, size_t bytes, cudaStream_t stream) {
+  if (stream->recording || !on_device(start, bytes)) return cudaErrorInvalidValue;
+  std::memset(start, value, bytes);
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   const bool inwards = kind == cudaMemcpyHostToDevice;
@@ -122,6 +128,11 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return cudaGraphDestroy(graph); }
 
+int allowed_shared_memory(const void* kernel) {
+  const std::lock_guard lock(mutex);
+  return shared_allowances.try_emplace(kernel, 48 << 10).first->second;
+}
+
 cudaError_t allow_shared_memory(const void* kernel, int bytes) {
   const std::lock_guard lock(mutex);
   shared_allowances[kernel] = bytes;
@@ -130,13 +141,12 @@ cudaError_t allow_shared_memory(const void* kernel, int bytes) {
 
 cudaError_t launch_on_host(const cudaLaunchConfig_t& configuration, const void* kernel,
                            std::function<void()> call) {
-  const auto& [grid, block, shared_bytes, stream] = configuration;
-  {
-    const std::lock_guard lock(mutex);
-    const size_t allowed = shared_allowances.try_emplace(kernel, 48 << 10).first->second;
-    if (grid.x < 1 || block.x < 1 || block.x > 1024 || shared_bytes > allowed)
-      return cudaErrorInvalidValue;
+  const unsigned blocks = configuration.gridDim.x, threads = configuration.blockDim.x;
+  if (blocks < 1 || threads < 1 || threads > 1024 ||
+      std::cmp_greater(configuration.dynamicSmemBytes, allowed_shared_memory(kernel))) {
+    return cudaErrorInvalidValue;
   }
+  HostStream* const stream = configuration.stream;
   if (!stream->recording) return run(configuration, call);
   stream->recording->launches.emplace_back(configuration, std::move(call));
   return cudaSuccess;

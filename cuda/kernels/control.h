@@ -12,13 +12,24 @@ __device__ inline void stop(Job& job, Pause pause) {
   job.pause = pause;
 }
 
-__device__ inline void end_step(Job& job) {
+__device__ inline bool is_judged(Task task) { return task != Task::none && task != Task::preview; }
+
+// The first half of summing the last tile's rows. A barrier must come between this and `plan_tile`.
+__device__ inline void fold_losses(const Job& job, Sums* row_sums, Threads threads) {
+  if (is_judged(job.task)) threads.fold(row_sums, job.rows);
+}
+
+__device__ inline void end_tile(Job& job, const Sums* row_sums) {
+  if (!is_judged(job.task)) return;
+  (job.task == Task::validate ? job.validation_sums : job.batch_sums) +=
+      Threads::folded_total(row_sums, job.rows);
+  if (job.bad_loss) return stop(job, Pause::diverged);
+  if (!job.updates) return;
   job.has_backup = true;
-  if (job.broken) return stop(job, Pause::diverged);
-  for (int tensor = 0; tensor < job.tensor_count; ++tensor) {
-    job.states[tensor].updates += !job.states[tensor].frozen;
-  }
-  job.progress.end_step(job.batch().size(), job.batch_sums);
+  if (job.bad_update) return stop(job, Pause::diverged);
+  const Index rows = job.batch().size();
+  if (job.has_given_loss) job.batch_sums.loss = job.given_loss * static_cast<double>(rows);
+  job.progress.end_step(rows, job.batch_sums);
   job.has_given_loss = job.previewed = false;
 }
 
@@ -36,13 +47,14 @@ __device__ inline void begin_tile(Job& job, Task task, const Subset& subset, Ran
     pass.loss = task == Task::preview ? -1 : job.loss;
     (task == Task::validate ? job.validation_sums : job.batch_sums) = {};
   }
-  pass.parameters = job.work.weights;
   job.task = task;
-  job.tile.memory = job.work.tile;
-  job.tile.position = positions.begin + job.done;
-  job.tile.rows = least(job.capacity, positions.size() - job.done);
-  job.done += job.tile.rows;
+  job.position = positions.begin + job.done;
+  job.rows = static_cast<int>(least(job.capacity, positions.size() - job.done));
+  job.adds = job.done > 0;
+  job.done += job.rows;
   if (job.done == positions.size()) job.done = 0;
+  job.updates = task == Task::learn && job.done == 0;
+  job.backs_up = job.progress.row == 0 || !job.has_backup;
   --job.pieces_left;
 }
 
@@ -52,6 +64,7 @@ __device__ inline void begin_batch_tile(Job& job) {
     if (entry < 0 || entry >= job.factor_count) return stop(job, Pause::factors);
     job.schedule = job.factors[entry];
   }
+  if (job.has_given_loss && !(fabs(job.given_loss) < INFINITY)) return stop(job, Pause::diverged);
   const bool waits = job.loss == math::given_gradient && !job.has_given_loss;
   if (waits && job.previewed) return stop(job, Pause::gradient);
   begin_tile(job, waits ? Task::preview : Task::learn, job.training, job.batch());
@@ -75,10 +88,10 @@ __device__ inline void end_epoch(Job& job) {
 }
 
 // Closes the last tile, and sets `task` for the next: none if the job has stopped.
-__device__ inline void plan_tile(Job& job) {
-  if (job.updates) end_step(job);
+__device__ inline void plan_tile(Job& job, const Sums* row_sums) {
+  end_tile(job, row_sums);
   job.task = Task::none;
-  job.differentiates = job.updates = job.keeps_best = false;
+  job.updates = job.keeps_best = false;
   while (job.running && job.task == Task::none) {
     if (job.progress.finished(job.settings)) {
       stop(job, Pause::finished);
@@ -96,33 +109,6 @@ __device__ inline void plan_tile(Job& job) {
       end_epoch(job);
     }
   }
-}
-
-// One block sums the rows' losses, and decides whether the tile goes on to a backward pass.
-__device__ inline void weigh_losses(Job& job) {
-  const Threads threads = Threads::of_block();
-  if (job.task == Task::none || job.task == Task::preview) return;
-  threads.fold(job.work.row_sums, job.tile.rows);
-  // From the far end, so that these threads are not also the ones that fold.
-  Threads{threads.count - 1 - threads.index, threads.count}.for_each(
-      job.task == Task::learn ? job.tensor_count : 0, [&](Index tensor) {
-        job.work.coefficients[tensor] =
-            coefficients(job.rule, job.states[tensor], job.schedule * job.progress.rate_factor, 1);
-      });
-  __syncthreads();
-  if (threads.index > 0) return;
-
-  (job.task == Task::validate ? job.validation_sums : job.batch_sums) +=
-      Threads::folded_total(job.work.row_sums, job.tile.rows);
-  if (job.task != Task::learn) return;
-  const bool last = job.done == 0;
-  if (last && job.has_given_loss) {
-    job.batch_sums.loss = job.given_loss * static_cast<double>(job.batch().size());
-  }
-  if (last && !(fabs(job.batch_sums.loss) < INFINITY)) return stop(job, Pause::diverged);
-  job.differentiates = true;
-  job.updates = last;
-  job.backs_up = job.progress.row == 0 || !job.has_backup;
 }
 
 }  // namespace scarecrow::cuda

@@ -1,86 +1,99 @@
 // What becomes of a parameter's gradient.
 #pragma once
 
-#include "job.h"
-#include "kernels/threads.h"
+#include "kernels/stage.h"
 
 namespace scarecrow::cuda {
 
-__device__ inline void update(Job& job, int tensor, Index at, float gradient) {
-  math::Coefficients with = job.work.coefficients[tensor];
+__device__ inline void find_coefficients(const Stage& stage, Threads threads) {
+  const Job& job = stage.job;
+  threads.for_each(job.updates ? job.tensor_count : 0, [&](int tensor) {
+    stage.work.coefficients[tensor] = coefficients(job.rule, job.present(stage.work.states[tensor]),
+                                                   job.schedule * job.progress.rate_factor, 1);
+  });
+}
+
+template <int Count>
+__device__ void update(const Stage& stage, int tensor, int place, Floats<Count> gradient) {
+  const Job& job = stage.job;
+  const Workspace& work = stage.work;
+  math::Coefficients with = work.coefficients[tensor];
   with.gradient_scale = job.clipping_scale;
-  const Workspace& work = job.work;
-  float weight = work.weights[at];
+  Floats<Count> weights = Floats<Count>::load(work.weights + place);
   math::UpdateRules::visit(job.rule.formula, [&](auto rule) {
     using Rule = decltype(rule);
-    float state[math::most_moments] = {};
-    for (int moment = 0; moment != Rule::moments; ++moment)
-      state[moment] = work.moments[moment][at];
-    if (job.backs_up) job.backup[at] = weight;
-    if (with.regularises()) math::regularise(weight, gradient, with);
-    weight = math::updated<Rule>(weight, gradient, state, with);
-    work.weights[at] = weight;
-    for (int moment = 0; moment != Rule::moments; ++moment)
-      work.moments[moment][at] = state[moment];
-    if (!(math::absolute(weight + state[0] + state[1]) < INFINITY)) atomicOr(&job.broken, 1);
-  });
-}
-
-// Takes one tile's share. It is used at once if it completes the batch and nothing is clipped.
-__device__ inline void take_gradient(Job& job, int tensor, Index at, float gradient) {
-  if (job.tile.position > job.pass.origin) gradient += job.gradient[at];
-  if (job.updates && !job.clips()) return update(job, tensor, at, gradient);
-  job.gradient[at] = gradient;
-}
-
-__device__ inline void layer_norm_gradient(Job& job, const Operation& layer, Threads threads) {
-  const Tile tile = job.tile;
-  threads.for_each(layer.output.width, [&](Index unit) {
-    const float *deltas = tile.at(layer.output.deltas + unit),
-                *values = tile.at(layer.normalised + unit);
-    float gain = 0, bias = 0;
-    for (Index row = 0; row < tile.rows; ++row) {
-      gain = math::multiply_add(deltas[row], values[row], gain);
-      bias += deltas[row];
+    Floats<Count> moments[math::most_moments] = {};
+    for (int moment = 0; moment != Rule::moments; ++moment) {
+      moments[moment] = Floats<Count>::load(work.moments[moment] + place);
     }
-    take_gradient(job, layer.weights_tensor, layer.weights + unit, gain);
-    take_gradient(job, layer.bias_tensor, layer.bias + unit, bias);
+    if (job.backs_up) weights.store(job.backup + place);
+    if (with.regularises()) {
+      SCARECROW_UNROLL for (int at = 0; at < Count; ++at) {
+        math::regularise(weights[at], gradient[at], with);
+      }
+    }
+    bool finite = true;
+    SCARECROW_UNROLL for (int at = 0; at < Count; ++at) {
+      float state[] = {moments[0][at], moments[1][at]};
+      weights[at] = math::updated<Rule>(weights[at], gradient[at], state, with);
+      moments[0][at] = state[0];
+      moments[1][at] = state[1];
+      finite &= math::absolute(weights[at] + state[0] + state[1]) < INFINITY;
+    }
+    weights.store(work.weights + place);
+    for (int moment = 0; moment != Rule::moments; ++moment) {
+      moments[moment].store(work.moments[moment] + place);
+    }
+    if (!finite) atomicOr(&stage.original.bad_update, 1);
   });
 }
 
-template <class Body>
-__device__ void for_each_unfrozen(const Job& job, Threads threads, const Body& body) {
-  for (int tensor = 0; tensor < job.tensor_count; ++tensor) {
-    if (job.states[tensor].frozen) continue;
-    const Index offset = job.tensors[tensor].offset;
-    threads.for_each(job.tensors[tensor].size(), [&](Index at) { body(tensor, offset + at); });
-  }
-}
-
-// Clipping has three stages, with barriers between. The second is one block's.
-__device__ inline void square_gradient(Job& job, Threads threads) {
-  double sum = 0;
-  for_each_unfrozen(job, threads, [&](int, Index at) {
-    sum += static_cast<double>(job.gradient[at]) * job.gradient[at];
+// Calls `body(tensor, place)` for each `Count` parameters. The last may reach into the padding.
+template <int Count, class Body>
+__device__ void for_each_unfrozen(const Stage& stage, Threads threads, const Body& body) {
+  const Tensor* const tensors = stage.work.tensors;
+  const int last = stage.job.tensor_count - 1;
+  int tensor = 0;
+  threads.for_each(stage.job.plane_size / Count, [&](int item) {
+    const int place = item * Count;
+    SCARECROW_ROLLED while (tensor < last &&
+                            place >= static_cast<int>(tensors[tensor + 1].offset)) {
+      ++tensor;
+    }
+    if (!stage.work.states[tensor].frozen) body(tensor, place);
   });
-  job.work.squares[threads.index] = sum;
 }
 
-__device__ inline void find_clipping_scale(Job& job, Index squares) {
-  Threads::of_block().fold(job.work.squares, squares);
+// Updates from the gradient's plane, whose padding is zero.
+__device__ inline void update_plane(const Stage& stage, Threads threads) {
+  for_each_unfrozen<4>(stage, threads, [&](int tensor, int place) {
+    update(stage, tensor, place, Quad::load(stage.work.gradient + place));
+  });
+}
+
+// Clipping has two stages before the update, with barriers between. The second is one block's.
+__device__ inline void square_gradient(const Stage& stage, Threads threads, int parts) {
+  threads.for_each(parts, [&](int part) {
+    double sum = 0;
+    for_each_unfrozen<4>(stage, {part, parts}, [&](int, int place) {
+      for (const double value : Quad::load(stage.work.gradient + place).values)
+        sum += value * value;
+    });
+    stage.work.squares[part] = sum;
+  });
+}
+
+__device__ inline void find_clipping_scale(const Stage& stage, int parts) {
+  Threads::of_block().fold(stage.work.squares, parts);
   __syncthreads();
   if (threadIdx.x > 0) return;
-  const double norm = sqrt(Threads::folded_total(job.work.squares, squares));
-  job.clipping_scale = static_cast<float>(clipping_scale(job.rule, norm));
-}
-
-__device__ inline void update_clipped(Job& job, Threads threads) {
-  for_each_unfrozen(job, threads,
-                    [&](int tensor, Index at) { update(job, tensor, at, job.gradient[at]); });
+  const double norm = sqrt(Threads::folded_total(stage.work.squares, parts));
+  stage.original.clipping_scale = static_cast<float>(clipping_scale(stage.job.rule, norm));
 }
 
 __device__ inline void copy_plane(const Job& job, const float* from, float* to, Threads threads) {
-  threads.for_each(job.plane_size, [&](Index at) { to[at] = from[at]; });
+  threads.for_each(job.plane_size / 4,
+                   [&](int quad) { Quad::load(from + 4 * quad).store(to + 4 * quad); });
 }
 
 }  // namespace scarecrow::cuda

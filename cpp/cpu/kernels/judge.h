@@ -13,7 +13,7 @@ Sums judge(const Pass& pass, const Tile& tile) {
   Sums sums;
   for (Index row = 0; row < tile.stride; row += lanes) {
     const rowwise::Judged<Lanes> rows(pass, tile, row, keep_first(splat(1), tile.rows - row));
-    rowwise::judge(rows, pass.learning ? &deposit : nullptr, loss, correct, sums,
+    rowwise::judge(rows, deposit, loss, correct, sums,
                    [](Lanes values) { return sum_lanes(values); });
   }
   if (pass.learning) settle(pass.judged, tile, {0, pass.judged.width});
