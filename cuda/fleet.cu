@@ -53,10 +53,10 @@ class CudaFleet : public Fleet {
     std::shared_ptr<Memory> table = known.lock();
     if (!table) {
       known = table = std::make_shared<Memory>(allocate(factors.values.size_bytes()));
-      stream_.upload(static_cast<double*>(table->get()), factors.values.data(),
+      stream_.upload(static_cast<StepFactors*>(table->get()), factors.values.data(),
                      std::ssize(factors.values));
     }
-    jobs_[run].factors = static_cast<const double*>(table->get());
+    jobs_[run].factors = static_cast<const StepFactors*>(table->get());
     jobs_[run].first_factor = factors.first_step;
     jobs_[run].factor_count = std::ssize(factors.values);
     members_[run].factors = table;
@@ -211,7 +211,7 @@ class CudaFleet : public Fleet {
   Index* numbers_ = nullptr;
   double* histories_ = nullptr;
   std::vector<double> history_copy_;
-  std::map<const double*, std::weak_ptr<Memory>> tables_;
+  std::map<const StepFactors*, std::weak_ptr<Memory>> tables_;
   bool sound_ = true;
   Index tiles_ = 8;  // that a job may take in one launch
 };

@@ -43,6 +43,7 @@ struct alignas(128) Job {
   Scorecard scorecard;
   Subset training, validation;
   bool only_predicts = false, rescores = false, host_scores = false;
+  bool updates_later = false;  // than the gradient's kernel
   int loss = 0, operation_count = 0, tensor_count = 0;
   int plane_size = 0, features = 0;
   int capacity = 0;  // the most rows in a tile
@@ -57,7 +58,7 @@ struct alignas(128) Job {
   bool running = false, pauses_after_epochs = false;
   Index pieces_left = 0;
   Index loaded_step = 0;
-  const double* factors = nullptr;
+  const StepFactors* factors = nullptr;
   Index first_factor = 0, factor_count = 0;
   bool has_given_loss = false, has_scores = false;
   double given_loss = 0;
@@ -69,7 +70,7 @@ struct alignas(128) Job {
   Index done = 0;  // rows of the present batch or scoring
   Index history_lines = 0;
   Sums batch_sums, validation_sums;
-  double schedule = 1;
+  StepFactors step_factors;
   bool previewed = false, rescored = false, validated = false, has_backup = false;
 
   SCARECROW_INLINE int history_columns() const {

@@ -40,6 +40,8 @@ Member::Member(Order given, const Subset& training, const Subset& validation, Jo
   job.features =
       static_cast<int>(order.only_predicts ? plan.predicting_features : plan.learning_features);
   job.history_capacity = most(1, least(job.settings.epochs, 128));
+  // A wave's gradient reads its parameters, which another thread must not be changing.
+  job.updates_later = job.clips() || std::ranges::count(plan.operations, Kind::periodic, &Operation::kind);
   check_order(order);
 
   const Index bytes = cuda::resident_bytes(job);
@@ -80,7 +82,7 @@ void Member::carve_scratch(Carver& carver) {
   const bool learns = !job.only_predicts, caller_has_loss = job.loss == math::given_gradient;
   const auto floats = [&](bool needed, Index count) { return floats_if(needed, carver, count); };
   job.backup = floats(learns, job.plane_size);
-  job.work.gradient = floats(learns && (job.clips() || batch > job.capacity), job.plane_size);
+  job.work.gradient = floats(learns && (job.updates_later || batch > job.capacity), job.plane_size);
   job.batch_outputs = floats(caller_has_loss, batch * outputs);
   given_gradient = floats(learns && caller_has_loss, batch * outputs);
   job.training_outputs = floats(job.rescores, job.training.selection.count * outputs);
@@ -123,8 +125,8 @@ void Member::load(Courier& courier, const NetworkImage& image) {
   job.pass.input_scaling = send_scaling(input_scaling_, image.input_scaling, plan.input().width);
   job.pass.target_scaling =
       send_scaling(target_scaling_, image.target_scaling, plan.output().width);
-  // Clipping reads the gradient's padding too.
-  if (resident_bytes == 0 && job.clips()) send_plane(job.work.gradient, {});
+  // A later update reads the gradient's padding too.
+  if (resident_bytes == 0 && job.updates_later) send_plane(job.work.gradient, {});
   job.pass.backward_until = backward_until(plan, image.tensors);
   job.progress = image.progress;
   job.loaded_step = job.progress.step;

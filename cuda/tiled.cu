@@ -7,6 +7,7 @@
 #include "kernels/squares.h"
 #include "kernels/units.h"
 #include "kernels/update.h"
+#include "kernels/vectors.h"
 
 namespace scarecrow::cuda {
 namespace {
@@ -108,12 +109,12 @@ __global__ void judge_kernel(Fixed fixed, int squad_size) {
   if (stage.job.task != Task::none) judge(stage, squad_to_a_row(stage, squad_size));
 }
 
-// Takes one tile's share. It is used at once if it completes the batch and nothing is clipped.
+// Takes one tile's share. If it completes the batch, it is used at once where that is safe.
 template <int Count>
 __device__ void take_gradient(const Stage& stage, int tensor, int place, Floats<Count> gradient) {
   const Job& job = stage.job;
   if (job.adds) gradient += Floats<Count>::load(stage.work.gradient + place);
-  if (job.updates && !job.clips()) return update(stage, tensor, place, gradient);
+  if (job.updates && !job.updates_later) return update(stage, tensor, place, gradient);
   gradient.store(stage.work.gradient + place);
 }
 
@@ -124,15 +125,15 @@ template <int Size>
 SCARECROW_INLINE int gradient_blocks(const Operation& layer, bool vectors) {
   const Shape shape = GradientProduct::shape_of(layer, 1);
   if (!vectors) return layer.kind == Kind::dense ? Square<Size>::count(shape) : 0;
-  return layer.bias < 0 ? 0 : parts_of(shape.width, square_threads / vector_squad);
+  return parts_of(vector_items(layer), square_threads / vector_squad);
 }
 
 __device__ void take_vector_gradients(const Stage& stage, const Operation& layer, Threads threads) {
-  const int width = static_cast<int>(layer.output.width);
-  Squad::for_each(threads, vector_squad, width, [&](int unit, Squad squad) {
-    vector_gradients(stage, layer, math::smaller(unit, width - 1), squad,
+  const int items = vector_items(layer);
+  Squad::for_each(threads, vector_squad, items, [&](int item, Squad squad) {
+    vector_gradients(stage, layer, math::smaller(item, items - 1), squad,
                      [&](int tensor, int place, float sum) {
-                       if (unit < width && squad.first == 0) {
+                       if (item < items && squad.first == 0) {
                          take_gradient(stage, tensor, place, Floats<1>{sum});
                        }
                      });
@@ -225,11 +226,12 @@ class Launcher {
       operation<BackwardProduct>(number, backward_units_kernel);
     }
     gradients();
-    if (!job_.clips()) return;
-    over(tiled_squares, square_kernel);
-    over(warp_size, clipping_scale_kernel);
-    changed_ = true;
-    over(job_.plane_size / 4, update_kernel);
+    if (job_.clips()) {
+      over(tiled_squares, square_kernel);
+      over(warp_size, clipping_scale_kernel);
+      changed_ = true;
+    }
+    if (job_.updates_later) over(job_.plane_size / 4, update_kernel);
   }
 
  private:
@@ -264,8 +266,9 @@ class Launcher {
     const Operation& layer = plan_.operations[number];
     if (layer.kind != Kind::dense) {
       const int squad = squad_size(layer.output.width);
-      return over(job_.capacity * (couples_units(layer) ? squad : divide_up(layer.output.width, 4)),
-                  units_kernel, layer, number, squad);
+      return over(
+          job_.capacity * (rowwise::goes_by_row(layer) ? squad : divide_up(layer.output.width, 4)),
+          units_kernel, layer, number, squad);
     }
     with_size([&](auto size) { return Square<size>::count(Product::shape_of(layer, usual_rows_)); },
 

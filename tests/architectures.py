@@ -50,5 +50,34 @@ def random_network(random, last=None, dropout=False):
     return net
 
 
+def random_table_network(random, dropout=False, rows=None):
+    """Return a network with the layers for tables, in a random order, and inputs for it."""
+    inputs, levels = pick(random, WIDTHS[:15]), pick(random, [1, 5, 17, 100, 2500])
+    columns = int(random.integers(1, min(inputs, 4) + 1))
+    layers = [sc.EmbeddingLayer(inputs, levels, columns=columns, width=pick(random, WIDTHS[:10]))]
+    width = layers[0].output_count
+    for kind in random.permutation(["periodic", "scale", "learned", "dense", "dropout", "tanh"]):
+        if kind == "periodic":
+            shape = {"waves": pick(random, WIDTHS[:11]), "width": pick(random, WIDTHS[:8])}
+            layer = sc.PeriodicLayer(
+                width, columns=int(random.integers(1, min(width, 9) + 1)), **shape
+            )
+        else:
+            layer = {
+                "scale": sc.ScaleLayer(),
+                "learned": sc.LearnedActivationLayer(activation=pick(random, HIDDEN).name),
+                "dense": sc.DenseLayer(width, pick(random, WIDTHS)),
+                "dropout": sc.DropoutLayer(0.25) if dropout else sc.SiLULayer(),
+                "tanh": sc.HyperbolicLayer(),
+            }[kind]
+        layers.append(layer)
+        width = layer.output_count or width
+    net = sc.Sequential([*layers, sc.DenseLayer(width, 3)], seed=int(random.integers(2**32)))
+    net.parameters = net.parameters + random.normal(0, 0.05, net.parameter_count)
+    x = random_inputs(random, net, rows)
+    x[:, -columns:] = random.choice([*range(-1, levels + 1), 0.5, 1e30], (len(x), columns))
+    return net, x
+
+
 def random_inputs(random, net, rows=None):
     return random.standard_normal((rows or pick(random, ROWS), net.input_count), np.float32)

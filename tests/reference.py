@@ -119,6 +119,68 @@ class LayerNorm(Dense):
         return (inner - inner.mean(axis=1, keepdims=True) - self.z * along) / self.deviation
 
 
+class Scale(Dense):
+    def forward(self, x):
+        self.x = x
+        return x * self.parameters[0]
+
+    def backward(self, delta):
+        self.gradients = [(delta * self.x).sum(axis=0)]
+        return delta * self.parameters[0]
+
+
+class LearnedActivation(Activation):
+    def __init__(self, layer):
+        kind = next(kind for kind in ACTIVATIONS if kind.name == layer._settings()["activation"])
+        super().__init__(kind())
+        self.parameters = [layer.weights.astype(float)]
+
+    def forward(self, x):
+        return x + self.parameters[0] * (super().forward(x) - x)
+
+    def backward(self, delta):
+        self.gradients = [(delta * (self.function(self.x) - self.x)).sum(axis=0)]
+        return delta + self.parameters[0] * (super().backward(delta) - delta)
+
+
+class Periodic(Dense):
+    def forward(self, x):
+        (weights,) = self.parameters
+        self.x = x[:, : len(weights)]
+        self.angles = 2 * np.pi * (self.x[..., None] * weights[..., 0] + weights[..., 1])
+        mixed = np.einsum("rcw,cwo->rco", np.cos(self.angles), weights[..., 2:])
+        return np.hstack([mixed.reshape(len(x), -1), x])
+
+    def backward(self, delta):
+        (weights,) = self.parameters
+        mixed, passed = np.split(delta, [len(weights) * (weights.shape[2] - 2)], axis=1)
+        mixed = mixed.reshape(*self.x.shape, -1)
+        phases = (
+            np.einsum("rco,cwo->rcw", mixed, weights[..., 2:]) * -2 * np.pi * np.sin(self.angles)
+        )
+        mixing = np.einsum("rcw,rco->cwo", np.cos(self.angles), mixed)
+        self.gradients = [
+            np.dstack([np.einsum("rcw,rc->cw", phases, self.x), phases.sum(axis=0), mixing])
+        ]
+        through = np.einsum("rcw,cw->rc", phases, weights[..., 0])
+        return passed + np.pad(through, [(0, 0), (0, passed.shape[1] - len(weights))])
+
+
+class Embedding(Dense):
+    def __init__(self, layer):
+        super().__init__(layer)
+        self.passed = layer.input_count - layer._settings()["columns"]
+
+    def forward(self, x):
+        self.hot = 1.0 * (x[:, self.passed :, None] == np.arange(len(self.parameters[0])))
+        return np.hstack([x[:, : self.passed], (self.hot @ self.parameters[0]).reshape(len(x), -1)])
+
+    def backward(self, delta):
+        embedded = delta[:, self.passed :].reshape(*self.hot.shape[:2], -1)
+        self.gradients = [np.einsum("rcl,rco->lo", self.hot, embedded)]
+        return np.hstack([delta[:, : self.passed], np.zeros(self.hot.shape[:2])])
+
+
 class Network:
     """A copy of a network, or of the layers in a ResidualLayer."""
 
@@ -156,6 +218,10 @@ class Residual(Network):
 KINDS = {
     sc.DenseLayer: Dense,
     sc.LayerNormLayer: LayerNorm,
+    sc.ScaleLayer: Scale,
+    sc.LearnedActivationLayer: LearnedActivation,
+    sc.PeriodicLayer: Periodic,
+    sc.EmbeddingLayer: Embedding,
     sc.SoftmaxLayer: Softmax,
     sc.DropoutLayer: Dropout,
     sc.ResidualLayer: Residual,

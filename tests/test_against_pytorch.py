@@ -27,6 +27,22 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
+class Formula(nn.Module):
+    """A layer from a function of its inputs and its weights, whose gradient PyTorch works out."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.transposed = function, nn.Parameter()
+
+    def forward(self, x):
+        return self.function(x, self.transposed.permute(*reversed(range(self.transposed.ndim))))
+
+
+def periodic(x, weights):
+    angles = 2 * torch.pi * (x[:, : len(weights), None] * weights[..., 0] + weights[..., 1])
+    return torch.hstack([(angles.cos()[..., None] * weights[..., 2:]).sum(2).flatten(1), x])
+
+
 def learners(layers):
     for layer in layers:
         if isinstance(layer, sc.ResidualLayer):
@@ -126,6 +142,15 @@ def follow(device):
         (sc.SoftplusLayer(), nn.Softplus()),
         (sc.LayerNormLayer(), nn.LayerNorm(18)),
         (sc.LayerNormLayer(epsilon=0.1), nn.LayerNorm(18, eps=0.1)),
+        (sc.ScaleLayer(rate_factor=6), Formula(torch.mul)),
+        (
+            sc.LearnedActivationLayer(activation="mish"),
+            Formula(lambda x, share: torch.lerp(x, functional.mish(x), share)),
+        ),
+        (
+            sc.ResidualLayer([sc.PeriodicLayer(18, columns=5, waves=4), sc.DenseLayer(33, 18)]),
+            Residual(Formula(periodic), nn.Linear(33, 18)),
+        ),
         (sc.DenseLayer(18, 18, bias=False), nn.Linear(18, 18, bias=False)),
         (sc.DenseLayer(18, 18, frozen=True), nn.Linear(18, 18)),
         (sc.DenseLayer(18, 18, rate_factor=0.1), nn.Linear(18, 18)),
@@ -294,6 +319,13 @@ def warm_cosine(optimizer):
             partial(lr_scheduler.OneCycleLR, max_lr=0.05, total_steps=50, cycle_momentum=False),
         ),
         (
+            sc.Cycles(),
+            partial(
+                lr_scheduler.LambdaLR,
+                lr_lambda=lambda step: np.sin(np.pi * np.log2(1 + 15 * (step + 0.5) / 50)) ** 2,
+            ),
+        ),
+        (
             lambda step: 1 / (1 + step),
             partial(lr_scheduler.LambdaLR, lr_lambda=lambda step: 1 / (1 + step)),
         ),
@@ -304,6 +336,21 @@ def test_schedules_with_decoupled_decay(ours, theirs, follow):
         partial(sc.AdamWTrainer, rate=0.05, schedule=ours),
         partial(optim.AdamW, lr=0.05),
         scheduler=theirs,
+    )
+
+
+def test_fading_decay_and_a_layer_that_has_more_of_it(follow):
+    def decay(model):
+        share = (1 + np.cos(np.pi * max(next(steps) - 10, 0) / 40)) / 2
+        for number, parameter in enumerate(model.parameters()):
+            parameter.grad += share * (0.3 if number in (2, 3) else 0.1) * parameter.detach()
+
+    steps = iter(range(50))
+    follow(
+        partial(sc.SGDTrainer, rate=0.05, l2=0.1, fade=sc.LateDecay(0.2)),
+        ours=[sc.DenseLayer(18, 18, decay_factor=3)],
+        theirs=[nn.Linear(18, 18)],
+        before_step=decay,
     )
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import reference
 import scarecrow as sc
-from architectures import ROWS, WIDTHS, pick, random_inputs, random_network
+from architectures import ROWS, WIDTHS, pick, random_inputs, random_network, random_table_network
 from reference import assert_close, flat
 
 
@@ -30,7 +30,16 @@ def smooth_rows(twin, x):
 def test_outputs_and_gradients(seed, instruction_set):
     random = np.random.default_rng(seed)
     net = random_network(random, dropout=True)
-    x = random_inputs(random, net)
+    check_gradients(net, random_inputs(random, net), random, seed)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_outputs_and_gradients_of_the_layers_for_tables(seed, instruction_set):
+    random = np.random.default_rng(seed)
+    check_gradients(*random_table_network(random, dropout=True), random, seed)
+
+
+def check_gradients(net, x, random, seed):
     twin = reference.Network(net)
     assert_close(net.predict(x), twin.forward(x))
 
@@ -94,6 +103,15 @@ def test_weights_after_several_steps(seed, device):
     x = random_inputs(random, net, 2 * batch_size + random.integers(batch_size))
     assert_close(net.predict(x[:70], device=device), reference.Network(net).forward(x[:70]))
     check_training(net, x, loss, random, batch_size, device)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_weights_of_the_layers_for_tables_after_several_steps(seed, device):
+    random = np.random.default_rng(2000 + seed)
+    batch_size = pick(random, ROWS[:-2])
+    net, x = random_table_network(random, rows=2 * batch_size + random.integers(batch_size))
+    assert_close(net.predict(x[:70], device=device), reference.Network(net).forward(x[:70]))
+    check_training(net, x, "mse", random, batch_size, device)
 
 
 @pytest.mark.parametrize(

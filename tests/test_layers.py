@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import scarecrow as sc
+from architectures import random_table_network
 
 
 @pytest.mark.parametrize("shape", ["normal", "uniform"])
@@ -176,3 +177,49 @@ def test_dropout_is_fair_independent_and_only_in_training():
     sc.SGDTrainer().step(net, ones, ones)
     later = net.forward(ones, training=True, seed=0).outputs[1]
     assert ((first == 0) & (later == 0)).mean() == pytest.approx(0.09, abs=0.003)
+
+
+def test_fading_dropout_is_a_lower_probability(device, blobs):
+    def trained(probability, fade):
+        net = sc.mlp([4, 20, 3], output="softmax", dropout=probability, seed=0)
+        sc.SGDTrainer(2, 0.1, fade=fade, seed=0).train(net, *blobs, device=device)
+        return net.parameters.tolist()
+
+    assert trained(0.5, lambda step: 0.5) == trained(0.25, None) != trained(0.5, None)
+
+
+def test_fade_stays_within_one_and_needs_a_run(classifier, blobs):
+    with pytest.raises(ValueError, match="fade must be at most 1"):
+        sc.SGDTrainer(1, fade=lambda step: 2).train(classifier, *blobs)
+    with pytest.raises(ValueError, match="only with train"):
+        sc.SGDTrainer(fade=sc.LateDecay(steps=9)).step(classifier, *blobs)
+
+
+def test_the_layers_for_tables_are_saved_whole(tmp_path, random):
+    net, x = random_table_network(random)
+    net.layers[0].decay_factor = 0.5
+    net.save(tmp_path / "net.safetensors")
+    loaded = sc.load(tmp_path / "net.safetensors")
+    assert repr(loaded) == repr(net)
+    assert loaded.predict(x).tolist() == net.predict(x).tolist()
+
+
+def test_waves_of_huge_inputs_stay_within_their_mixing(device):
+    net = sc.Sequential([sc.PeriodicLayer(1, waves=1, width=1)])
+    net.parameters = [1, 0, 1]
+    assert (abs(net.predict(np.geomspace(1, 1e38, 999), device=device)[:, 0]) < 1.00001).all()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: sc.PeriodicLayer(3, columns=4), "columns is 4, past the limit of 3"),
+        (lambda: sc.PeriodicLayer(3, width=65), "width is 65, past the limit of 64"),
+        (lambda: sc.EmbeddingLayer(1, 2**24 + 1), "levels is .* past the limit"),
+        (lambda: sc.LearnedActivationLayer(activation="softmax"), "must be one of"),
+        (lambda: sc.Sequential([sc.EmbeddingLayer(1, 5)], scale_inputs="standard"), "levels"),
+    ],
+)
+def test_bad_settings_of_the_layers_for_tables(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()

@@ -42,7 +42,12 @@ class Assignment {
  protected:
   // Returns the old array, which must outlive any use of the old factors.
   py::object replace_factors(Index first_step, const FactorArray& values) {
-    factors_ = {first_step, {values.data(), static_cast<size_t>(values.size())}};
+    if (values.ndim() != 2 || values.shape(1) * sizeof(double) != sizeof(StepFactors)) {
+      throw py::value_error("Each step needs a factor for rate, decay, dropout and loss.");
+    }
+    factors_ = {first_step,
+                {reinterpret_cast<const StepFactors*>(values.data()),
+                 static_cast<size_t>(values.shape(0))}};
     return std::exchange(factor_array_, values);
   }
 

@@ -1,5 +1,6 @@
 #include "bindings/settings.h"
 
+#include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
 #include "core/progress.h"
@@ -24,15 +25,25 @@ void bind_layers(py::module_& module) {
       .value("copy", Kind::copy)
       .value("add", Kind::add)
       .value("softmax", Kind::softmax)
-      .value("layer_norm", Kind::layer_norm);
+      .value("layer_norm", Kind::layer_norm)
+      .value("scale", Kind::scale)
+      .value("blend", Kind::blend)
+      .value("periodic", Kind::periodic)
+      .value("lookup", Kind::lookup);
+  module.attr("MOST_WAVE_OUTPUTS") = most_wave_outputs;
   py::class_<LayerSpec>(module, "LayerSpec")
       .def(py::init([](Kind kind, Index width, const std::string& activation, float parameter,
-                       float dropout, bool has_bias, int shortcut, float epsilon) {
+                       float dropout, bool has_bias, int shortcut, float epsilon, int columns,
+                       int count, int each) {
              const Finish finish{position_in<math::Activations>(activation), parameter, dropout};
-             return LayerSpec{kind, width, finish, has_bias, shortcut, epsilon};
+             const bool blends = kind == Kind::blend;
+             return LayerSpec{
+                 kind,     width,   blends ? Finish{} : finish, has_bias,
+                 shortcut, epsilon, blends ? finish : Finish{}, {columns, count, each}};
            }),
            "kind"_a, "width"_a, "activation"_a = "identity", "parameter"_a = 0, "dropout"_a = 0,
-           "has_bias"_a = false, "shortcut"_a = 0, "epsilon"_a = 0)
+           "has_bias"_a = false, "shortcut"_a = 0, "epsilon"_a = 0, "columns"_a = 0, "count"_a = 0,
+           "each"_a = 0)
       .def_readonly("width", &LayerSpec::width);
 }
 
@@ -57,7 +68,7 @@ void bind_training(py::module_& module) {
   py::class_<Rule>(module, "Rule")
       .def(py::init([](const std::string& formula, double rate, double l1, double l2,
                        double clip_norm, double momentum, double memory, double epsilon,
-                       double weight_decay) {
+                       double weight_decay, bool early_epsilon, double reported_penalty) {
              return Rule{position_in<math::UpdateRules>(formula),
                          rate,
                          momentum,
@@ -66,10 +77,13 @@ void bind_training(py::module_& module) {
                          l1,
                          l2,
                          weight_decay,
-                         clip_norm};
+                         clip_norm,
+                         early_epsilon,
+                         reported_penalty};
            }),
            "formula"_a, "rate"_a, "l1"_a, "l2"_a, "clip_norm"_a, "momentum"_a = 0, "memory"_a = 0,
-           "epsilon"_a = 0, "weight_decay"_a = 0);
+           "epsilon"_a = 0, "weight_decay"_a = 0, "early_epsilon"_a = false,
+           "reported_penalty"_a = 0);
   py::class_<Watch>(module, "Watch")
       .def(py::init<>())
       .def(py::init<int, bool, double, bool, Index>());
@@ -79,7 +93,16 @@ void bind_training(py::module_& module) {
         if (batch_size < 1) throw py::value_error("A batch needs at least one row.");
         return RunSettings{epochs,   batch_size, shuffle,        seed,
                            stopping, plateau,    plateau_factor, lowest_rate_factor};
-      }));
+      }))
+      .def("order", [](const RunSettings& settings, uint32_t count, Index lifetime_epoch) {
+        Selection selection{.count = count, .shuffle = {}};
+        settings.arrange(selection, lifetime_epoch);
+        py::array_t<Index> rows(count);
+        Index* const first = rows.mutable_data();
+        for (Index position = 0; position < count; ++position)
+          first[position] = selection.shuffled_row(position);
+        return rows;
+      });
 }
 
 void bind_progress(py::module_& module) {

@@ -88,9 +88,10 @@ void bind_state(py::module_& module, py::class_<Engine>& engine) {
              cpu::conclude(self.network);
            })
       .def("set_tensor",
-           [](Engine& self, size_t tensor, double rate_factor, bool frozen) {
+           [](Engine& self, size_t tensor, double rate_factor, double decay_factor, bool frozen) {
              const auto lock = self.writing();
              self.network.tensors.at(tensor).rate_factor = rate_factor;
+             self.network.tensors.at(tensor).decay_factor = decay_factor;
              self.network.tensors.at(tensor).frozen = frozen;
            })
       .def_property(

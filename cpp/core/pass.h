@@ -29,6 +29,7 @@ struct Pass {
   alignas(64) Index origin = 0;  // position of the batch's first row
   float gradient_scale = 1;
   uint32_t dropout_key = 0;
+  float dropout_factor = 1;
   Selection selection;
 
   alignas(64) const Operation* operations = nullptr;
@@ -67,19 +68,14 @@ SCARECROW_INLINE void add_dropout(Pass& pass, uint64_t seed, Index lifetime_step
 
 // Readies a pass over the training rows for the run's next batch.
 SCARECROW_INLINE void begin_step(Pass& pass, const RunSettings& settings, const Progress& progress,
-                                 const Scorecard& scorecard) {
+                                 const Scorecard& scorecard, const StepFactors& factors) {
   Selection& selection = pass.selection;
-  // The order of the rows within a batch is of no consequence.
-  selection.shuffled = settings.shuffle && settings.batch_size < selection.count;
-  if (selection.shuffled) {
-    selection.shuffle = math::Shuffle::over(
-        static_cast<uint32_t>(selection.count),
-        math::derive_key(settings.seed, math::Stream::shuffle, progress.lifetime_epochs));
-  }
+  settings.arrange(selection, progress.lifetime_epochs);
   pass.origin = progress.row;
-  pass.gradient_scale =
-      static_cast<float>(scorecard.loss_scale(progress.batch(settings, selection.count).size()));
+  pass.gradient_scale = static_cast<float>(
+      factors.loss * scorecard.loss_scale(progress.batch(settings, selection.count).size()));
   add_dropout(pass, settings.seed, progress.lifetime_steps);
+  pass.dropout_factor = static_cast<float>(factors.dropout);
 }
 
 // The earliest operation that must pass a delta back, for every unfrozen tensor to learn.

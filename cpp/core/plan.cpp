@@ -11,11 +11,43 @@ struct Node {
   int input = 0;
 };
 
+// Whether a layer's settings give its width.
+bool fits(const LayerSpec& layer, Index inputs) {
+  const Embedding shape = layer.embedding;
+  const bool embeds =
+      shape.columns > 0 && shape.columns <= inputs && shape.count > 0 && shape.width > 0;
+  if (layer.kind == Kind::periodic) {
+    return embeds && shape.width <= most_wave_outputs && layer.width == inputs + shape.outputs();
+  }
+  if (layer.kind == Kind::lookup)
+    return embeds && layer.width == inputs - shape.columns + shape.outputs();
+  return layer.kind == Kind::dense ? layer.width > 0 : layer.width == inputs;
+}
+
+// Of no columns for a layer without weights. Only a dense layer's are kept as a matrix.
+Tensor weights_of(const LayerSpec& layer, Index inputs) {
+  const Embedding shape = layer.embedding;
+  switch (layer.kind) {
+    case Kind::dense:
+      return {inputs, layer.width};
+    case Kind::layer_norm:
+    case Kind::scale:
+    case Kind::blend:
+      return {0, layer.width};
+    case Kind::periodic:
+      return {0, Index{shape.columns} * shape.count * (2 + shape.width)};
+    case Kind::lookup:
+      return {0, Index{shape.count} * shape.width};
+    default:
+      return {};
+  }
+}
+
 void check(Index inputs, const std::vector<LayerSpec>& layers) {
   std::vector<Index> widths{inputs};
   bool valid = inputs > 0 && !layers.empty();
   for (const LayerSpec& layer : layers) {
-    valid = valid && layer.width > 0 && (layer.kind == Kind::dense || layer.width == widths.back());
+    valid = valid && fits(layer, widths.back());
     if (layer.kind == Kind::add) valid = valid && widths.at(layer.shortcut) == layer.width;
     widths.push_back(layer.width);
   }
@@ -65,7 +97,8 @@ std::vector<Node> arrange(const std::vector<LayerSpec>& layers, Style style,
     }
     // A buffer's delta is the one before its finish. A plain copy has the one after it.
     if (style == Style::traced && layer.kind == Kind::copy) {
-      nodes.push_back({{.width = layer.width, .finish = {}}, static_cast<int>(nodes.size())});
+      nodes.push_back({{.width = layer.width, .finish = {}, .blended = {}, .embedding = {}},
+                       static_cast<int>(nodes.size())});
     }
     buffer_of.push_back(static_cast<int>(nodes.size()));
   }
@@ -109,15 +142,22 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
     Operation& operation = operations.emplace_back();
     output.deltas = reserve(layer.width);
     if (output.gate == Gate::slopes) output.slopes = reserve(layer.width);
-    if (layer.kind == Kind::layer_norm) operation.normalised = reserve(layer.width + 1);
-    if (layer.kind == Kind::dense || layer.kind == Kind::layer_norm) {
-      const Index rows = layer.kind == Kind::dense ? buffers[position].width : 0;
-      add_tensor(rows, layer.width, operation.weights_tensor, operation.weights);
+    if (layer.kind == Kind::layer_norm) operation.weighed = reserve(layer.width + 1);
+    if (layer.kind == Kind::blend) operation.weighed = reserve(2 * layer.width);
+    if (layer.kind == Kind::scale) operation.weighed = buffers[position].values;
+    if (const Tensor weights = weights_of(layer, buffers[position].width); weights.columns > 0) {
+      const Index before = plane_size;
+      add_tensor(weights.rows, weights.columns, operation.weights_tensor, operation.weights);
       if (layer.has_bias) add_tensor(0, layer.width, operation.bias_tensor, operation.bias);
+      // A row reads little of a table, and a cosine costs more than its wave's parameters.
+      const Index cost = layer.kind == Kind::lookup ? 0 : layer.kind == Kind::periodic ? 4 : 1;
+      multiplications += cost * (plane_size - before);
     }
     operation.kind = layer.kind;
     operation.finish = layer.finish;
     operation.epsilon = layer.epsilon;
+    operation.blended = layer.blended;
+    operation.embedding = layer.embedding;
   }
   buffers[0].deltas = reserve(inputs);
   learning_features = features;

@@ -8,7 +8,16 @@
 
 namespace scarecrow {
 
-enum class Kind { dense, copy, add, softmax, layer_norm };
+enum class Kind { dense, copy, add, softmax, layer_norm, scale, blend, periodic, lookup };
+
+// Each of some columns becomes `width` values, from `count` waves or a table of `count` levels.
+struct Embedding {
+  int columns = 0, count = 0, width = 0;
+
+  SCARECROW_INLINE Index outputs() const { return Index{columns} * width; }
+};
+
+constexpr int most_wave_outputs = 64;
 
 // What is done to an operation's result before anything reads it.
 struct Finish {
@@ -27,6 +36,8 @@ struct LayerSpec {
   bool has_bias = false;
   int shortcut = 0;   // add: the other buffer that it reads
   float epsilon = 0;  // layer_norm
+  Finish blended;     // blend: its activation
+  Embedding embedding;
 };
 
 // Tensors start on cache lines, so an update needs no partial vectors.
@@ -70,7 +81,11 @@ struct Operation {
   int weights_tensor = -1, bias_tensor = -1;
   Index weights = -1, bias = -1;  // their offsets in a plane
   float epsilon = 0;
-  Index normalised = -1;  // layer_norm: features [width + 1], the last being 1 / deviation
+  Finish blended;
+  Embedding embedding;
+  // Features [width] that each unit's weight multiplies, if there is one for each. After them come
+  // 1 / deviation for layer_norm, and the slopes [width] for blend.
+  Index weighed = -1;
 };
 
 // Ranges of features that belong to the loss, each as wide as the output.
@@ -90,7 +105,8 @@ struct Plan {
   std::vector<Tensor> tensors;
   LossFeatures loss;
   Index plane_size = 0;
-  Index units = 0;  // in all buffers
+  Index multiplications = 0;  // by parameters, for one row
+  Index units = 0;            // in all buffers
   // Each kind of pass uses a prefix of the features.
   Index predicting_features = 0, scoring_features = 0, learning_features = 0;
   Index all_features = 0;  // with `deltas_by_row`, which only the CPU has
@@ -99,7 +115,7 @@ struct Plan {
   const Buffer& output() const { return operations.back().output; }
 
   // Roughly the multiply-adds of one row's forward pass; a unit costs about as much as eight.
-  Index work_per_row() const { return plane_size + 8 * units; }
+  Index work_per_row() const { return multiplications + 8 * units; }
 };
 
 }  // namespace scarecrow

@@ -35,6 +35,16 @@ struct RunSettings {
   uint64_t seed = 0;
   Watch stopping, plateau;
   double plateau_factor = 1, lowest_rate_factor = 0;
+
+  // Puts the training rows in an epoch's order.
+  SCARECROW_INLINE void arrange(Selection& selection, Index lifetime_epoch) const {
+    // The order of the rows within a batch is of no consequence.
+    selection.shuffled = shuffle && batch_size < selection.count;
+    if (!selection.shuffled) return;
+    selection.shuffle =
+        math::Shuffle::over(static_cast<uint32_t>(selection.count),
+                            math::derive_key(seed, math::Stream::shuffle, lifetime_epoch));
+  }
 };
 
 struct Progress {

@@ -1,4 +1,4 @@
-// The operations that couple a row's units, for every engine. With a row to a lane they are plain
+// The operations that are taken row by row, for every engine. With a row to a lane they are plain
 // loops over features: a CPU takes a vector of rows at a time, and a GPU thread one row, or some of
 // one row's units.
 #pragma once
@@ -17,10 +17,17 @@ SCARECROW_INLINE bool drops_out(const Pass& pass, const Operation& operation) {
   return pass.dropout && operation.finish.dropout > 0;
 }
 
+SCARECROW_INLINE float dropout_probability(const Pass& pass, const Finish& finish) {
+  return finish.dropout * pass.dropout_factor;
+}
+
 // Which of a row's units are the caller's, and how it combines a value with those who have the
 // rest.
 struct EveryUnit {
   static constexpr Index first = 0, step = 1;
+
+  // Makes what the others have stored visible.
+  SCARECROW_INLINE void meet() const {}
 
   template <class Lane>
   SCARECROW_INLINE Lane sum(Lane value) const {
@@ -101,9 +108,9 @@ struct Softmax {
   }
 };
 
-template <class Lane, class Units = EveryUnit>
+template <class Lane, class Units>
 SCARECROW_INLINE void softmax_forward(const Operation& layer, const Tile& tile, Index row,
-                                      Units units = {}) {
+                                      Units units) {
   const Features<Lane> output(tile, layer.output.values, row);
   const Index width = layer.output.width;
   const Lane inverse =
@@ -113,9 +120,9 @@ SCARECROW_INLINE void softmax_forward(const Operation& layer, const Tile& tile, 
   }
 }
 
-template <class Lane, class Units = EveryUnit>
+template <class Lane, class Units>
 SCARECROW_INLINE void softmax_backward(const Operation& layer, const Tile& tile, Index row,
-                                       Units units = {}) {
+                                       Units units) {
   const Features<Lane> output(tile, layer.output.values, row),
       deltas(tile, layer.output.deltas, row);
   const Deposit<Lane> deposit(layer.input, tile);
@@ -129,9 +136,9 @@ SCARECROW_INLINE void softmax_backward(const Operation& layer, const Tile& tile,
   }
 }
 
-template <class Lane, class Units = EveryUnit>
+template <class Lane, class Units>
 SCARECROW_INLINE void layer_norm_forward(const Pass& pass, const Operation& layer, const Tile& tile,
-                                         Index row, Units units = {}) {
+                                         Index row, Units units) {
   const Features<Lane> input(tile, layer.input.values, row), output(tile, layer.output.values, row);
   const Index width = layer.output.width;
   Lane mean{}, squares{};
@@ -143,7 +150,7 @@ SCARECROW_INLINE void layer_norm_forward(const Pass& pass, const Operation& laye
   }
   const Lane inverse =
       1.0f / square_root(units.sum(squares) / static_cast<float>(width) + layer.epsilon);
-  const Features<Lane> kept = pass.learning ? Features<Lane>(tile, layer.normalised, row) : output;
+  const Features<Lane> kept = pass.learning ? Features<Lane>(tile, layer.weighed, row) : output;
   if (pass.learning && units.first == 0) kept.set(width, inverse);
   const float *gain = pass.parameters + layer.weights, *bias = pass.parameters + layer.bias;
   SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
@@ -153,11 +160,10 @@ SCARECROW_INLINE void layer_norm_forward(const Pass& pass, const Operation& laye
   }
 }
 
-template <class Lane, class Units = EveryUnit>
+template <class Lane, class Units>
 SCARECROW_INLINE void layer_norm_backward(const Pass& pass, const Operation& layer,
-                                          const Tile& tile, Index row, Units units = {}) {
-  const Features<Lane> normalised(tile, layer.normalised, row),
-      deltas(tile, layer.output.deltas, row);
+                                          const Tile& tile, Index row, Units units) {
+  const Features<Lane> normalised(tile, layer.weighed, row), deltas(tile, layer.output.deltas, row);
   const Deposit<Lane> deposit(layer.input, tile);
   const Index width = layer.output.width;
   const float* gain = pass.parameters + layer.weights;
@@ -171,6 +177,53 @@ SCARECROW_INLINE void layer_norm_backward(const Pass& pass, const Operation& lay
   SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
     deposit(unit * tile.stride + row,
             normalised[width] * (deltas[unit] * gain[unit] - mean - normalised[unit] * slope));
+  }
+}
+
+template <class Lane, class Units>
+SCARECROW_INLINE void scale_forward(const Pass& pass, const Operation& layer, const Tile& tile,
+                                    Index row, Units units) {
+  const Features<Lane> input(tile, layer.input.values, row), output(tile, layer.output.values, row);
+  const float* gain = pass.parameters + layer.weights;
+  const Index width = layer.output.width;
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+    output.set(unit, input[unit] * gain[unit]);
+  }
+}
+
+// x + share * (f(x) - x), with a share for each unit.
+template <class Lane, class Units>
+SCARECROW_INLINE void blend_forward(const Pass& pass, const Operation& layer, const Tile& tile,
+                                    Index row, Units units) {
+  const Features<Lane> input(tile, layer.input.values, row), output(tile, layer.output.values, row);
+  const bool learning = pass.learning;
+  const Features<Lane> kept = learning ? Features<Lane>(tile, layer.weighed, row) : output;
+  const float *shares = pass.parameters + layer.weights, parameter = layer.blended.parameter;
+  const Index width = layer.output.width;
+  Activations::visit(layer.blended.activation, [&](auto activation) SCARECROW_INLINE_LAMBDA {
+    SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+      const Lane x = input[unit], share = splat<Lane>(shares[unit]);
+      const Sloped<Lane> bent = activation.at(x, parameter);
+      output.set(unit, multiply_add(bent.value - x, share, x));
+      if (!learning) continue;
+      kept.set(unit, bent.value - x);
+      kept.set(width + unit, multiply_add(bent.slope - 1.0f, share, splat<Lane>(1)));
+    }
+  });
+}
+
+// For scale and blend.
+template <class Lane, class Units>
+SCARECROW_INLINE void unitwise_backward(const Pass& pass, const Operation& layer, const Tile& tile,
+                                        Index row, Units units) {
+  const Features<Lane> kept(tile, layer.weighed, row), deltas(tile, layer.output.deltas, row);
+  const Deposit<Lane> deposit(layer.input, tile);
+  const float* gain = pass.parameters + layer.weights;
+  const Index width = layer.output.width, stride = tile.stride;
+  const bool blends = layer.kind == Kind::blend;
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+    deposit(unit * stride + row,
+            deltas[unit] * (blends ? kept[width + unit] : splat<Lane>(gain[unit])));
   }
 }
 

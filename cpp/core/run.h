@@ -16,10 +16,10 @@ struct Subset {
   Selection selection;  // of no rows when there is no validation
 };
 
-// The schedule's factors for the steps from `first_step` on. Without any, the rate is constant.
+// The factors for the steps from `first_step` on. Without any, they are all 1.
 struct Factors {
   Index first_step = 0;
-  std::span<const double> values;
+  std::span<const StepFactors> values;
 };
 
 // One run. Everything that it points to must outlive it.

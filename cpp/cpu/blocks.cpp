@@ -28,6 +28,23 @@ void add_vector(std::vector<Block>& blocks, const Operation& operation, Block::P
   });
 }
 
+// An item is a wave or a level.
+void add_embedding(std::vector<Block>& blocks, const Operation& layer, Index lanes) {
+  const Embedding shape = layer.embedding;
+  const bool waves = layer.kind == Kind::periodic;
+  const Index size = waves ? 2 + shape.width : shape.width;
+  // Every block of levels looks at every row, so they are few and large.
+  for_each_part(waves ? Index{shape.columns} * shape.count : shape.count,
+                waves ? 64 : divide_up(16384, size), [&](Range items) {
+                  blocks.push_back({.operation = &layer,
+                                    .tensor = layer.weights_tensor,
+                                    .part = waves ? Block::Part::waves : Block::Part::levels,
+                                    .features = items,
+                                    .offset = layer.weights + items.begin * size,
+                                    .length = round_up(items.size() * size, lanes)});
+                });
+}
+
 void add_weights(std::vector<Block>& blocks, const Operation& layer, Index lanes, Index rows) {
   const Index inputs = layer.input.width;
   const Index panels = layer.output.width / lanes, rim = layer.output.width % lanes;
@@ -66,7 +83,8 @@ std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Ind
   std::vector<Block> blocks;
   for (const Operation& operation : plan.operations) {
     if (operation.kind == Kind::dense) add_weights(blocks, operation, kernels.lanes, rows);
-    if (operation.kind == Kind::layer_norm) {
+    if (operation.embedding.columns > 0) add_embedding(blocks, operation, kernels.lanes);
+    if (operation.weighed >= 0) {
       add_vector(blocks, operation, Block::Part::gain, operation.weights_tensor, operation.weights,
                  kernels.lanes);
     }

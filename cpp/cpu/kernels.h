@@ -23,12 +23,12 @@ constexpr Index spare_features = 16, spare_floats = 256;
 
 // Part of one tensor's gradient: `segments` runs of `length` floats, `pitch` apart in a plane.
 struct Block {
-  enum class Part { panels, rim, bias, gain };
+  enum class Part { panels, rim, bias, gain, waves, levels };
 
   const Operation* operation = nullptr;
   int tensor = 0;
   Part part = Part::panels;
-  Range features;    // the layer's inputs for weights, its outputs for a vector
+  Range features;    // the layer's inputs for weights, its outputs for a vector, or waves or levels
   Index neuron = 0;  // the first, for weights
   Index offset = 0, length = 0, segments = 1, pitch = 0;
 };
@@ -59,8 +59,8 @@ struct Kernels {
   Sums (*judge)(const Pass&, const Tile&);
   void (*scatter)(const Pass&, const Tile&);
   // Sums over the tiles' rows in order, and adds to the destination or replaces it.
-  void (*gradient)(const Block&, const Tile* tiles, Index tile_count, float* destination,
-                   Index pitch, bool add);
+  void (*gradient)(const Block&, const float* weights, const Tile* tiles, Index tile_count,
+                   float* destination, Index pitch, bool add);
   // Returns false if a weight or moment is no longer finite.
   bool (*update)(const Update&);
   // Of a gradient that comes as an Update's does.

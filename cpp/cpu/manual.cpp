@@ -53,7 +53,7 @@ double Manual::step(const Objective& objective, const Rule& rule, double schedul
   pass.gradient_scale = static_cast<float>(scale);
   double loss = NAN;
   learn(fused_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums& sums) {
-    if (std::isfinite(sums.loss) && settle(stepper.update(team, rule, schedule, true))) {
+    if (std::isfinite(sums.loss) && settle(stepper.update(team, rule, {schedule}, true))) {
       loss = sums.loss * scale;
     }
   });
@@ -112,7 +112,7 @@ bool Manual::update(const Rule& rule, double schedule, const float* gradient, in
   network_.pack(gradient, network_.all_tensors(), gradient_.data());
   bool finite = false;
   Team::run(Crew::for_one_call(threads, Stepper::work(plan, 0)), [&](Team& team) {
-    finite = settle(updater_->update(team, rule, schedule, true, {gradient_.data()}));
+    finite = settle(updater_->update(team, rule, {schedule}, true, {gradient_.data()}));
   });
   return finite;
 }

@@ -67,13 +67,24 @@ Range Session::batch() const {
 }
 
 void Session::start_batch() {
-  begin_step(pass_, settings_, network_.progress, scorecard_);
+  begin_step(pass_, settings_, network_.progress, scorecard_, factors_);
   stepper_.begin_batch();
   batch_sums_ = {};
 }
 
+double Session::penalised_squares() const {
+  double sum = 0;
+  for (size_t number = 0; number < network_.tensors.size(); ++number) {
+    const Range range = network_.plan.tensors[number].extent();
+    sum += network_.tensors[number].decay_factor *
+           network_.kernels.sum_squares(network_.plane(Plane::weights) + range.begin, range.size(),
+                                        1, 0);
+  }
+  return sum;
+}
+
 // Returns false on divergence.
-bool Session::learn_piece(Team& team, double factor, Index& work) {
+bool Session::learn_piece(Team& team, Index& work) {
   Progress& progress = network_.progress;
   if (batch_done_ == 0) start_batch();
   const Range rows = batch();
@@ -85,12 +96,19 @@ bool Session::learn_piece(Team& team, double factor, Index& work) {
   if (piece.end < rows.end) return true;
 
   batch_done_ = 0;
+  batch_sums_.loss *= factors_.loss;
+  if (rule_.reported_penalty > 0) {
+    batch_sums_.loss += rule_.reported_penalty * factors_.decay * static_cast<double>(rows.size()) *
+                        penalised_squares();
+  }
   if (given_loss_) batch_sums_.loss = *given_loss_ * static_cast<double>(rows.size());
   given_loss_.reset();
   if (!std::isfinite(batch_sums_.loss)) return false;
   // These weights have just given a finite loss, which makes them fit to fall back on.
   const bool backs_up = rows.begin == 0 || !has_backup_;
-  const bool finite = stepper_.update(team, rule_, factor * progress.rate_factor, backs_up);
+  StepFactors factors = factors_;
+  factors.rate *= progress.rate_factor;
+  const bool finite = stepper_.update(team, rule_, factors, backs_up);
   has_backup_ = true;
   if (finite) progress.end_step(rows.size(), batch_sums_);
   return finite;
@@ -136,8 +154,9 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
     if (progress.row < training_.selection.count) {
       const auto entry = static_cast<size_t>(progress.step - factors.first_step);
       if (!factors.values.empty() && entry >= factors.values.size()) return Pause::factors;
+      if (!factors.values.empty()) factors_ = factors.values[entry];
       if (caller_has_loss_ && !given_loss_) return Pause::gradient;
-      if (!learn_piece(team, factors.values.empty() ? 1 : factors.values[entry], work)) {
+      if (!learn_piece(team, work)) {
         if (has_backup_) network_.restore(Plane::backup);
         return Pause::diverged;
       }

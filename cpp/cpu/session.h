@@ -30,7 +30,8 @@ class Session {
 
  private:
   void start_batch();
-  bool learn_piece(Team& team, double factor, Index& work);
+  bool learn_piece(Team& team, Index& work);
+  double penalised_squares() const;
   Scoring* unfinished_scoring();
   void end_epoch();
 
@@ -49,6 +50,7 @@ class Session {
 
   alignas(128) Index batch_done_ = 0;  // rows
   Sums batch_sums_;
+  StepFactors factors_;
   std::optional<double> given_loss_, given_validation_loss_;
   bool has_backup_ = false;
   Pacer pacer_;

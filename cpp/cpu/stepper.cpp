@@ -89,7 +89,7 @@ Sums Stepper::add(Team& team, const Pass& pass, Range positions) {
 
 void Stepper::add_block(const Block& block, std::span<const Tile> tiles, Index partial, bool adds) {
   if (network_.tensors[block.tensor].frozen) return;
-  kernels_.gradient(block, tiles.data(), std::ssize(tiles),
+  kernels_.gradient(block, network_.plane(Plane::weights), tiles.data(), std::ssize(tiles),
                     partials_.data() + partial * partial_pitch_ + block.offset, block.pitch, adds);
 }
 
@@ -152,16 +152,17 @@ Partials Stepper::gather_partials(Team& team) {
   return {partials_.data(), live_partials_, partial_pitch_};
 }
 
-bool Stepper::update(Team& team, const Rule& rule, double schedule, bool backs_up) {
+bool Stepper::update(Team& team, const Rule& rule, const StepFactors& factors, bool backs_up) {
   if (live_partials_ > 0 || rule.clip_norm > 0) {
-    return updater_.update(team, rule, schedule, backs_up, gather_partials(team));
+    return updater_.update(team, rule, factors, backs_up, gather_partials(team));
   }
-  updater_.begin(rule, schedule, backs_up);
+  updater_.begin(rule, factors, backs_up);
   team.for_each(std::ssize(blocks_), [this, tiles = waiting_tiles_](Index item, int worker) {
     const Block& block = blocks_[item];
     if (network_.tensors[block.tensor].frozen) return;
     float* const gradient = block_memory_.data() + worker * block_floats_;
-    kernels_.gradient(block, tiles_.data(), tiles, gradient, block.length, false);
+    kernels_.gradient(block, network_.plane(Plane::weights), tiles_.data(), tiles, gradient,
+                      block.length, false);
     for (Index segment = 0; segment < block.segments; ++segment) {
       const Index first = block.offset + segment * block.pitch;
       updater_.apply({first, first + block.length}, {gradient + segment * block.length});

@@ -33,7 +33,7 @@ class Stepper {
   Sums add(Team& team, const Pass& pass, Range positions);
 
   // Returns whether every parameter and moment is still finite. See Updater::begin.
-  bool update(Team& team, const Rule& rule, double schedule, bool backs_up);
+  bool update(Team& team, const Rule& rule, const StepFactors& factors, bool backs_up);
   // Instead of an update: the batch's gradient, in parts or as one plane. Frozen tensors have none.
   Partials gather_partials(Team& team);
   const float* gradient(Team& team);

@@ -24,7 +24,8 @@ Updater::Updater(Network& network)
       squares_(divide_up(network.plan.plane_size, large_part)),
       stretches_(network.tensors.size()) {}
 
-void Updater::begin(const Rule& rule, double schedule, bool backs_up, double gradient_scale) {
+void Updater::begin(const Rule& rule, const StepFactors& factors, bool backs_up,
+                    double gradient_scale) {
   if (network_.formula() != rule.formula) network_.adopt(rule.formula);
   keep(planes_.formula, rule.formula);
   keep(planes_.weights, network_.plane(Plane::weights));
@@ -45,7 +46,7 @@ void Updater::begin(const Rule& rule, double schedule, bool backs_up, double gra
     if (continues) {
       stretches_[count - 1].range.end = range.end;
     } else {
-      stretches_[count++] = {range, coefficients(rule, tensor, schedule, gradient_scale)};
+      stretches_[count++] = {range, coefficients(rule, tensor, factors, gradient_scale)};
     }
     ++tensor.updates;
   }
@@ -93,9 +94,9 @@ double Updater::norm(Team& team, Partials gradient) {
   return std::sqrt(std::accumulate(squares_.begin(), squares_.end(), 0.0));
 }
 
-bool Updater::update(Team& team, const Rule& rule, double schedule, bool backs_up,
+bool Updater::update(Team& team, const Rule& rule, const StepFactors& factors, bool backs_up,
                      Partials gradient) {
-  begin(rule, schedule, backs_up,
+  begin(rule, factors, backs_up,
         rule.clip_norm > 0 ? clipping_scale(rule, norm(team, gradient)) : 1);
   // An update sums nothing across parameters, so the team's size may decide the cuts.
   const Index size = network_.plan.plane_size;

@@ -17,14 +17,16 @@ class Updater {
   explicit Updater(Network& network);
 
   // Starts a step. With `backs_up`, the weights are copied to the backup plane on the way.
-  void begin(const Rule& rule, double schedule, bool backs_up, double gradient_scale = 1);
+  void begin(const Rule& rule, const StepFactors& factors, bool backs_up,
+             double gradient_scale = 1);
   // Updates a range of the plane. `gradient` starts at the range. Any thread may call this.
   void apply(Range range, Partials gradient);
   // Returns whether every parameter and moment is still finite.
   bool end() { return !broken_.load(std::memory_order_relaxed); }
 
   // All three at once, with clipping, for a gradient that is whole.
-  bool update(Team& team, const Rule& rule, double schedule, bool backs_up, Partials gradient);
+  bool update(Team& team, const Rule& rule, const StepFactors& factors, bool backs_up,
+              Partials gradient);
 
  private:
   // Neighbouring tensors that are treated alike. Most networks are a single stretch.

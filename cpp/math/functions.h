@@ -76,6 +76,20 @@ SCARECROW_INLINE Lane log_one_plus(Lane x) {
   return log(sum) + (x - (sum - 1.0f)) * (1.0f - 0.5f * x);
 }
 
+// cos(2 pi x), to within 1e-6.
+template <class Lane>
+SCARECROW_INLINE Sloped<Lane> cosine_of_turns(Lane x) {
+  // The clamp is for numbers too large to have a fraction.
+  const Lane rest = clamp(x - ((x + integer_shift) - integer_shift), -0.5f, 0.5f);
+  // Least-squares fits at Chebyshev points.
+  const Lane square = rest * rest;
+  const Lane sine = rest * polynomial(square, -12.2688599f, 41.2037436f, -76.5796879f, 81.5961388f,
+                                      -41.3414194f, 6.28318279f);
+  return {polynomial(square, 6.5427781f, -25.9790717f, 60.1712161f, -85.4506773f, 64.9391567f,
+                     -19.7392057f, 1.0f),
+          sine * -6.28318531f};
+}
+
 // The standard normal distribution function, whose slope is the density.
 template <class Lane>
 SCARECROW_INLINE Sloped<Lane> normal_distribution(Lane x) {

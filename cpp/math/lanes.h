@@ -10,12 +10,9 @@
 #if defined(__CUDACC__)
 #define SCARECROW_INLINE __host__ __device__ __forceinline__
 #define SCARECROW_INLINE_LAMBDA
-#define SCARECROW_UNROLL _Pragma("unroll")
 #else
 #define SCARECROW_INLINE_LAMBDA __attribute__((always_inline))
 #define SCARECROW_INLINE inline __attribute__((always_inline))
-// Arrays of vectors stay in registers only if every loop over them disappears.
-#define SCARECROW_UNROLL _Pragma("GCC unroll 32")
 #if defined(__SSE2__)
 #include <immintrin.h>
 #elif defined(__aarch64__)
@@ -23,10 +20,16 @@
 #endif
 #endif
 
-// For loops that are usually short, which a GPU's compiler would unroll at a loss.
+// Arrays stay in registers only if every loop over them disappears. Loops that are usually short
+// are kept rolled, since a GPU's compiler would unroll them at a loss.
 #if defined(__CUDA_ARCH__)
+#define SCARECROW_UNROLL _Pragma("unroll")
 #define SCARECROW_ROLLED _Pragma("unroll 1")
+#elif defined(__CUDACC__)
+#define SCARECROW_UNROLL
+#define SCARECROW_ROLLED
 #else
+#define SCARECROW_UNROLL _Pragma("GCC unroll 32")
 #define SCARECROW_ROLLED
 #endif
 

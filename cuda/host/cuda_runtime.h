@@ -41,6 +41,7 @@ template <class Value>
 Value __shfl_xor_sync(unsigned, Value value, int distance) {
   return static_cast<Value>(exchange_in_warp(value, distance));
 }
+inline void __syncwarp() { exchange_in_warp(0, 0); }
 
 // For kernels/instructions.h.
 char* shared_memory();

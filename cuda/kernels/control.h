@@ -41,7 +41,7 @@ __device__ inline void begin_tile(Job& job, Task task, const Subset& subset, Ran
     pass.data = subset.data;
     pass.selection = subset.selection;
     pass.origin = 0;
-    if (in_batch) begin_step(pass, job.settings, job.progress, job.scorecard);
+    if (in_batch) begin_step(pass, job.settings, job.progress, job.scorecard, job.step_factors);
     pass.dropout = in_batch && !job.only_predicts;
     pass.learning = task == Task::learn;
     pass.loss = task == Task::preview ? -1 : job.loss;
@@ -62,7 +62,7 @@ __device__ inline void begin_batch_tile(Job& job) {
   if (job.factors) {
     const Index entry = job.progress.step - job.first_factor;
     if (entry < 0 || entry >= job.factor_count) return stop(job, Pause::factors);
-    job.schedule = job.factors[entry];
+    job.step_factors = job.factors[entry];
   }
   if (job.has_given_loss && !(fabs(job.given_loss) < INFINITY)) return stop(job, Pause::diverged);
   const bool waits = job.loss == math::given_gradient && !job.has_given_loss;

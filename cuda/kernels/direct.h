@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/products.h"
+#include "kernels/vectors.h"
 
 namespace scarecrow::cuda {
 
@@ -94,8 +95,8 @@ __device__ void add_gradient(const GradientProduct& product, float* gradient, Th
 __device__ inline void add_gradients_directly(const Stage& stage, const Operation& layer,
                                               Threads threads) {
   float* const plane = stage.work.gradient;
-  threads.reversed().for_each(static_cast<int>(layer.output.width), [&](int unit) {
-    vector_gradients(stage, layer, unit, rowwise::EveryUnit{}, [&](int, int place, float sum) {
+  threads.reversed().for_each(vector_items(layer), [&](int item) {
+    vector_gradients(stage, layer, item, rowwise::EveryUnit{}, [&](int, int place, float sum) {
       plane[place] = stage.job.adds ? plane[place] + sum : sum;
     });
   });

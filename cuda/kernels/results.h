@@ -30,11 +30,12 @@ class Finisher {
     });
     if (drops_) {
       const auto first = static_cast<uint32_t>(job_.position - job_.pass.origin + row);
-      const float gain = 1 / (1 - with_.dropout);
+      const float probability = rowwise::dropout_probability(job_.pass, with_);
+      const float gain = 1 / (1 - probability);
       SCARECROW_UNROLL for (int at = 0; at < Count; ++at) {
         const uint32_t key =
             math::dropout_row_key(job_.pass.dropout_key, with_.dropout_layer, first + at);
-        const float factor = math::dropout_keeps(key, unit, with_.dropout) ? gain : 0;
+        const float factor = math::dropout_keeps(key, unit, probability) ? gain : 0;
         values[at] *= factor;
         slopes[at] *= factor;
       }

@@ -78,6 +78,8 @@ struct Squad {
     });
   }
 
+  __device__ void meet() const { __syncwarp(); }
+
   template <class Value>
   __device__ Value sum(Value value) const {
     return combine(value, [](Value a, Value b) { return a + b; });

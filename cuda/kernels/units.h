@@ -1,17 +1,14 @@
 // The operations that are not matrix products, and the loss.
 //
-// Those that couple a row's units take `each_row(body)`, which calls `body(row, units)` for every
+// Those that go row by row take `each_row(body)`, which calls `body(row, units)` for every
 // row of the tile: with a thread to a row, or a squad.
 #pragma once
 
 #include "core/judging.h"
+#include "core/operations.h"
 #include "kernels/results.h"
 
 namespace scarecrow::cuda {
-
-SCARECROW_INLINE bool couples_units(const Operation& layer) {
-  return layer.kind == Kind::softmax || layer.kind == Kind::layer_norm;
-}
 
 // Calls `body(unit, row, load)` for every fourth row, where `load(feature)` reads the same place of
 // another buffer.
@@ -28,7 +25,7 @@ __device__ void forward_units(const Stage& stage, const Operation& layer, Thread
                               const EachRow& each_row) {
   const Finisher finish(stage, layer);
   const Index width = layer.output.width;
-  if (!couples_units(layer)) {
+  if (!rowwise::goes_by_row(layer)) {
     return for_each_quad(stage, width, threads, [&](int unit, int row, auto load) {
       Quad values = load(layer.input.values);
       if (layer.kind == Kind::add) values += load(layer.shortcut.values);
@@ -37,12 +34,9 @@ __device__ void forward_units(const Stage& stage, const Operation& layer, Thread
   }
   const Tile tile = stage.tile();
   each_row([&](int row, auto units) {
-    if (layer.kind == Kind::softmax) {
-      rowwise::softmax_forward<float>(layer, tile, row, units);
-    } else {
-      rowwise::layer_norm_forward<float>(stage.job.pass, layer, tile, row, units);
-    }
+    rowwise::forward<float>(stage.job.pass, layer, tile, row, units);
     if (layer.output.gate == Gate::open) return;
+    units.meet();
     SCARECROW_ROLLED for (int unit = units.first; unit < width; unit += units.step) {
       finish(unit, row, Floats<1>::load(stage.at(layer.output.values + unit) + row));
     }
@@ -52,7 +46,7 @@ __device__ void forward_units(const Stage& stage, const Operation& layer, Thread
 template <class EachRow>
 __device__ void backward_units(const Stage& stage, const Operation& layer, Threads threads,
                                const EachRow& each_row) {
-  if (!couples_units(layer)) {
+  if (!rowwise::goes_by_row(layer)) {
     return for_each_quad(stage, layer.output.width, threads, [&](int unit, int row, auto load) {
       const Quad deltas = load(layer.output.deltas);
       Depositor(stage, layer.input)(unit, row, deltas);
@@ -61,12 +55,26 @@ __device__ void backward_units(const Stage& stage, const Operation& layer, Threa
   }
   const Tile tile = stage.tile();
   each_row([&](int row, auto units) {
-    if (layer.kind == Kind::softmax) {
-      rowwise::softmax_backward<float>(layer, tile, row, units);
-    } else {
-      rowwise::layer_norm_backward<float>(stage.job.pass, layer, tile, row, units);
-    }
+    rowwise::backward<float>(stage.job.pass, layer, tile, row, units);
   });
+}
+
+// A row's share of the penalty that the tile's rows report between them.
+template <class Units>
+__device__ double penalty_share(const Stage& stage, int row, Units units) {
+  const Job& job = stage.job;
+  float sum = 0;
+  SCARECROW_ROLLED for (int tensor = 0; tensor < job.tensor_count; ++tensor) {
+    const float* const weights = stage.work.weights + stage.work.tensors[tensor].offset;
+    const int size = static_cast<int>(stage.work.tensors[tensor].size()),
+              step = static_cast<int>(units.step);
+    float squares = 0;
+    for (int at = row * step + static_cast<int>(units.first); at < size; at += stage.rows * step) {
+      squares = math::multiply_add(weights[at], weights[at], squares);
+    }
+    sum += squares * static_cast<float>(stage.work.states[tensor].decay_factor);
+  }
+  return job.rule.reported_penalty * job.step_factors.decay * stage.rows * units.sum(sum);
 }
 
 // Each row's loss, metrics and first deltas, and its outputs if the host wants them.
@@ -87,10 +95,11 @@ __device__ void judge(const Stage& stage, const EachRow& each_row) {
         errors.absolute_error = units.sum(errors.absolute_error);
         errors.squared_error = units.sum(errors.squared_error);
       }
+      double total = pass.learning ? loss * job.step_factors.loss : loss;
+      if (pass.learning && job.rule.reported_penalty > 0) total += penalty_share(stage, row, units);
       if (real && units.first == 0) {
-        stage.work.row_sums[row] = {loss, correct, errors.absolute_error, errors.squared_error};
-        if (pass.learning && !(math::absolute(loss) < INFINITY))
-          atomicOr(&stage.original.bad_loss, 1);
+        stage.work.row_sums[row] = {total, correct, errors.absolute_error, errors.squared_error};
+        if (pass.learning && !(fabs(total) < INFINITY)) atomicOr(&stage.original.bad_loss, 1);
       }
     }
     if (job.task == Task::learn || !real) return;

@@ -8,8 +8,10 @@ namespace scarecrow::cuda {
 __device__ inline void find_coefficients(const Stage& stage, Threads threads) {
   const Job& job = stage.job;
   threads.for_each(job.updates ? job.tensor_count : 0, [&](int tensor) {
-    stage.work.coefficients[tensor] = coefficients(job.rule, job.present(stage.work.states[tensor]),
-                                                   job.schedule * job.progress.rate_factor, 1);
+    StepFactors factors = job.step_factors;
+    factors.rate *= job.progress.rate_factor;
+    stage.work.coefficients[tensor] =
+        coefficients(job.rule, job.present(stage.work.states[tensor]), factors, 1);
   });
 }
 

@@ -23,8 +23,9 @@ from scarecrow.layers.activations import (
 from scarecrow.layers.base import Layer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
-from scarecrow.layers.layer_norm import LayerNormLayer
+from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.residual import ResidualLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
 from scarecrow.loading import load
 from scarecrow.losses import BinaryCrossEntropyLoss, CrossEntropyLoss, HuberLoss, QuantileLoss
 from scarecrow.many.ensemble import Ensemble
@@ -41,7 +42,14 @@ from scarecrow.training.rules import (
     RMSpropTrainer,
     SGDTrainer,
 )
-from scarecrow.training.schedules import CosineDecay, ExponentialDecay, OneCycle, StepDecay
+from scarecrow.training.schedules import (
+    CosineDecay,
+    Cycles,
+    ExponentialDecay,
+    LateDecay,
+    OneCycle,
+    StepDecay,
+)
 from scarecrow.training.trainer import Trainer
 from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
 
@@ -71,12 +79,14 @@ __all__ = [
     "CosineDecay",
     "CrossEntropyLoss",
     "CrossValidation",
+    "Cycles",
     "DenseLayer",
     "DeviceError",
     "DivergenceError",
     "DropoutLayer",
     "ELULayer",
     "EarlyStopping",
+    "EmbeddingLayer",
     "Ensemble",
     "ExponentialDecay",
     "ExponentialLayer",
@@ -86,12 +96,15 @@ __all__ = [
     "HuberLoss",
     "HyperbolicLayer",
     "Job",
+    "LateDecay",
     "Layer",
     "LayerNormLayer",
     "LeakyRectifiedLayer",
+    "LearnedActivationLayer",
     "MishLayer",
     "ModelFileError",
     "OneCycle",
+    "PeriodicLayer",
     "QuantileLoss",
     "RMSpropTrainer",
     "RectifiedLayer",
@@ -99,6 +112,7 @@ __all__ = [
     "ResidualLayer",
     "SELULayer",
     "SGDTrainer",
+    "ScaleLayer",
     "SearchResult",
     "Sequential",
     "SiLULayer",

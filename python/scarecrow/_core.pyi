@@ -12,6 +12,7 @@ _Subset: TypeAlias = tuple[_Table, _Table | None, _Table | None, _Rows | None]
 
 VERSION: str
 MOST_ROWS: int
+MOST_WAVE_OUTPUTS: int
 
 class Domain:
     number: ClassVar[Domain]
@@ -26,6 +27,10 @@ class Kind:
     add: ClassVar[Kind]
     softmax: ClassVar[Kind]
     layer_norm: ClassVar[Kind]
+    scale: ClassVar[Kind]
+    blend: ClassVar[Kind]
+    periodic: ClassVar[Kind]
+    lookup: ClassVar[Kind]
 
 class Metric:
     __members__: ClassVar[dict[str, Metric]]
@@ -56,6 +61,9 @@ class LayerSpec:
         has_bias: bool = False,
         shortcut: int = 0,
         epsilon: float = 0,
+        columns: int = 0,
+        count: int = 0,
+        each: int = 0,
     ) -> None: ...
     @property
     def width(self) -> int: ...
@@ -84,6 +92,8 @@ class Rule:
         memory: float = 0,
         epsilon: float = 0,
         weight_decay: float = 0,
+        early_epsilon: float = False,
+        reported_penalty: float = 0,
     ) -> None: ...
 
 class Watch:
@@ -107,6 +117,7 @@ class RunSettings:
         lowest_rate_factor: float,
         /,
     ) -> None: ...
+    def order(self, count: int, lifetime_epoch: int, /) -> _Rows: ...
 
 class Progress:
     lifetime_epochs: int
@@ -133,7 +144,9 @@ class Engine:
     def revision(self) -> int: ...
     def read(self, plane: Plane, first: int, last: int, /) -> _Floats | None: ...
     def write(self, plane: Plane, first: int, last: int, flat: _Floats, /) -> None: ...
-    def set_tensor(self, tensor: int, rate_factor: float, frozen: bool, /) -> None: ...
+    def set_tensor(
+        self, tensor: int, rate_factor: float, decay_factor: float, frozen: bool, /
+    ) -> None: ...
     def set_scaling(
         self, of_targets: bool, centre: Sequence[float], spread: Sequence[float], /
     ) -> None: ...

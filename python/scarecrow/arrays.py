@@ -125,7 +125,7 @@ def as_parameters(values: object, shape: tuple[int, ...], name: str) -> Floats:
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}.")
     if array.size:
-        check_finite(as_table(np.atleast_2d(array), name), name)
+        check_finite(as_table(array.reshape(-1, array.shape[-1]), name), name)
     return np.array(array, dtype=np.float32, order="C")
 
 

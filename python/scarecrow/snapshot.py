@@ -15,15 +15,25 @@ from scarecrow.layers.base import Layer
 from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
-from scarecrow.layers.layer_norm import LayerNormLayer
+from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.parameters import ParameterLayer
 from scarecrow.layers.residual import ResidualLayer, walk
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
 from scarecrow.losses import LOSSES, Loss
 from scarecrow.model_file import Contents
 from scarecrow.scaling import Scaling
 from scarecrow.state import RunRecord, State
 
-_KINDS: list[type[Layer]] = [DenseLayer, DropoutLayer, LayerNormLayer, ResidualLayer]
+_KINDS: list[type[Layer]] = [
+    DenseLayer,
+    DropoutLayer,
+    EmbeddingLayer,
+    LayerNormLayer,
+    LearnedActivationLayer,
+    PeriodicLayer,
+    ResidualLayer,
+    ScaleLayer,
+]
 _LAYERS = {kind.__name__: kind for kind in _KINDS + list(ACTIVATIONS.values())}
 _PLANES = {
     "optimizer.first_moment": _core.Plane.first_moment,

@@ -13,6 +13,7 @@ from scarecrow.arrays import Floats, Rows, Table, as_inputs, check_column_order,
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.blueprint import Blueprint
+from scarecrow.layers.embeddings import EmbeddingLayer
 from scarecrow.layers.parameters import ParameterLayer
 from scarecrow.layers.residual import walk
 from scarecrow.objective import Objective
@@ -50,6 +51,13 @@ class State:
         }
         self.scalings: dict[str, scaling.Scaling] = {}
         self.blueprint = Blueprint(self.layers)
+        if scale_inputs and any(
+            isinstance(each, EmbeddingLayer) for each in self.blueprint.learners
+        ):
+            raise ValueError(
+                "scale_inputs would change the levels that an EmbeddingLayer looks up. Scale the "
+                "other columns beforehand."
+            )
         self.inputs, self.outputs = self.blueprint.inputs, self.blueprint.width
         last = self.layers[-1]
         # All that an objective needs to know of the network.

@@ -30,7 +30,7 @@ void activate(const Finish& finish, const float* from, float* values, float* slo
 }
 
 void drop_out(const Pass& pass, const Operation& operation, const Tile& tile, Range units) {
-  const float probability = operation.finish.dropout;
+  const float probability = rowwise::dropout_probability(pass, operation.finish);
   const Lanes boost = splat(1 / (1 - probability));
   const bool sloped = keeps_slopes(pass, operation);
   const Index stride = tile.stride;

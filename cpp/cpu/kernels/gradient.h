@@ -1,6 +1,7 @@
 // The gradient of a block of parameters, summed over tiles.
 #pragma once
 
+#include "cpu/kernels/embedding_gradient.h"
 #include "cpu/kernels/patches.h"
 
 namespace scarecrow::cpu {
@@ -97,7 +98,7 @@ SCARECROW_INLINE Lanes sum_of_features(const Operation& layer, Index first, Tile
     for (Index row = 0; row < tile.stride; row += lanes) {
       SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
         const Lanes delta = load(tile.at(layer.output.deltas + first + i) + row);
-        sums[i] += Gain ? delta * load(tile.at(layer.normalised + first + i) + row) : delta;
+        sums[i] += Gain ? delta * load(tile.at(layer.weighed + first + i) + row) : delta;
       }
     }
   }
@@ -117,8 +118,8 @@ void vector_gradient(const Block& block, Tiles tiles, float* to, bool add) {
   }
 }
 
-void gradient(const Block& block, const Tile* first, Index count, float* to, Index pitch,
-              bool add) {
+void gradient(const Block& block, const float* weights, const Tile* first, Index count, float* to,
+              Index pitch, bool add) {
   const Tiles tiles{first, first + count};
   switch (block.part) {
     case Block::Part::panels:
@@ -133,6 +134,11 @@ void gradient(const Block& block, const Tile* first, Index count, float* to, Ind
       return vector_gradient<false>(block, tiles, to, add);
     case Block::Part::gain:
       return vector_gradient<true>(block, tiles, to, add);
+    case Block::Part::waves:
+    case Block::Part::levels:
+      for (Index at = 0; !add && at < block.length; at += lanes) store(to + at, Lanes{});
+      return block.part == Block::Part::waves ? add_waves_gradient(block, weights, tiles, to)
+                                              : add_levels_gradient(block, tiles, to);
   }
 }
 

@@ -1,6 +1,7 @@
 // Forward and backward for each kind of operation.
 #pragma once
 
+#include "core/operations.h"
 #include "cpu/kernels/dense_backward.h"
 #include "cpu/kernels/dense_forward.h"
 
@@ -12,8 +13,7 @@ void forward(const Pass& pass, const Operation& layer, const Tile& tile, Range o
   const Range units{0, layer.output.width};
   if (layer.kind == Kind::copy) return finish(pass, layer, tile, layer.input.values, units);
   for (Index row = 0; row < tile.stride; row += lanes) {
-    if (layer.kind == Kind::softmax) rowwise::softmax_forward<Lanes>(layer, tile, row);
-    if (layer.kind == Kind::layer_norm) rowwise::layer_norm_forward<Lanes>(pass, layer, tile, row);
+    rowwise::forward<Lanes>(pass, layer, tile, row);
     if (layer.kind == Kind::add) {
       const rowwise::Features<Lanes> input(tile, layer.input.values, row),
           output(tile, layer.output.values, row);
@@ -33,14 +33,13 @@ void pass_back_unchanged(const Operation& layer, const Source& source, const Til
 
 void backward(const Pass& pass, const Operation& layer, const Tile& tile, Range inputs) {
   if (layer.kind == Kind::dense) return dense_backward(pass, layer, tile, inputs);
-  if (layer.kind == Kind::copy || layer.kind == Kind::add) {
+  if (!rowwise::goes_by_row(layer)) {
     pass_back_unchanged(layer, layer.input, tile);
     if (layer.kind == Kind::add) pass_back_unchanged(layer, layer.shortcut, tile);
     return;
   }
   for (Index row = 0; row < tile.stride; row += lanes) {
-    if (layer.kind == Kind::softmax) rowwise::softmax_backward<Lanes>(layer, tile, row);
-    if (layer.kind == Kind::layer_norm) rowwise::layer_norm_backward<Lanes>(pass, layer, tile, row);
+    rowwise::backward<Lanes>(pass, layer, tile, row);
   }
   settle(layer.input, tile, {0, layer.input.width});
 }

@@ -28,6 +28,7 @@ class DenseLayer(ParameterLayer):
         bias: Whether there is a bias.
         frozen: Whether training leaves the layer as it is.
         rate_factor: Multiplies the trainer's rate for this layer.
+        decay_factor: Multiplies its penalties and weight decay.
 
     The weights are drawn from the seed of the network that takes the layer in, unless they have
     been set or used before that.
@@ -44,6 +45,7 @@ class DenseLayer(ParameterLayer):
         bias: bool = True,
         frozen: bool = False,
         rate_factor: float = 1.0,
+        decay_factor: float = 1.0,
     ) -> None:
         self._inputs = checks.whole("inputs", inputs, 1, checks.MOST_WIDTH)
         self._neurons = checks.whole("neurons", neurons, 1, checks.MOST_WIDTH)
@@ -52,7 +54,7 @@ class DenseLayer(ParameterLayer):
         )
         self._initialiser = checks.choice("initialiser", initialiser, INITIALISERS)
         self._has_bias = checks.flag("bias", bias)
-        super().__init__(frozen, rate_factor)
+        super().__init__(frozen, rate_factor, decay_factor)
 
     @classmethod
     def random(cls, inputs: int, neurons: int, seed: int | None = None) -> Self:
@@ -103,9 +105,7 @@ class DenseLayer(ParameterLayer):
             "neurons": self._neurons,
             "initialiser": self._initialiser,
             "bias": self._has_bias,
-            "frozen": self.frozen,
-            "rate_factor": self.rate_factor,
-        }
+        } | super()._settings()
 
     def _describe(self, blueprint: Blueprint) -> None:
         spec = _core.LayerSpec(_core.Kind.dense, self._neurons, has_bias=self._has_bias)

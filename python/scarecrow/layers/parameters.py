@@ -22,13 +22,14 @@ _Learner = TypeVar("_Learner", bound="ParameterLayer")
 class ParameterLayer(Layer):
     """A layer that learns. It holds its own parameters until a network takes them in."""
 
-    __slots__ = ("_frozen", "_home", "_rate_factor", "_values")
+    __slots__ = ("_decay_factor", "_frozen", "_home", "_rate_factor", "_values")
 
-    def __init__(self, frozen: bool, rate_factor: float) -> None:
+    def __init__(self, frozen: bool, rate_factor: float, decay_factor: float) -> None:
         self._values: dict[str, Floats] = {}
         self._home: Home | None = None
         self.frozen = frozen
         self.rate_factor = rate_factor
+        self.decay_factor = decay_factor
 
     @abstractmethod
     def _shapes(self) -> Shapes:
@@ -55,7 +56,7 @@ class ParameterLayer(Layer):
     @bias.setter
     def bias(self, values: ArrayLike) -> None:
         if "bias" not in self._shapes():
-            raise ValueError("This layer was made with bias=False.")
+            raise ValueError(f"{self!r} has no bias.")
         self._write("bias", values)
 
     @property
@@ -79,6 +80,16 @@ class ParameterLayer(Layer):
         self._send_settings()
 
     @property
+    def decay_factor(self) -> float:
+        """What the trainer's penalties and weight decay are multiplied by for this layer."""
+        return self._decay_factor
+
+    @decay_factor.setter
+    def decay_factor(self, value: float) -> None:
+        self._decay_factor = checks.real("decay_factor", value, at_least=0)
+        self._send_settings()
+
+    @property
     def weight_count(self) -> int:
         return math.prod(self._shapes()["weights"])
 
@@ -95,6 +106,9 @@ class ParameterLayer(Layer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), self._settings(), self._present_values())
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("frozen", "rate_factor", "decay_factor")}
 
     def _keep_weights(self) -> None:
         """Draw the weights now if there are none, so that every later call agrees."""
@@ -155,7 +169,7 @@ class ParameterLayer(Layer):
         if self._home:
             for name in self._shapes():
                 engine, tensor = self._tensor(name)
-                engine.set_tensor(tensor, self._rate_factor, self._frozen)
+                engine.set_tensor(tensor, self._rate_factor, self._decay_factor, self._frozen)
 
     def _adopt_width(self, width: int) -> None:
         """Learn the width of the network at this layer, if that was left open."""

@@ -21,8 +21,8 @@ from scarecrow.weighting import ClassWeight
 
 RowChoice: TypeAlias = ArrayLike | slice | None
 
-# The most schedule factors that the jobs of one call hold between them: 64 MB.
-_SCHEDULE_FACTORS = 2**23
+# The most steps of schedules that the jobs of one call hold between them: 64 MB.
+_SCHEDULE_STEPS = 2**21
 
 
 @dataclass(eq=False)
@@ -128,7 +128,7 @@ class SharedData:
         """Return a run for each job. If any is at fault, nothing has changed."""
         divisions: dict[tuple[int, int, int], data.Division] = {}
         # Whole schedules if they fit, since a job that runs out of factors holds up the others.
-        tables = schedules.Tables(max(256, _SCHEDULE_FACTORS // max(len(jobs), 8)))
+        tables = schedules.Tables(max(256, _SCHEDULE_STEPS // max(len(jobs), 8)))
         runs = []
         for number, job in enumerate(jobs):
             try:

@@ -112,9 +112,10 @@ class Run:
         )
 
     def _plan_factors(self, step: int) -> None:
-        schedule = self.trainer.schedule
-        if schedule is not None and not isinstance(schedule, ReduceOnPlateau):
-            self.session.set_factors(*self._tables.covering(schedule, self.length, step))
+        schedule, fade = self.trainer.schedule, self.trainer.fade
+        rate = None if isinstance(schedule, ReduceOnPlateau) else schedule
+        if rate is not None or fade is not None:
+            self.session.set_factors(*self._tables.covering(rate, fade, self.length, step))
 
     def result_without_training(self) -> History | None:
         """Return the history, if there is nothing to do."""

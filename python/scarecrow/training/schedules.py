@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,11 @@ class ExponentialDecay(_Decay):
         return np.power(self.factor, steps / self._period(length))
 
 
+def _check_steps(given: int | None) -> None:
+    if given is not None:
+        checks.whole("steps", given, 1)
+
+
 def _total_steps(given: int | None, length: Length | None) -> int:
     if given is not None:
         return given
@@ -94,8 +99,7 @@ class CosineDecay(Schedule):
         if checks.real("warmup", self.warmup, at_least=0) >= 1:
             checks.whole("A warmup in steps", self.warmup)
         checks.real("final", self.final, at_least=0)
-        if self.steps is not None:
-            checks.whole("steps", self.steps, 1)
+        _check_steps(self.steps)
 
     def _factors(self, steps: Rows, length: Length | None) -> Doubles:
         total = _total_steps(self.steps, length)
@@ -125,8 +129,7 @@ class OneCycle(Schedule):
         checks.real("warmup", self.warmup, at_least=0, at_most=1)
         checks.real("start", self.start, at_least=0)
         checks.real("final", self.final, at_least=0)
-        if self.steps is not None:
-            checks.whole("steps", self.steps, 1)
+        _check_steps(self.steps)
 
     def _factors(self, steps: Rows, length: Length | None) -> Doubles:
         total = _total_steps(self.steps, length)
@@ -135,9 +138,58 @@ class OneCycle(Schedule):
         return np.where(steps <= peak, _cosine(self.start, 1, steps, peak), falling)
 
 
-def factors(
-    schedule: Schedule | Callable[[int], float], first: int, last: int, length: Length | None
-) -> Doubles:
+@dataclass(frozen=True)
+class Cycles(Schedule):
+    """Rises from zero to the full rate and back along a cosine, each time twice as slowly.
+
+    Args:
+        count: How many times.
+        steps: The length of the schedule; by default, that of the run.
+    """
+
+    count: int = 4
+    _: KW_ONLY
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        checks.whole("count", self.count, 1, 50)
+        _check_steps(self.steps)
+
+    def _factors(self, steps: Rows, length: Length | None) -> Doubles:
+        elapsed = np.minimum((steps + 0.5) / _total_steps(self.steps, length), 1)
+        turns = np.log2(1 + (2.0**self.count - 1) * elapsed)
+        factors: Doubles = (1 - np.cos(2 * np.pi * turns)) / 2
+        return factors
+
+
+@dataclass(frozen=True)
+class LateDecay(Schedule):
+    """Stays at 1, and then falls to zero along half a cosine.
+
+    Args:
+        hold: The share of the run for which it stays.
+        steps: The length of the schedule; by default, that of the run.
+    """
+
+    hold: float = 0.5
+    _: KW_ONLY
+    steps: int | None = None
+
+    def __post_init__(self) -> None:
+        checks.real("hold", self.hold, at_least=0, below=1)
+        _check_steps(self.steps)
+
+    def _factors(self, steps: Rows, length: Length | None) -> Doubles:
+        total = _total_steps(self.steps, length)
+        return _cosine(1, 0, steps - self.hold * total, (1 - self.hold) * total)
+
+
+StepSchedule: TypeAlias = Schedule | Callable[[int], float]
+# The columns of the engine's table of factors.
+RATE, DECAY, DROPOUT, LOSS = range(4)
+
+
+def factors(schedule: StepSchedule, first: int, last: int, length: Length | None) -> Doubles:
     """Return a schedule's factors, or a function's, for the steps from `first` up to `last`."""
     if isinstance(schedule, Schedule):
         return schedule._factors(np.arange(first, last), length)
@@ -150,19 +202,25 @@ def factors(
 
 
 class Tables:
-    """Evaluates schedules ahead, for many steps at a time. Runs with the same one share a table."""
+    """Evaluates schedules ahead, for many steps at a time. Like runs share a table."""
 
     def __init__(self, steps: int = 4096) -> None:
         self._steps = steps
         self._latest: dict[object, tuple[int, Doubles]] = {}
 
     def covering(
-        self, schedule: Schedule | Callable[[int], float], length: Length, step: int
+        self, rate: StepSchedule | None, fade: StepSchedule | None, length: Length, step: int
     ) -> tuple[int, Doubles]:
-        """Return the first step and the factors of a table that has `step`."""
-        key = schedule if isinstance(schedule, Schedule) else id(schedule), length
+        """Return the first step and the factors [steps, 4] of a table that has `step`."""
+        key = *(each if isinstance(each, Schedule) else id(each) for each in (rate, fade)), length
         first = step - step % self._steps
         if key not in self._latest or self._latest[key][0] != first:
             last = min(first + self._steps, length.epochs * length.steps_an_epoch)
-            self._latest[key] = first, factors(schedule, first, last, length)
+            table = np.ones((max(last - first, 0), 4))
+            if rate is not None:
+                table[:, RATE] = factors(rate, first, last, length)
+            if fade is not None:
+                table[:, DECAY] = table[:, DROPOUT] = factors(fade, first, last, length)
+                checks.real("A factor of fade", table[:, DROPOUT].max(initial=0), at_most=1)
+            self._latest[key] = first, table
         return self._latest[key]

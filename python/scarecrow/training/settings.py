@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from scarecrow import _core, checks
 from scarecrow.losses import Loss, LossFunction, as_loss
 from scarecrow.objective import Objective, as_metrics
 from scarecrow.state import State
-from scarecrow.training.schedules import Schedule
+from scarecrow.training.schedules import Schedule, StepSchedule
 from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
 
 DEFAULT_BATCH_SIZE = 32
@@ -30,7 +30,8 @@ class Settings(ABC):
     batch_size: int | Literal["all"] | None = None
     loss: str | Loss | LossFunction | None = None
     metrics: str | Iterable[str] | None = None
-    schedule: Schedule | ReduceOnPlateau | Callable[[int], float] | None = None
+    schedule: StepSchedule | ReduceOnPlateau | None = None
+    fade: StepSchedule | None = None
     early_stopping: EarlyStopping | int | None = None
     shuffle: bool = True
     l1: float = 0.0
@@ -53,13 +54,9 @@ class Settings(ABC):
             as_loss(self.loss)
         if self.metrics is not None:
             self._set("metrics", as_metrics(self.metrics))
-        schedule = self.schedule
-        is_function = callable(schedule) and not isinstance(schedule, type)
-        if not is_function and not isinstance(schedule, Schedule | ReduceOnPlateau | None):
-            raise ValueError(
-                "schedule must be one such as sc.CosineDecay(), or a function of the step, not "
-                f"{schedule!r}."
-            )
+        if not isinstance(self.schedule, ReduceOnPlateau):
+            _check_schedule("schedule", self.schedule)
+        _check_schedule("fade", self.fade)
         self._set("early_stopping", _as_early_stopping(self.early_stopping))
         self._set("shuffle", checks.flag("shuffle", self.shuffle))
         self._set("seed", checks.optional_seed(self.seed))
@@ -98,12 +95,21 @@ class Settings(ABC):
         for name in self.__dataclass_fields__:
             value = getattr(self, name)
             identity[name] = "a function" if callable(value) else repr(value)
-        if self.schedule is None and self.early_stopping is None:
+        if self.schedule is None and self.fade is None and self.early_stopping is None:
             identity["epochs"] = "any"  # nothing depends on the length, so the run may grow
         return identity
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def _check_schedule(name: str, setting: object) -> None:
+    is_function = callable(setting) and not isinstance(setting, type)
+    if not is_function and not isinstance(setting, Schedule | None):
+        raise ValueError(
+            f"{name} must be one such as sc.CosineDecay(), or a function of the step, not "
+            f"{setting!r}."
+        )
 
 
 def _as_early_stopping(setting: object) -> EarlyStopping | None:

@@ -36,6 +36,8 @@ class Trainer(Settings):
             the cross-entropies, and otherwise RMSE.
         schedule: One such as `CosineDecay()`, or a function from the step, counted from 0, to a
             factor for the rate.
+        fade: Likewise, but its factor, from 0 to 1, multiplies the dropout probabilities, the
+            penalties and the weight decay. It works only with `train`.
         early_stopping: An `EarlyStopping`, or just its patience.
         shuffle: Whether the rows take a new order every epoch.
         l1: Adds `l1 * sign(w)` to the gradient of every weight and bias.
@@ -141,7 +143,7 @@ class Trainer(Settings):
         objective = state.stepping_objective
         count = 0 if threads is None else checks.thread_count(threads)
         seed = state.spare_seed if self.seed is None else self.seed
-        factor = 1.0 if self.schedule is None else self._factor(state)
+        factor = 1.0 if self.schedule is None and self.fade is None else self._factor(state)
         step, rule = state.engine.step, self._rule
 
         loss = None
@@ -192,6 +194,8 @@ class Trainer(Settings):
 
     def _factor(self, state: State) -> float:
         """Return the schedule's factor for the next step of the caller's own loop."""
+        if self.fade is not None:
+            raise ValueError("fade works only with train.")
         if self.schedule is None:
             return 1.0
         if isinstance(self.schedule, ReduceOnPlateau):

@@ -1,0 +1,148 @@
+"""The layers that turn a column of a table into several learned values.
+
+One takes the first columns and the other the last, and both pass the rest on. So a table is
+arranged as numbers, other inputs and then categories, and goes through one after the other.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from scarecrow import _core, checks
+from scarecrow.arrays import Floats
+from scarecrow.layers.blueprint import Blueprint
+from scarecrow.layers.parameters import ParameterLayer, Shapes
+
+# Past this, float32 cannot tell neighbouring levels apart.
+_MOST_LEVELS = 2**24
+
+
+class ColumnLayer(ParameterLayer):
+    """Gives `width` values for each of `columns` of its inputs, or by default for all."""
+
+    __slots__ = ("_columns", "_inputs", "_width")
+
+    def _set_shape(self, inputs: int, columns: int | None, width: int, most_width: int) -> None:
+        self._inputs = checks.whole("inputs", inputs, 1, checks.MOST_WIDTH)
+        self._columns = checks.whole("columns", inputs if columns is None else columns, 1, inputs)
+        self._width = checks.whole("width", width, 1, most_width)
+        checks.whole("The number of outputs", self.output_count, 1, checks.MOST_WIDTH)
+        checks.whole("The number of weights", self.weight_count, 1, checks.MOST_PARAMETERS)
+
+    @property
+    def input_count(self) -> int:
+        return self._inputs
+
+    def _settings(self) -> dict[str, Any]:
+        return {"columns": self._columns, "width": self._width} | super()._settings()
+
+    def _append(self, blueprint: Blueprint, kind: _core.Kind, count: int) -> None:
+        outputs = self.output_count
+        assert outputs
+        spec = _core.LayerSpec(kind, outputs, columns=self._columns, count=count, each=self._width)
+        blueprint.append(spec, self, self.parameter_count)
+
+
+class PeriodicLayer(ColumnLayer):
+    """Learned sums of cosines of each number, which let a network make sharp turns along it.
+
+    A column x gives the `width` values `cos(2 pi (frequencies * x + phases)) @ mixing`. These come
+    first, column by column, and after them all the inputs as they are. `weights` is
+    [columns, waves, 2 + width]: each wave's frequency, its phase, and its row of the mixing.
+
+    Args:
+        inputs: How many values the layer takes. They should have a spread of about 1.
+        columns: How many of them, from the first, are embedded. By default, all.
+        waves: How many cosines a column has.
+        width: How many values it gives.
+        spread: The standard deviation of the first frequencies.
+    """
+
+    __slots__ = ("_spread", "_waves")
+
+    def __init__(
+        self,
+        inputs: int,
+        *,
+        columns: int | None = None,
+        waves: int = 16,
+        width: int = 3,
+        spread: float = 0.1,
+        frozen: bool = False,
+        rate_factor: float = 1.0,
+        decay_factor: float = 1.0,
+    ) -> None:
+        self._waves = checks.whole("waves", waves, 1)
+        self._spread = checks.real("spread", spread, at_least=0)
+        self._set_shape(inputs, columns, width, _core.MOST_WAVE_OUTPUTS)
+        super().__init__(frozen, rate_factor, decay_factor)
+
+    @property
+    def output_count(self) -> int:
+        return self._columns * self._width + self._inputs
+
+    def _shapes(self) -> Shapes:
+        return {"weights": (self._columns, self._waves, 2 + self._width)}
+
+    def _initial_weights(self, random: np.random.Generator) -> Floats:
+        weights = random.uniform(-1, 1, self._shapes()["weights"]) / np.sqrt(self._waves)
+        weights[..., 0] = random.normal(0, self._spread, weights.shape[:2])
+        weights[..., 1] = random.uniform(-0.5, 0.5, weights.shape[:2])
+        return weights.astype(np.float32)
+
+    def _settings(self) -> dict[str, Any]:
+        own = {"inputs": self._inputs, "waves": self._waves, "spread": self._spread}
+        return own | super()._settings()
+
+    def _describe(self, blueprint: Blueprint) -> None:
+        self._append(blueprint, _core.Kind.periodic, self._waves)
+
+
+class EmbeddingLayer(ColumnLayer):
+    """Replaces the number of a level by that row of `weights`, which is [levels, width].
+
+    The columns share the table, so number their levels one after another. A value that is not a
+    whole number from 0 to `levels - 1`, such as -1 for an unknown level, gives zeros. The
+    weights start from N(0, 1).
+
+    Args:
+        inputs: How many values the layer takes.
+        levels: How many rows the table has.
+        columns: How many of the inputs, at the end, are levels. By default, all.
+        width: How many values each gives.
+    """
+
+    __slots__ = ("_levels",)
+
+    def __init__(
+        self,
+        inputs: int,
+        levels: int,
+        *,
+        columns: int | None = None,
+        width: int = 8,
+        frozen: bool = False,
+        rate_factor: float = 1.0,
+        decay_factor: float = 1.0,
+    ) -> None:
+        self._levels = checks.whole("levels", levels, 1, _MOST_LEVELS)
+        self._set_shape(inputs, columns, width, checks.MOST_WIDTH)
+        super().__init__(frozen, rate_factor, decay_factor)
+
+    @property
+    def output_count(self) -> int:
+        return self._inputs + self._columns * (self._width - 1)
+
+    def _shapes(self) -> Shapes:
+        return {"weights": (self._levels, self._width)}
+
+    def _initial_weights(self, random: np.random.Generator) -> Floats:
+        return random.standard_normal(self._shapes()["weights"], np.float32)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"inputs": self._inputs, "levels": self._levels} | super()._settings()
+
+    def _describe(self, blueprint: Blueprint) -> None:
+        self._append(blueprint, _core.Kind.lookup, self._levels)
