@@ -7,7 +7,7 @@ option(SCARECROW_PYTHON "Build the Python module, as pip does, and not the kerne
 option(SCARECROW_OPENMP "Use OpenMP if the compiler has it" ON)
 option(SCARECROW_WERROR "Treat warnings as errors" OFF)
 option(SCARECROW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-set(SCARECROW_CUDA AUTO CACHE STRING "Build the CUDA engine: ON, OFF, or AUTO if nvcc 12 or later is found")
+set(SCARECROW_CUDA AUTO CACHE STRING "Build the CUDA engine: ON, OFF, or AUTO if nvcc 12.3 or later is found")
 option(SCARECROW_CUDA_ON_HOST "For tests, also build the CUDA engine to run on the CPU" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -90,9 +90,10 @@ if(WITH_CUDA)
   # Machine code for the A100 and H100 generations, and PTX from which a driver makes any later one's.
   set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "")
   enable_language(CUDA)
-  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+  # Earlier graphs cannot hold kernels that overlap.
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.3)
     if(NOT SCARECROW_CUDA STREQUAL "AUTO")
-      message(FATAL_ERROR "The CUDA engine needs nvcc 12 or later.")
+      message(FATAL_ERROR "The CUDA engine needs nvcc 12.3 or later.")
     endif()
     set(WITH_CUDA OFF)
   endif()

@@ -41,7 +41,8 @@ Member::Member(Order given, const Subset& training, const Subset& validation, Jo
       static_cast<int>(order.only_predicts ? plan.predicting_features : plan.learning_features);
   job.history_capacity = most(1, least(job.settings.epochs, 128));
   // A wave's gradient reads its parameters, which another thread must not be changing.
-  job.updates_later = job.clips() || std::ranges::count(plan.operations, Kind::periodic, &Operation::kind);
+  job.updates_later =
+      job.clips() || std::ranges::count(plan.operations, Kind::periodic, &Operation::kind);
   check_order(order);
 
   const Index bytes = cuda::resident_bytes(job);

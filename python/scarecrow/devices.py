@@ -17,7 +17,7 @@ def _open(library: str) -> _core.Device:
     if not os.path.exists(path):
         raise DeviceError(
             'device="cuda" needs the CUDA engine, which this installation was built without. With '
-            "nvcc 12 or later on the PATH, run this in a clone of the project: "
+            "nvcc 12.3 or later on the PATH, run this in a clone of the project: "
             "pip install . -Ccmake.define.SCARECROW_CUDA=ON"
         )
     try:
