@@ -8,8 +8,10 @@ NATIVE := $(shell find cpp cuda benchmarks -name '*.h' -o -name '*.cpp' -o -name
 WERROR := $(if $(CI),ON,OFF)
 SCARECROW_CUDA ?= AUTO
 PIP := $(BIN)/python -m pip install --quiet
+# The OPENBLAS settings would slow the peers.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
 
-.PHONY: demo test sanitize bench bench-kernels lint format clean
+.PHONY: demo test sanitize bench bench-tables bench-kernels lint format clean
 
 demo: $(VENV)/.built
 	@for example in xor iris cars titanic font_colour; do \
@@ -26,9 +28,12 @@ sanitize: $(VENV)/.group-build $(VENV)/.group-test $(VENV)/.built
 	  -Ccmake.define.SCARECROW_CUDA=OFF -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON .
 	$(BIN)/python tests/sanitized.py build/sanitized
 
-# `make bench SECTIONS="training sweep"` runs only those. The OPENBLAS settings would slow the peers.
+# `make bench SECTIONS="training sweep"` runs only those.
 bench: .venv-bench/.built
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py $(SECTIONS)
+	$(BENCH) benchmarks/run.py $(SECTIONS)
+
+bench-tables: .venv-bench/.built
+	$(BENCH) benchmarks/tables.py $(TABLES)
 
 bench-kernels: $(VENV)/.group-build
 	cmake -S . -B build/native -G Ninja -DSCARECROW_CUDA=OFF -DSCARECROW_WERROR=$(WERROR)
@@ -70,5 +75,5 @@ $(VENV)/.built: CMakeLists.txt cuda/CMakeLists.txt $(NATIVE) $(VENV)/.group-buil
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
 	PATH="$(CURDIR)/.venv-bench/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
-	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[examples]'
+	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[estimators,examples]'
 	@touch $@

@@ -9,6 +9,7 @@ from pathlib import Path
 import chart
 import workloads
 from contenders import OURS, PREDICTORS, TRAINERS
+from estimators import estimators
 from harness import best_of, figure, lead, print_header, print_row, race
 from many import many
 from promises import promises
@@ -52,7 +53,8 @@ def sweep() -> None:
 
 def main() -> None:
     sections = {
-        section.__name__: section for section in (training, prediction, promises, many, sweep)
+        section.__name__: section
+        for section in (training, prediction, promises, many, estimators, sweep)
     }
     if unknown := set(sys.argv[1:]) - set(sections):
         sys.exit(f"There is no section {unknown.pop()!r}. Choose from: {', '.join(sections)}.")

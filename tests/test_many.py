@@ -48,7 +48,7 @@ def test_each_job_has_the_bits_of_training_alone(threads, weights):
 
 
 def test_jobs_that_run_out_of_schedule_go_on(monkeypatch):
-    monkeypatch.setattr(jobs_module, "_SCHEDULE_FACTORS", 1)
+    monkeypatch.setattr(jobs_module, "_SCHEDULE_STEPS", 1)
     trainer = sc.SGDTrainer(2, 0.01, batch_size=1, schedule=sc.OneCycle(), seed=0)
     jobs, twins = (
         [sc.Job(sc.mlp([6, 3], output="softmax", seed=k), trainer) for k in range(5)] for _ in "ab"

@@ -101,6 +101,13 @@ class State:
             loss, metrics = latest.loss, latest.metrics if metrics is None else metrics
         return self.objective(loss, metrics)
 
+    def forget_training(self) -> None:
+        """Keep the run's best weights, and drop what only further training would need."""
+        self.engine.conclude()
+        self.engine.begin_run()
+        self.engine.clear_optimizer()
+        self.record = None
+
     def read(self, plane: _core.Plane) -> Floats | None:
         """Return a flat copy of a plane, or None if the network has no such plane."""
         return self.engine.read(plane, 0, self.blueprint.tensor_count)

@@ -87,7 +87,8 @@ class PeriodicLayer(ColumnLayer):
         return {"weights": (self._columns, self._waves, 2 + self._width)}
 
     def _initial_weights(self, random: np.random.Generator) -> Floats:
-        weights = random.uniform(-1, 1, self._shapes()["weights"]) / np.sqrt(self._waves)
+        weights = random.uniform(-1, 1, self._shapes()["weights"])
+        weights /= np.sqrt(self._waves)
         weights[..., 0] = random.normal(0, self._spread, weights.shape[:2])
         weights[..., 1] = random.uniform(-0.5, 0.5, weights.shape[:2])
         return weights.astype(np.float32)

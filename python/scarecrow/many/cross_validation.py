@@ -122,8 +122,7 @@ def cross_validate(
         x: Inputs, as for `Trainer.train`, as are the arguments that are not listed here.
         cv: A number of shuffled folds, a scikit-learn splitter, or (training, test) row pairs.
         stratify: Whether folds get each class in proportion, if `y` holds classes.
-        groups: A label a row, such as the customer. A group's rows stay together, in place of
-            stratifying.
+        groups: A label a row, such as the customer. A group's rows stay together.
         validation: The share of each fold's training rows held out for early stopping and
             `ReduceOnPlateau`, which never see the test rows. By default 0.15 if there is either.
         seed: For the folds. By default, the trainer's.
@@ -133,7 +132,7 @@ def cross_validate(
     workshop = Workshop(shared, threads, device, progress)
     if not isinstance(trainer, Trainer):
         raise TypeError(f"The second argument must be a trainer, not {trainer!r:.60}.")
-    cuts = Folds(shared, cv, stratify, groups, trainer.seed if seed is None else seed)
+    cuts = Folds(shared.x, shared.y, cv, stratify, groups, trainer.seed if seed is None else seed)
     folds = cuts.holding_out(validation_fraction(trainer, validation))
     jobs = [Job(make(), trainer, fold.training, fold.validation) for fold in folds]
     histories = workshop.train(jobs)

@@ -121,29 +121,41 @@ class Ensemble:
 
     def save(self, path: model_file.Path) -> None:
         """Write all the networks to one safetensors file, for `sc.load`."""
-        members = [snapshot.capture(net._state) for net in self._networks]
-        tensors = {
-            f"networks.{number}.{name}": tensor
-            for number, member in enumerate(members)
-            for name, tensor in member.tensors.items()
-        }
-        description = {"type": "Ensemble", "networks": [member.description for member in members]}
-        model_file.write(path, model_file.Contents(description, tensors))
+        networks, tensors = capture_networks(self._networks)
+        model_file.write(
+            path, model_file.Contents({"type": "Ensemble", "networks": networks}, tensors)
+        )
 
     @classmethod
     def _restore(cls, contents: model_file.Contents) -> Self:
-        descriptions = contents.description["networks"]
-        tensors: list[dict[str, Any]] = [{} for _ in descriptions]
-        for name, tensor in contents.tensors.items():
-            _, number, rest = name.split(".", 2)
-            tensors[int(number)][rest] = tensor
-        return cls(map(Sequential._restore, map(model_file.Contents, descriptions, tensors)))
+        return cls(restore_networks(contents))
 
     def __len__(self) -> int:
         return len(self._networks)
 
     def __repr__(self) -> str:
         return f"<Ensemble of {checks.plural(len(self), 'network')}: {_ends(self._networks[0])}>"
+
+
+def capture_networks(networks: Iterable[Sequential]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Return the "networks" of a file's description, and their tensors."""
+    members = [snapshot.capture(net._state) for net in networks]
+    tensors = {
+        f"networks.{number}.{name}": tensor
+        for number, member in enumerate(members)
+        for name, tensor in member.tensors.items()
+    }
+    return [member.description for member in members], tensors
+
+
+def restore_networks(contents: model_file.Contents) -> list[Sequential]:
+    """Return the networks of a file that has several."""
+    descriptions = contents.description["networks"]
+    tensors: list[dict[str, Any]] = [{} for _ in descriptions]
+    for name, tensor in contents.tensors.items():
+        _, number, rest = name.split(".", 2)
+        tensors[int(number)][rest] = tensor
+    return list(map(Sequential._restore, map(model_file.Contents, descriptions, tensors)))
 
 
 _INVERSES: dict[str, Callable[[Doubles], Doubles]] = {

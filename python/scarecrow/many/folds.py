@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import heapq
 import numbers
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from scarecrow import checks, splitting
-from scarecrow.arrays import Rows
+from scarecrow.arrays import Rows, Table
 from scarecrow.labels import distinct
-from scarecrow.many.jobs import SharedData, as_rows
+from scarecrow.many.jobs import as_rows
 
 
 class Fold(NamedTuple):
@@ -24,29 +24,31 @@ class Fold(NamedTuple):
     test: Rows
 
 
+def group_numbers(groups: ArrayLike, rows: int) -> Rows:
+    """Return each row's group, as a number from 0."""
+    if np.shape(groups) != (rows,):
+        raise ValueError(f"groups has shape {np.shape(groups)}, but must be ({rows},).")
+    return distinct(np.asarray(groups), "groups")[1]
+
+
 class Folds:
     """The folds of one call. See `cross_validate` for the arguments."""
 
     def __init__(
         self,
-        shared: SharedData,
+        x: Table,
+        y: Table,
         cv: Any,
         stratify: bool,
         groups: ArrayLike | None,
         seed: int | None,
     ) -> None:
-        count = len(shared.x)
-        if shared.y.shape[:1] != (count,):
-            raise ValueError(
-                f"targets has shape {shared.y.shape}, but the inputs have {count:,} rows."
-            )
+        count = len(x)
+        if y.shape[:1] != (count,):
+            raise ValueError(f"targets has shape {y.shape}, but the inputs have {count:,} rows.")
         self._seed = checks.seed_or_fresh(checks.optional_seed(seed))
-        self._classes = splitting.strata(shared.y) if checks.flag("stratify", stratify) else None
-        self._groups = None
-        if groups is not None:
-            if np.shape(groups) != (count,):
-                raise ValueError(f"groups has shape {np.shape(groups)}, but must be ({count},).")
-            self._groups = distinct(np.asarray(groups), "groups")[1]
+        self._classes = splitting.strata(y) if checks.flag("stratify", stratify) else None
+        self._groups = None if groups is None else group_numbers(groups, count)
 
         pairs: Iterable[Any]
         if isinstance(cv, numbers.Number):
@@ -54,8 +56,8 @@ class Folds:
             pairs = ((fold_of != fold, fold_of == fold) for fold in range(fold_of.max() + 1))
         elif hasattr(cv, "split") and not isinstance(cv, str):
             # Splitters take labels, and refuse one-hot rows.
-            wide = shared.y.ndim > 1 and self._classes is not None
-            pairs = cv.split(shared.x, self._classes if wide else shared.y, groups)
+            wide = y.ndim > 1 and self._classes is not None
+            pairs = cv.split(x, self._classes if wide else y, groups)
         elif isinstance(cv, Iterable) and not isinstance(cv, str):
             pairs = cv
         else:
@@ -96,13 +98,27 @@ class Folds:
                 order = order[np.argsort(self._classes[order], kind="stable")]
             fold_of[order] = np.arange(units) % folds
             return fold_of
-        # The largest group that is left goes to the smallest fold.
-        sizes = np.bincount(self._groups)
-        smallest = [(0, fold) for fold in range(folds)]
-        for group in order[np.argsort(-sizes[order], kind="stable")].tolist():
-            rows, fold_of[group] = smallest[0]
-            heapq.heapreplace(smallest, (rows + int(sizes[group]), smallest[0][1]))
+        # Class after class, the largest group that is left goes to the fold with least of it.
+        sizes, kinds = np.bincount(self._groups), self._rarest_classes(units)
+        order = order[np.lexsort((-sizes[order], kinds[order]))]
+        totals = [0] * folds
+        for _, groups in groupby(order.tolist(), kinds.tolist().__getitem__):
+            of_class = [0] * folds
+            for group in groups:
+                _, _, fold = min(zip(of_class, totals, range(folds), strict=True))
+                fold_of[group], size = fold, int(sizes[group])
+                of_class[fold] += size
+                totals[fold] += size
         return fold_of[self._groups]
+
+    def _rarest_classes(self, groups: int) -> Rows:
+        """Return the rarest class in each group, as a rank that is 0 for the rarest of all."""
+        if self._classes is None or self._groups is None:
+            return np.zeros(groups, np.int64)
+        ranks = np.bincount(self._classes).argsort(kind="stable").argsort()
+        rarest = np.full(groups, len(ranks))
+        np.minimum.at(rarest, self._groups, ranks[self._classes])
+        return rarest
 
     def holding_out(self, fraction: float) -> list[Fold]:
         """Return the folds, with this fraction of each one's training rows kept for validation."""

@@ -173,7 +173,14 @@ def search(
     candidates = _candidates(space, count, checks.optional_seed(seed))
     built = [_checked(build(**settings)) for settings in candidates]
     workshop = Workshop(SharedData(x, y, sample_weight, class_weight), threads, device, progress)
-    folds = Folds(workshop.shared, cv, stratify, groups, built[0][1].seed if seed is None else seed)
+    folds = Folds(
+        workshop.shared.x,
+        workshop.shared.y,
+        cv,
+        stratify,
+        groups,
+        built[0][1].seed if seed is None else seed,
+    )
     running = [_Trial(*pair, folds, validation) for pair in zip(candidates, built, strict=True)]
     if metric == "loss":
         _check_comparable(running, workshop.shared)

@@ -1,7 +1,7 @@
 """Training many jobs in one call."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 
 from numpy.typing import ArrayLike
@@ -29,8 +29,16 @@ class Workshop:
         # On a cluster, it is the workers that need the GPU.
         self._device = None if self._cluster else devices.resolve(device)
 
-    def train(self, jobs: Sequence[Job], resume: bool = False) -> list[History]:
-        """Train the jobs, and return their histories."""
+    def train(
+        self,
+        jobs: Sequence[Job],
+        resume: bool = False,
+        watch: Callable[[float], None] | None = None,
+    ) -> list[History]:
+        """Train the jobs, and return their histories.
+
+        While some are unfinished, `watch` is told the share of the steps done. It may raise.
+        """
         _check_distinct(jobs)
         with ExitStack() as held:
             for job in jobs:
@@ -52,6 +60,8 @@ class Workshop:
                 nonlocal steps
                 steps = done
                 bar.refresh()
+                if watch and any(job.history is None for job in jobs):
+                    watch(done / max(total, 1))
 
             with ProgressBar(self._progress, total, status) as bar:
                 if self._cluster and jobs:

@@ -1,0 +1,1 @@
+"""The multilayer perceptron of scikit-learn, on the native engine."""

@@ -1,0 +1,161 @@
+"""The perceptron for classes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse, special
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import type_of_target
+
+from scarecrow.arrays import Doubles, Floats, Table
+from scarecrow.estimators.mlp.epochs import Criterion, Examples
+from scarecrow.estimators.mlp.fitting import Perceptron
+from scarecrow.estimators.options import ClassWeight, with_class_weights
+from scarecrow.losses import BinaryCrossEntropyLoss, CrossEntropyLoss
+
+
+@dataclass(eq=False, repr=False)
+class MLPClassifier(ClassifierMixin, Perceptron):
+    """scikit-learn's `MLPClassifier`, with the same parameters, methods and attributes.
+
+    These are new, or take more values:
+
+    Args:
+        activation: Also "leaky_relu", "elu", "selu", "gelu", "silu", "mish" or "softplus".
+        dropout: The probability of dropping each hidden unit in training.
+        class_weight: A dict from labels to weights, or "balanced".
+        label_smoothing: The share of each target that is spread evenly over the classes.
+        n_jobs: The most threads to use. By default, all.
+        device: "cpu" or "cuda".
+
+    Example:
+        >>> model = MLPClassifier(solver="lbfgs", random_state=0)
+        >>> model.fit([[0, 0], [0, 1], [1, 0], [1, 1]], list("abba")).predict([[1, 0]]).tolist()
+        ['b']
+    """
+
+    hidden_layer_sizes: int | Iterable[int] = (100,)
+    activation: str = "relu"
+    _: KW_ONLY
+    class_weight: ClassWeight = None
+    label_smoothing: float = 0.0
+
+    @available_if(Perceptron._is_stochastic)
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        """Take one epoch over some rows. The first call needs all the `classes` that will come."""
+        if self.class_weight == "balanced":
+            raise ValueError(
+                'partial_fit sees too few rows for class_weight="balanced". Pass a dict.'
+            )
+        known = getattr(self, "classes_", None)
+        if known is None and classes is None:
+            raise ValueError("The first call to partial_fit needs classes=, with every label.")
+        if known is None:
+            self.classes_: NDArray[Any] = np.unique(np.asarray(classes))
+        elif classes is not None and not np.array_equal(known, np.unique(np.asarray(classes))):
+            raise ValueError(f"classes is {classes!r}, but on an earlier call it was {known!r}.")
+        return self._fit((X, y, sample_weight), None, incremental=True)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's label, or for multi-label targets [rows, labels] of 0 and 1."""
+        chosen = self._choose(self._logits(X))
+        if not self._is_multi_label():
+            return self.classes_[np.minimum(chosen[:, 0], len(self.classes_) - 1)]
+        return sparse.csr_array(chosen) if self._sparse_labels else chosen
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """Return probabilities [rows, classes], in the order of `classes_`."""
+        return self._link(X, special.softmax, special.expit)
+
+    def predict_log_proba(self, X: Any) -> NDArray[Any]:
+        """Return their logarithms, which stay finite where a probability rounds to zero."""
+        return self._link(X, special.log_softmax, special.log_expit)
+
+    def _link(self, X: Any, together: Any, separately: Any) -> NDArray[Any]:
+        logits = self._logits(X)
+        if self.n_outputs_ == 1:
+            logits = np.hstack([-logits, logits])
+        linked: NDArray[Any] = (
+            together(logits, axis=1) if self.out_activation_ == "softmax" else separately(logits)
+        )
+        return linked
+
+    def _is_multi_label(self) -> bool:
+        return self.out_activation_ == "logistic" and self.n_outputs_ > 1
+
+    def _choose(self, logits: NDArray[Any]) -> Table:
+        """Return the likeliest targets, in the form of `_targets`."""
+        chosen: Table = (
+            logits.argmax(axis=1)[:, None] if self.out_activation_ == "softmax" else logits > 0
+        )
+        return chosen.astype(np.int64)
+
+    def _learn_targets(self, y: NDArray[Any], fresh: bool, incremental: bool) -> None:
+        # Labels that are whole numbers in one column need no closer look, which is slow.
+        kind = "multiclass" if y.ndim == 1 and y.dtype.kind in "biu" else type_of_target(y, "y")
+        if kind not in ("binary", "multiclass", "multilabel-indicator"):
+            raise ValueError(
+                f"Unknown label type: y is {kind}. A classifier takes one label a row, or columns "
+                "of 0 and 1. For numbers, use MLPRegressor."
+            )
+        present = np.arange(y.shape[1]) if y.ndim == 2 else np.unique(y)
+        if not fresh:
+            if (y.ndim == 2) != self._is_multi_label() or (
+                not (incremental and y.ndim == 1) and not np.array_equal(present, self.classes_)
+            ):
+                raise ValueError(
+                    f"To go on, y must have the classes {self.classes_}, not {present}."
+                )
+            return
+        if not incremental or y.ndim == 2:
+            self.classes_ = present
+        several = len(self.classes_) > 2
+        self.n_outputs_ = len(self.classes_) if several or y.ndim == 2 else 1
+        self.out_activation_ = "softmax" if several and y.ndim == 1 else "logistic"
+        self._sparse_labels = sparse.issparse(y)
+
+    def _targets(self, y: Any, name: str) -> Table:
+        if y.ndim == 2:
+            return np.asarray(y.toarray() if sparse.issparse(y) else y, np.float32).clip(0, 1)
+        labels, positions = np.unique(y, return_inverse=True)
+        position_of = {label: position for position, label in enumerate(self.classes_.tolist())}
+        if unknown := [label for label in labels.tolist() if label not in position_of]:
+            raise ValueError(f"{name} has {unknown[0]!r}, but the classes are {self.classes_}.")
+        return np.array([position_of[label] for label in labels.tolist()])[positions, None]
+
+    def _weigh(self, examples: Examples) -> Doubles | None:
+        if self.class_weight is not None and self._is_multi_label():
+            raise ValueError("class_weight needs one label a row. Use sample_weight instead.")
+        return with_class_weights(
+            examples.weights, self.class_weight, self.classes_, examples.y[:, 0]
+        )
+
+    def _strata(self, targets: Table) -> Table | None:
+        return targets if self.n_outputs_ == 1 else None
+
+    def _criterion(self) -> Criterion:
+        if self.out_activation_ == "softmax":
+            return Criterion(CrossEntropyLoss(self.label_smoothing), 1)
+        return Criterion(BinaryCrossEntropyLoss(self.label_smoothing), self.n_outputs_)
+
+    def _validation_score(self, logits: Floats, examples: Examples) -> float:
+        right = (self._choose(logits) == examples.y).all(axis=1)
+        return float(np.average(right, weights=examples.weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

@@ -1,0 +1,246 @@
+"""Fitting a perceptron, with scikit-learn's rules for when to slow down and when to stop."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from abc import ABC, abstractmethod
+from contextlib import closing
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from scarecrow.arrays import Doubles, Floats, Table
+from scarecrow.estimators.mlp import solvers
+from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples
+from scarecrow.estimators.mlp.weights import INPUT_FORMS, Weights
+from scarecrow.estimators.options import draw_seed, row_weights, threads_of
+
+_LOWEST_ADAPTIVE_RATE = 1e-6
+
+
+class Perceptron(Weights, ABC):
+    """What the classifier and the regressor share."""
+
+    n_outputs_: int
+    best_loss_: float | None
+    best_validation_score_: float | None
+    validation_scores_: list[float] | None
+    _memory: solvers.Memory | None
+
+    @abstractmethod
+    def _learn_targets(self, y: NDArray[Any], fresh: bool, incremental: bool) -> None:
+        """Set `n_outputs_`, `out_activation_` and any classes, or check `y` against them."""
+
+    @abstractmethod
+    def _targets(self, y: NDArray[Any], name: str) -> Table:
+        """Return targets as the engine takes them."""
+
+    @abstractmethod
+    def _criterion(self) -> Criterion:
+        """Return the loss."""
+
+    @abstractmethod
+    def _validation_score(self, logits: Floats, examples: Examples) -> float:
+        """Return what `score` would."""
+
+    def _weigh(self, examples: Examples) -> Doubles | None:
+        return examples.weights
+
+    def _strata(self, targets: Table) -> Table | None:
+        return None
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: Any = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model to inputs [rows, features], which may be sparse, and their targets.
+
+        With `early_stopping=True`, `X_val` and `y_val` take the place of a share of the rows.
+        """
+        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
+            raise ValueError("A validation set needs both X_val and y_val.")
+        if X_val is not None and (not self.early_stopping or self.solver == "lbfgs"):
+            raise ValueError('X_val needs early_stopping=True, and solver="adam" or "sgd".')
+        given = None if X_val is None else (X_val, y_val, sample_weight_val)
+        return self._fit((X, y, sample_weight), given, incremental=False)
+
+    def _read(self, X: Any, y: Any, fresh: bool) -> tuple[Any, NDArray[Any]]:
+        x, targets = validate_data(self, X, y, reset=fresh, multi_output=True, **INPUT_FORMS)
+        if targets.ndim == 2 and targets.shape[1] == 1:
+            targets = column_or_1d(targets, warn=True)
+        return x, targets
+
+    def _fit(
+        self, training: tuple[Any, Any, Any], given: tuple[Any, Any, Any] | None, incremental: bool
+    ) -> Self:
+        self._check_settings()
+        hidden = self._hidden_widths()
+        if self.early_stopping and incremental:
+            raise ValueError("partial_fit takes one epoch, so it cannot have early_stopping=True.")
+        fresh = not hasattr(self, "coefs_") or not (self.warm_start or incremental)
+        if fresh:  # or a failure below would leave old weights beside new classes
+            self.__dict__.pop("coefs_", None)
+        x, y = self._read(*training[:2], fresh)
+        self._learn_targets(y, fresh, incremental)
+        examples = Examples(x, self._targets(y, "y"), row_weights(training[2], x.shape[0]))
+        examples = examples._replace(weights=self._weigh(examples))
+        validation = None
+        if given:
+            x_val, y_val = self._read(*given[:2], False)
+            weights = row_weights(given[2], x_val.shape[0], "sample_weight_val")
+            validation = Examples(x_val, self._targets(y_val, "y_val"), weights)
+            validation = validation._replace(weights=self._weigh(validation))
+
+        random = check_random_state(self.random_state)
+        widths = [x.shape[1], *hidden, self.n_outputs_]
+        if fresh:
+            self._draw_weights(widths, random, x.dtype)
+            self.n_layers_, self.n_iter_, self.t_ = len(widths), 0, 0
+        elif (present := [len(self.coefs_[0]), *map(len, self.intercepts_)]) != widths:
+            raise ValueError(
+                f"The model has layers of {present}, so it cannot go on with {widths}."
+            )
+        if self.solver == "lbfgs":
+            with closing(self._epochs(examples, solvers.GRADIENT_ONLY, x.shape[0], 0)) as epochs:
+                self.n_iter_, self.loss_ = solvers.minimise(
+                    epochs, self.max_iter, self.max_fun, self.tol, bool(self.verbose)
+                )
+            self._take_weights(epochs.net.parameters, x.dtype)
+            return self
+        if self.early_stopping and not validation:
+            examples, validation = self._hold_out(examples, random)
+        self._start_records(fresh, incremental)
+        self._descend(examples, validation, draw_seed(random), incremental)
+        return self
+
+    def _hold_out(
+        self, examples: Examples, random: np.random.RandomState
+    ) -> tuple[Examples, Examples]:
+        kept, held = train_test_split(
+            np.arange(len(examples.y)),
+            test_size=self.validation_fraction,
+            random_state=random,
+            stratify=self._strata(examples.y),
+        )
+        if len(held) < 2:
+            raise ValueError("The validation set is too small. Raise validation_fraction.")
+        return examples.take(kept), examples.take(held)
+
+    def _start_records(self, fresh: bool, incremental: bool) -> None:
+        fresh = fresh or not hasattr(self, "loss_curve_")
+        if fresh:
+            self.loss_curve_: list[float] = []
+        if fresh or self.early_stopping != (self.best_loss_ is None):
+            self.best_loss_, self.best_validation_score_, self.validation_scores_ = (
+                (None, -math.inf, []) if self.early_stopping else (math.inf, None, None)
+            )
+        if fresh or not incremental:
+            self._memory, self._stalled_epochs = None, 0
+        self.n_iter_ = 0
+
+    def _epochs(
+        self, examples: Examples, formula: tuple[str, dict[str, float]], batch_size: int, seed: int
+    ) -> Epochs:
+        return Epochs(
+            self._network(),
+            examples,
+            self._criterion(),
+            formula,
+            alpha=self.alpha,
+            batch_size=batch_size,
+            shuffle=bool(self.shuffle),
+            seed=seed,
+            start=self.t_,
+            threads=threads_of(self.n_jobs),
+            device=self.device,
+        )
+
+    def _descend(
+        self, examples: Examples, validation: Examples | None, seed: int, incremental: bool
+    ) -> None:
+        rows = len(examples.y)
+        wanted = min(200, rows) if self.batch_size == "auto" else int(self.batch_size)
+        if wanted > rows:
+            warnings.warn(f"batch_size is clipped to the {rows:,} rows.", stacklevel=4)
+        epochs = self._epochs(examples, self._formula(), min(wanted, rows), seed)
+        solver = solvers.Stochastic(epochs, self._formula()[0], self._memory)
+        best = epochs.net.parameters if validation else None
+        try:
+            for _ in range(1 if incremental else self.max_iter):
+                self._record(solver.epoch(self.learning_rate_init), rows)
+                if validation is None:
+                    self._follow_loss()
+                elif self._follow_score(
+                    self._validation_score(self._apply(epochs.net, validation.x), validation)
+                ):
+                    best = epochs.net.parameters
+                if self.solver == "sgd" and self.learning_rate == "invscaling":
+                    solver.rate_factor = (self.t_ + 1) ** -self.power_t
+                if self._stalled_epochs > self.n_iter_no_change and self._gives_up(solver):
+                    return
+        finally:  # after Ctrl-C or a divergence too
+            epochs.close()
+            self._take_weights(epochs.net.parameters if best is None else best, examples.x.dtype)
+            self._memory = solver.memory()
+        if not incremental:
+            warnings.warn(
+                f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) were not enough "
+                "to converge.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _record(self, loss: float, rows: int) -> None:
+        self.n_iter_ += 1
+        self.t_ += rows
+        self.loss_ = loss
+        self.loss_curve_.append(loss)
+        if self.verbose:
+            print(f"Iteration {self.n_iter_}, loss = {loss:.8f}")
+
+    def _follow_loss(self) -> None:
+        assert self.best_loss_ is not None
+        self._stalled_epochs = (
+            0 if self.loss_ <= self.best_loss_ - self.tol else self._stalled_epochs + 1
+        )
+        self.best_loss_ = min(self.best_loss_, self.loss_)
+
+    def _follow_score(self, score: float) -> bool:
+        """Return whether it is the best so far."""
+        best = self.best_validation_score_
+        assert best is not None
+        assert self.validation_scores_ is not None
+        self.validation_scores_.append(score)
+        if self.verbose:
+            print(f"Validation score: {score:f}")
+        self._stalled_epochs = 0 if score >= best + self.tol else self._stalled_epochs + 1
+        self.best_validation_score_ = max(best, score)
+        return score > best
+
+    def _gives_up(self, solver: solvers.Stochastic) -> bool:
+        """Return whether a stall ends the fit. If not, it lowers the rate."""
+        rate = self.learning_rate_init * solver.rate_factor
+        adapts = (
+            self.solver == "sgd"
+            and self.learning_rate == "adaptive"
+            and rate > _LOWEST_ADAPTIVE_RATE
+        )
+        if adapts:
+            solver.rate_factor /= 5
+            self._stalled_epochs = 0
+        if self.verbose:
+            outcome = f"The rate is now {rate / 5:g}" if adapts else "Stopping"
+            print(f"No gain of tol={self.tol:g} in {self.n_iter_no_change} epochs. {outcome}.")
+        return not adapts

@@ -1,0 +1,59 @@
+"""The arguments that all the estimators take, from scikit-learn's conventions to the library's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike, NDArray
+
+from scarecrow import checks, weighting
+from scarecrow.arrays import Doubles, Rows, as_weights
+
+RandomState: TypeAlias = int | np.random.RandomState | None
+ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+
+
+def threads_of(n_jobs: int | None) -> int | None:
+    """Return a number of threads, or None for the library's default. -1 is every core."""
+    if n_jobs is None:
+        return None
+    if checks.whole("n_jobs", n_jobs, -checks.MOST_THREADS, checks.MOST_THREADS) == 0:
+        raise ValueError("n_jobs cannot be 0. Pass a number of threads, or None for all.")
+    return n_jobs if n_jobs > 0 else int(effective_n_jobs(n_jobs))
+
+
+def draw_seed(random: np.random.RandomState) -> int:
+    """Return a seed for the library."""
+    return int(random.randint(2**62, dtype=np.int64))
+
+
+def row_weights(values: ArrayLike | None, rows: int, name: str = "sample_weight") -> Doubles | None:
+    """Return checked weights [rows]. One number stands for every row's."""
+    if values is None:
+        return None
+    given = np.full(rows, values) if np.isscalar(values) else values
+    weights = as_weights(given, rows, name=name)[:, 0].astype(np.float64)
+    if not weights.any():
+        raise ValueError(f"Every {name} is zero, which leaves nothing to learn from.")
+    return weights
+
+
+def with_class_weights(
+    weights: Doubles | None, setting: ClassWeight, classes: NDArray[Any], labels: Rows
+) -> Doubles | None:
+    """Return the rows' weights times their classes'. `labels` are positions among `classes`."""
+    if setting is None:
+        return weights
+    by_position: weighting.ClassWeight
+    if isinstance(setting, Mapping):
+        positions = {label: position for position, label in enumerate(classes.tolist())}
+        if unknown := [label for label in setting if label not in positions]:
+            raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {classes}.")
+        by_position = {positions[label]: weight for label, weight in setting.items()}
+    else:
+        by_position = checks.choice("class_weight, if it is no dict,", setting, ["balanced"])
+    factors = weighting.class_weights(by_position, labels, len(classes))[labels]
+    return row_weights(factors if weights is None else factors * weights, len(labels), "weight")

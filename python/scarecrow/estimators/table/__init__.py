@@ -1,0 +1,1 @@
+"""Models that take a table as it comes."""

@@ -1,0 +1,155 @@
+"""The table model for classes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.validation import column_or_1d
+
+from scarecrow import checks
+from scarecrow.arrays import Doubles, Rows, Table
+from scarecrow.estimators.table.calibration import Calibration
+from scarecrow.estimators.table.committee import Task
+from scarecrow.estimators.table.model import TableModel
+from scarecrow.labels import distinct
+from scarecrow.many.training import Workshop
+
+MOST_CLASSES = 1000
+
+
+def _log_loss(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
+    chances = np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15)
+    return float(np.average(-np.log(chances), weights=weights))
+
+
+def _accuracy(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
+    return float(np.average(probabilities.argmax(axis=1) == labels, weights=weights))
+
+
+def _roc_auc(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
+    """Return the mean, over the classes that occur, of each against the rest."""
+    present = np.unique(labels)
+    if len(present) < 2:
+        return math.nan
+    compared = present[1:] if probabilities.shape[1] == 2 else present
+    return float(
+        np.mean(
+            [
+                roc_auc_score(labels == each, probabilities[:, each], sample_weight=weights)
+                for each in compared
+            ]
+        )
+    )
+
+
+_SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
+
+
+@dataclass(eq=False, repr=False)
+class TableClassifier(ClassifierMixin, TableModel):
+    """Predicts a class from a table as it comes, with no preparation and no tuning.
+
+    It trains a few kinds of network on each fold of a split, weighs the kinds by what they predict
+    for the rows held out, and calibrates the probabilities on those rows too.
+
+    Args:
+        effort: "low", "medium" or "high". Each takes several times as long as the one before.
+        time_limit: The most seconds for `fit`. The result then depends on the machine's speed.
+        column_types: From a column's name or position to "number", "category", "date" or
+            "ignored", in place of the guess.
+        cv: A number of stratified folds, a scikit-learn splitter, or (training, test) row pairs.
+        metric: What picks each network's best epoch and the weights of the kinds: "log_loss" (the
+            default), "accuracy" or "roc_auc".
+        random_state: The seed.
+        n_jobs: The most threads to use. By default, all. The result does not depend on it.
+        device: "cpu" or "cuda".
+        progress: Whether to show bars. By default, on a terminal or in a notebook.
+
+    Attributes:
+        classes_: The labels, sorted.
+        column_types_: How each column was read.
+        ignored_columns_: Those that were left out, each with the reason.
+        oof_probabilities_: For each training row, from the networks that did not learn from it.
+            NaN for a row that no fold held out.
+        oof_predictions_: The likeliest labels, in an array that masks such rows.
+        oof_scores_: Their "log_loss", "accuracy" and "roc_auc". These rows also picked epochs and
+            weights, so on a small table the scores are somewhat too good.
+        recipes_: The kinds of network, each with its "share".
+        networks_: All the networks, which take what `transform` returns.
+        shares_: Their weights.
+
+    Example:
+        >>> rows = [[size, colour] for size in range(20) for colour in ("red", "blue", None)]
+        >>> labels = ["ripe" if colour == "red" else "not" for _, colour in rows]
+        >>> TableClassifier(effort="low").fit(rows, labels).predict([[3, "red"]]).tolist()
+        ['ripe']
+    """
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's likeliest label."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[likeliest]
+        return labels
+
+    def predict_proba(self, X: Any) -> Doubles:
+        """Return probabilities [rows, classes], in the order of `classes_`."""
+        blend = self._blend(X)
+        return self._calibration.apply(blend)
+
+    def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Table, Rows]:
+        classes, labels = distinct(column_or_1d(y, warn=True), "y")
+        if (
+            classes.dtype.kind in "fc"
+            and not (np.isfinite(classes) & (classes == classes.round())).all()
+        ):
+            raise ValueError(
+                "Unknown label type: y is continuous, or has infinity. For numbers, use "
+                "TableRegressor."
+            )
+        checks.whole("The number of classes", len(classes), 1, MOST_CLASSES)
+        if np.ptp(labels[weights > 0]) == 0:
+            raise ValueError(f"y has only one class, {classes[labels[weights.argmax()]]}.")
+        self.classes_ = classes
+        return labels[:, None], labels
+
+    def _task(self, workshop: Workshop, weights: Doubles) -> Task:
+        metric, labels = (
+            checks.choice("metric", self.metric or "log_loss", _SCORES),
+            workshop.shared.y[:, 0],
+        )
+
+        def badness(logits: Doubles, rows: Rows) -> float:
+            judged = softmax(logits, axis=1), labels[rows], weights[rows]
+            if metric == "log_loss":
+                return _log_loss(*judged)
+            return 1e-9 * _log_loss(*judged) - _SCORES[metric](*judged)  # the loss settles ties
+
+        return Task(True, len(self.classes_), None if metric == "log_loss" else metric, badness)
+
+    def _conclude(self, blend: Doubles, held: Rows, targets: Table, weights: Doubles) -> None:
+        judged = targets[held, 0], weights[held]
+        self._calibration = Calibration.fit(blend, *judged)
+        self.oof_probabilities_ = chances = np.full((len(targets), len(self.classes_)), np.nan)
+        chances[held] = self._calibration.apply(blend)
+        self.oof_predictions_ = np.ma.array(
+            self.classes_[chances.argmax(axis=1)], mask=np.isnan(chances[:, 0])
+        )
+        self.oof_scores_ = {name: score(chances[held], *judged) for name, score in _SCORES.items()}
+
+    def _describe_targets(self) -> dict[str, Any]:
+        plain = self.classes_ if self.classes_.dtype.kind in "biufO" else self.classes_.astype(str)
+        labels = [each.item() if isinstance(each, np.generic) else each for each in plain]
+        if odd := [each for each in labels if not isinstance(each, str | int | float)]:
+            raise ValueError(f"A file cannot hold the label {odd[0]!r}. Use text or numbers.")
+        return {"classes": labels, "dtype": self.classes_.dtype.str, **self._calibration._asdict()}
+
+    def _restore_targets(self, described: dict[str, Any]) -> None:
+        self.classes_ = np.array(described["classes"], described["dtype"])
+        self._calibration = Calibration(*(described[name] for name in Calibration._fields))

@@ -1,0 +1,259 @@
+"""What the table classifier and the table regressor share."""
+
+from __future__ import annotations
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from threading import Event
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from scarecrow import checks, model_file
+from scarecrow.arrays import Doubles, Floats, Rows, Table
+from scarecrow.estimators.options import RandomState, draw_seed, row_weights, threads_of
+from scarecrow.estimators.table.committee import Committee, Task
+from scarecrow.estimators.table.encoding import Encoding
+from scarecrow.estimators.table.frames import read_frame
+from scarecrow.estimators.table.recipes import EFFORTS
+from scarecrow.estimators.table.splits import splits
+from scarecrow.many.ensemble import capture_networks, restore_networks
+from scarecrow.many.jobs import SharedData
+from scarecrow.many.training import Workshop
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """See `TableClassifier`."""
+
+    effort: str = "medium"
+    time_limit: float | None = None
+    column_types: Mapping[str | int, str] | None = None
+    cv: Any = 5
+    metric: str | None = None
+    random_state: RandomState = None
+    n_jobs: int | None = None
+    device: str = "cpu"
+    progress: bool | None = None
+
+    if TYPE_CHECKING:
+        oof_scores_: dict[str, float] = field(init=False)
+
+    @abstractmethod
+    def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Table, Rows]:
+        """Return the targets as the networks take them, and a class a row to stratify folds by."""
+
+    @abstractmethod
+    def _task(self, workshop: Workshop, weights: Doubles) -> Task:
+        """Return what the networks are to learn."""
+
+    @abstractmethod
+    def _conclude(self, blend: Doubles, held: Rows, targets: Table, weights: Doubles) -> None:
+        """Set the attributes that come from the blend's predictions for the rows held out."""
+
+    @abstractmethod
+    def _describe_targets(self) -> dict[str, Any]:
+        """Return what turns a blend into predictions, as data that JSON can hold."""
+
+    @abstractmethod
+    def _restore_targets(self, described: dict[str, Any]) -> None:
+        """Take what `_describe_targets` returned."""
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model to a pandas, Polars or Arrow table, a dict of columns, or an array.
+
+        Args:
+            X: [rows, columns].
+            y: A target for each row, without gaps.
+            sample_weight: A weight for each row, in training and in the scores.
+            groups: A label a row, such as the customer. A group's rows stay in one fold.
+        """
+        for _ in self._stages(X, y, sample_weight, groups, None, shown=False):
+            pass
+        return self
+
+    def fit_in_stages(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        stop: Event | None = None,
+    ) -> Iterator[Self]:
+        """Fit as `fit` does, and yield the model, ready for use, after each kind of network.
+
+        Setting `stop` from another thread ends the fit at once, with the networks so far.
+        """
+        return self._stages(X, y, sample_weight, groups, stop, shown=True)
+
+    def _stages(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        stop: Event | None,
+        shown: bool,
+    ) -> Iterator[Self]:
+        limit = math.inf
+        if self.time_limit is not None:
+            limit = checks.real("time_limit", self.time_limit, above=0)
+        start = time.monotonic()
+        effort = EFFORTS[checks.choice("effort", self.effort, EFFORTS)]
+        self.__dict__.pop("_encoding", None)  # a failure below must not leave half of an old model
+        frame = read_frame(X)
+        given = _read_targets(y, frame.rows, type(self).__name__)
+        sample_weight = row_weights(sample_weight, frame.rows)
+        weights = np.ones(frame.rows) if sample_weight is None else sample_weight
+        targets, strata = self._learn_targets(given, weights)
+        encoding = Encoding.fit(frame, self.column_types)
+        x, random = encoding.encode(frame), check_random_state(self.random_state)
+        dealt = splits(self.cv, x, given, strata, weights, groups, draw_seed(random))
+
+        workshop = self._workshop(SharedData(x, targets, sample_weight, None))
+        task = self._task(workshop, weights)
+        # Blending and calibrating take about as long as preparing did.
+        deadline = start + 0.95 * limit - (time.monotonic() - start) / 2
+        committee = Committee(
+            workshop, encoding.layout(), task, dealt, draw_seed(random), deadline, stop
+        )
+
+        def conclude() -> None:
+            shared = list(zip(committee.members, committee.shares().tolist(), strict=True))
+            self.networks_ = [net for member, _ in shared for net in member.networks]
+            self.shares_ = np.concatenate([share * member.fold_shares for member, share in shared])
+            self.recipes_ = [each.recipe._asdict() | {"share": share} for each, share in shared]
+            blend = np.sum([share * member.predictions for member, share in shared], axis=0)
+            self._conclude(blend, committee.held, targets, weights)
+            self._adopt(encoding)
+
+        for _ in committee.convene(effort, checks.optional_flag("progress", self.progress)):
+            if shown:
+                conclude()
+                yield self
+        if not shown:
+            conclude()
+
+    def transform(self, X: Any) -> Floats:
+        """Return the matrix of numbers [rows, inputs] that the networks take."""
+        check_is_fitted(self)
+        frame = read_frame(X)
+        if not (frame.named and self._encoding.named) and len(frame.columns) != self.n_features_in_:
+            raise ValueError(
+                f"X has {len(frame.columns)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return self._encoding.encode(frame)
+
+    def save(self, path: model_file.Path) -> None:
+        """Write the preprocessing, the labels and the networks to one file, for `sc.load`."""
+        check_is_fitted(self)
+        networks, tensors = capture_networks(self.networks_)
+        description = {
+            "type": next(
+                kind for kind in type(self).__mro__ if TableModel in kind.__bases__
+            ).__name__,
+            "settings": _plain_settings(self.get_params(deep=False)),
+            "encoding": self._encoding.describe(),
+            "targets": self._describe_targets(),
+            "shares": self.shares_.tolist(),
+            "recipes": self.recipes_,
+            "oof_scores": {
+                name: score if math.isfinite(score) else None
+                for name, score in self.oof_scores_.items()
+            },
+            "networks": networks,
+        }
+        model_file.write(path, model_file.Contents(description, tensors))
+
+    @classmethod
+    def _restore(cls, contents: model_file.Contents) -> Self:
+        described = contents.description
+        settings = dict(described["settings"])
+        model = cls(**settings | {"column_types": dict(settings["column_types"]) or None})
+        model.networks_ = restore_networks(contents)
+        model.shares_ = np.array(described["shares"], np.float64).reshape(len(model.networks_))
+        model.recipes_ = described["recipes"]
+        model.oof_scores_ = {
+            name: math.nan if score is None else score
+            for name, score in described["oof_scores"].items()
+        }
+        model._restore_targets(described["targets"])
+        model._adopt(Encoding.restore(described["encoding"]))
+        return model
+
+    def _adopt(self, encoding: Encoding) -> None:
+        self.column_types_, self.ignored_columns_ = dict(encoding.kinds), dict(encoding.reasons)
+        self.n_features_in_ = len(encoding.kinds)
+        self.__dict__.pop("feature_names_in_", None)
+        if encoding.named:
+            self.feature_names_in_ = np.array(list(encoding.kinds), object)
+        self._encoding = encoding
+
+    def _workshop(self, data: SharedData) -> Workshop:
+        return Workshop(data, threads_of(self.n_jobs), self.device, False)
+
+    def _blend(self, X: Any) -> Doubles:
+        """Return the weighted mean of the networks' outputs.
+
+        For classes these are logits. A mean of probabilities grows less sure with every network, so
+        a calibration from one network a row would not suit it.
+        """
+        x, threads = self.transform(X), threads_of(self.n_jobs)
+        blend = np.zeros((len(x), self.networks_[0].output_count))
+        for net, share in zip(self.networks_, self.shares_, strict=True):
+            blend += share * net.predict(x, threads=threads, device=self.device)
+        return blend
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_encoding")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        tags.non_deterministic = self.time_limit is not None
+        return tags
+
+
+def _read_targets(y: ArrayLike | None, rows: int, owner: str) -> NDArray[Any]:
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    targets = np.asarray(y)
+    if targets.ndim not in (1, 2) or len(targets) != rows:
+        raise ValueError(f"y has shape {targets.shape}, but X has {checks.plural(rows, 'row')}.")
+    if rows < 2:
+        raise ValueError(
+            "Cannot fit to 1 sample: rows are needed both to learn from and to check on."
+        )
+    return targets
+
+
+def _plain_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return those that JSON can hold. The rest, and those of one machine, go back to defaults."""
+    values = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in settings.items()
+        if name not in ("device", "n_jobs")
+    }
+    kinds = [
+        (key if isinstance(key, str) else int(key), kind)
+        for key, kind in (values["column_types"] or {}).items()
+    ]
+    return {
+        name: value for name, value in values.items() if isinstance(value, str | int | float)
+    } | {"column_types": kinds}

@@ -1,0 +1,151 @@
+"""The networks that are tried on a table, and how each is trained.
+
+They descend from RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024). They differ from each other
+on purpose: which suits a table is not known beforehand, and unlike networks average well.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from scarecrow.estimators.table.encoding import Layout
+from scarecrow.layers.activations import ExponentialLayer
+from scarecrow.layers.base import Layer
+from scarecrow.layers.dense import DenseLayer
+from scarecrow.layers.dropout import DropoutLayer
+from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.unitwise import LearnedActivationLayer, ScaleLayer
+from scarecrow.network import Sequential
+from scarecrow.training.rules import AdamWTrainer
+from scarecrow.training.schedules import Cycles, LateDecay
+from scarecrow.training.watching import EarlyStopping
+
+_USUAL_ROWS = 10_000
+
+
+class Recipe(NamedTuple):
+    """A network's shape and training.
+
+    Attributes:
+        epochs: For 10,000 rows. Fewer rows get more, and more get fewer. With 15, each cycle of
+            the schedule ends with an epoch, where the best weights can be kept.
+        frequencies: The lowest and the highest of each number's first waves.
+        counts: Whether it predicts a logarithm under the Poisson loss, which suits targets whose
+            causes multiply. It is left out where targets can be negative.
+    """
+
+    name: str
+    width: int = 128
+    depth: int = 3
+    epochs: int = 15
+    waves: int = 8
+    frequencies: tuple[float, float] = (0.1, 0.8)
+    dropout: float = 0.0
+    input_dropout: float = 0.02
+    decay: float = 0.01
+    counts: bool = False
+
+    def epochs_for(self, rows: int) -> int:
+        """Return the length of training for a table."""
+        return max(2, round(self.epochs * min(math.sqrt(_USUAL_ROWS / rows), 10)))
+
+    def network(self, layout: Layout, outputs: int, seed: int) -> Sequential:
+        """Return an untrained network. For classes it gives logits."""
+        random = np.random.default_rng(seed)
+        layers = self._embeddings(layout, random)
+        inputs = layers[-1].output_count if layers else layout.inputs
+        assert inputs
+        layers.append(ScaleLayer(inputs, rate_factor=6))
+        layers += [DropoutLayer(self.input_dropout)] if self.input_dropout else []
+        for _ in range(self.depth):
+            layers.append(_dense(inputs, self.width))
+            layers.append(
+                LearnedActivationLayer(activation="gelu", rate_factor=0.1, decay_factor=0)
+            )
+            layers += [DropoutLayer(self.dropout)] if self.dropout else []
+            inputs = self.width
+        last = _dense(inputs, outputs)
+        last.weights = np.zeros((inputs, outputs))
+        return Sequential([*layers, last, *[ExponentialLayer()] * self.counts], seed=seed)
+
+    def trainer(
+        self, rows: int, epochs: int, classifies: bool, metric: str | None, seed: int
+    ) -> AdamWTrainer:
+        """Return a trainer that runs every epoch, and keeps the best by the metric or loss."""
+        return AdamWTrainer(
+            epochs,
+            0.06 if classifies else 0.1,
+            batch_size=next((size for most, size in _BATCH_SIZES if rows <= most), 512),
+            betas=(0.9, 0.95),
+            weight_decay=self.decay,
+            schedule=Cycles(min(4, int(math.log2(epochs + 1)))),
+            fade=LateDecay(),
+            loss="cross_entropy" if classifies else None,
+            metrics=metric or (),
+            early_stopping=EarlyStopping(epochs, monitor=f"val_{metric or 'loss'}"),
+            seed=seed,
+        )
+
+    def _embeddings(self, layout: Layout, random: np.random.Generator) -> list[Layer]:
+        layers: list[Layer] = []
+        inputs = layout.inputs
+        if layout.waved:
+            waves = PeriodicLayer(
+                inputs, columns=layout.waved, waves=self.waves, rate_factor=0.2, decay_factor=0
+            )
+            weights = waves._initial_weights(random)
+            frequencies = np.geomspace(*self.frequencies, self.waves) * random.lognormal(
+                0, 0.3, weights.shape[:2]
+            )
+            weights[..., 0] = frequencies
+            # Quick waves start faint, so that the first fit is a smooth one.
+            weights[..., 2:] /= np.sqrt(np.maximum(frequencies, 1))[..., None]
+            waves.weights = weights
+            layers.append(waves)
+            inputs = waves.output_count
+        if layout.looked_up:
+            levels = EmbeddingLayer(inputs, layout.levels, columns=layout.looked_up)
+            levels.weights = 0.3 * levels._initial_weights(random)
+            layers.append(levels)
+        return layers
+
+
+_BATCH_SIZES = ((1024, 32), (4096, 64), (32_768, 128), (262_144, 256))
+
+
+def _dense(inputs: int, neurons: int) -> DenseLayer:
+    """Return a layer that learns as N(0, 1) weights over the root of the inputs would."""
+    root = math.sqrt(inputs)
+    return DenseLayer(
+        inputs, neurons, initialiser="lecun_normal", rate_factor=1 / root, decay_factor=root
+    )
+
+
+class Effort(NamedTuple):
+    """What is trained.
+
+    Attributes:
+        recipes: All of these, in the order in which a time limit would drop the last.
+        encores: Then, for each (times the width, times the epochs), the recipe that has earned
+            the largest share and been repeated least.
+    """
+
+    recipes: tuple[Recipe, ...]
+    encores: tuple[tuple[int, int], ...] = ()
+
+
+_PLAIN = Recipe("plain")
+_SHARP = Recipe("sharp", waves=16, frequencies=(0.2, 5), input_dropout=0)
+_CAUTIOUS = Recipe("cautious", frequencies=(0.03, 0.3), dropout=0.25, input_dropout=0.1, decay=0.04)
+_SHALLOW = Recipe("shallow", 64, 1, frequencies=(0.05, 0.5), dropout=0.1, decay=0.03)
+_COUNTS = _SHARP._replace(name="counts", counts=True)
+_ALL = _PLAIN, _SHALLOW, _SHARP, _CAUTIOUS, _COUNTS
+
+EFFORTS = {
+    "low": Effort((_PLAIN._replace(width=64), _SHALLOW, _SHARP._replace(width=64))),
+    "medium": Effort(_ALL, ((1, 3),)),
+    "high": Effort(_ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3))),
+}
