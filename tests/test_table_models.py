@@ -16,9 +16,9 @@ from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit
 
 import scarecrow as sc
 from scarecrow.estimators import ColumnWarning, MLPClassifier, TableClassifier, TableRegressor
-from scarecrow.estimators.table import recipes
+from scarecrow.estimators.table import committee, recipes, stopping
+from scarecrow.estimators.table.calibration import Calibration
 from scarecrow.many.folds import Folds
-from scarecrow.many.training import Workshop
 
 Classifier = partial(TableClassifier, effort="low", random_state=0)
 Regressor = partial(TableRegressor, effort="low", random_state=0)
@@ -252,19 +252,31 @@ def test_probabilities_are_calibrated_at_three_percent_positives(random):
 @pytest.mark.parametrize(
     ("make", "metric"), [(Classifier, "accuracy"), (Classifier, "roc_auc"), (Regressor, "mae")]
 )
-def test_a_metric_picks_the_epochs(make, metric, random, monkeypatch):
-    def train(*arguments, **options):
-        histories.extend(original(*arguments, **options))
+def test_a_metric_picks_the_epoch(make, metric, random, monkeypatch):
+    monkeypatch.setitem(recipes.EFFORTS, "low", recipes.Effort((recipes.Recipe("one", 16, 1),)))
+    monkeypatch.setattr(Calibration, "fit", lambda logits, *rows: Calibration.idle(*rows, 2))
+    looks = []
 
-    histories, original = [], Workshop.train
-    monkeypatch.setattr(Workshop, "train", train)
+    def train(workshop, jobs, badness, watch):
+        stopping.train_together(workshop, jobs, lambda: looks.append(badness()) or looks[-1], watch)
+
+    monkeypatch.setattr(committee, "train_together", train)
     x = random.normal(size=(300, 5))
     y = x[:, 0] + random.standard_t(2, 300)
-    make(metric=metric).fit(x, y > 0 if make is Classifier else y)
-    best = np.argmin if metric == "mae" else np.argmax
-    picked = [history.best_epoch for history in histories]
-    assert picked == [best(history[f"val_{metric}"]) for history in histories]
-    assert picked != [np.argmin(history["val_loss"]) for history in histories]
+    scores = make(metric=metric).fit(x, y > 0 if make is Classifier else y).oof_scores_
+    assert min(looks) < looks[-1]
+    assert scores[metric] == pytest.approx(min(looks) * (y.std() if metric == "mae" else -1))
+
+
+def test_scores_out_of_fold_are_near_the_truth_on_a_small_table():
+    claimed, true = [], []
+    for seed in range(4):
+        x = np.random.default_rng(seed).normal(size=(2150, 8))
+        y = x[:, 0] + 0.15 * np.random.default_rng(9).normal(size=2150) > 0
+        model = Classifier().fit(x[:150], y[:150])
+        claimed.append(model.oof_scores_["log_loss"])
+        true.append(metrics.log_loss(y[150:], model.predict_proba(x[150:])))
+    assert np.mean(claimed) > 0.7 * np.mean(true)
 
 
 def test_a_seed_gives_the_same_bits_on_any_number_of_threads(regressor):

@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -96,6 +96,12 @@ def seed_or_fresh(seed: int | None) -> int:
 def thread_count(threads: object) -> int:
     """Return a number of threads as the engine takes it: 0 for the default."""
     return 0 if threads is None else whole("threads", threads, 1, MOST_THREADS)
+
+
+def quoted(names: Sequence[object], most: int = 10) -> str:
+    """Return, for a message, the first few names."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f"{name!r:.80}" for name in names[:most]) + more
 
 
 def plural(count: int, noun: str) -> str:

@@ -31,10 +31,16 @@ class Calibration(NamedTuple):
     shifts: list[float]
 
     @classmethod
+    def idle(cls, labels: Rows, weights: Doubles, classes: int) -> Self:
+        """Return the calibration that changes nothing."""
+        counts = np.bincount(labels, weights / weights.mean(), classes)
+        return cls(special.log_softmax(np.log1p(counts)).tolist(), [1, 1], [0] * classes)
+
+    @classmethod
     def fit(cls, logits: Doubles, labels: Rows, weights: Doubles) -> Self:
         """Return the calibration with the least log loss on some rows that were held out."""
         rows, weights, classes = np.arange(len(labels)), weights / weights.mean(), logits.shape[1]
-        usual = special.log_softmax(np.log1p(np.bincount(labels, weights, classes)))
+        usual = np.array(cls.idle(labels, weights, classes).usual)
         evidence, idle = _evidence(logits, usual), np.r_[1, 1, np.zeros(classes)]
 
         def loss(parameters: Doubles) -> tuple[float, Doubles]:

@@ -49,7 +49,7 @@ def _roc_auc(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
     )
 
 
-_SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
+SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
 
 
 @dataclass(eq=False, repr=False)
@@ -65,7 +65,7 @@ class TableClassifier(ClassifierMixin, TableModel):
         column_types: From a column's name or position to "number", "category", "date" or
             "ignored", in place of the guess.
         cv: A number of stratified folds, a scikit-learn splitter, or (training, test) row pairs.
-        metric: What picks each network's best epoch and the weights of the kinds: "log_loss" (the
+        metric: What picks the best epochs and the weights of the kinds: "log_loss" (the
             default), "accuracy" or "roc_auc".
         random_state: The seed.
         n_jobs: The most threads to use. By default, all. The result does not depend on it.
@@ -74,6 +74,7 @@ class TableClassifier(ClassifierMixin, TableModel):
 
     Attributes:
         classes_: The labels, sorted.
+        baseline_: Each class's share of the training rows.
         column_types_: How each column was read.
         ignored_columns_: Those that were left out, each with the reason.
         oof_probabilities_: For each training row, from the networks that did not learn from it.
@@ -116,12 +117,13 @@ class TableClassifier(ClassifierMixin, TableModel):
         checks.whole("The number of classes", len(classes), 1, MOST_CLASSES)
         if np.ptp(labels[weights > 0]) == 0:
             raise ValueError(f"y has only one class, {classes[labels[weights.argmax()]]}.")
-        self.classes_ = classes
+        self.classes_, self._calibration = classes, Calibration.idle(labels, weights, len(classes))
+        self.baseline_ = np.bincount(labels, weights) / weights.sum()
         return labels[:, None], labels
 
     def _task(self, workshop: Workshop, weights: Doubles) -> Task:
         metric, labels = (
-            checks.choice("metric", self.metric or "log_loss", _SCORES),
+            checks.choice("metric", self.metric or "log_loss", SCORES),
             workshop.shared.y[:, 0],
         )
 
@@ -129,9 +131,9 @@ class TableClassifier(ClassifierMixin, TableModel):
             judged = softmax(logits, axis=1), labels[rows], weights[rows]
             if metric == "log_loss":
                 return _log_loss(*judged)
-            return 1e-9 * _log_loss(*judged) - _SCORES[metric](*judged)  # the loss settles ties
+            return 1e-9 * _log_loss(*judged) - SCORES[metric](*judged)  # the loss settles ties
 
-        return Task(True, len(self.classes_), None if metric == "log_loss" else metric, badness)
+        return Task(True, len(self.classes_), badness)
 
     def _conclude(self, blend: Doubles, held: Rows, targets: Table, weights: Doubles) -> None:
         judged = targets[held, 0], weights[held]
@@ -141,7 +143,7 @@ class TableClassifier(ClassifierMixin, TableModel):
         self.oof_predictions_ = np.ma.array(
             self.classes_[chances.argmax(axis=1)], mask=np.isnan(chances[:, 0])
         )
-        self.oof_scores_ = {name: score(chances[held], *judged) for name, score in _SCORES.items()}
+        self.oof_scores_ = {name: score(chances[held], *judged) for name, score in SCORES.items()}
 
     def _describe_targets(self) -> dict[str, Any]:
         plain = self.classes_ if self.classes_.dtype.kind in "biufO" else self.classes_.astype(str)

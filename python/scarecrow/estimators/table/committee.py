@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scarecrow.arrays import Doubles, Rows
+from scarecrow.errors import DivergenceError
 from scarecrow.estimators.table.encoding import Layout
 from scarecrow.estimators.table.recipes import Effort, Recipe
 from scarecrow.estimators.table.splits import Split
+from scarecrow.estimators.table.stopping import train_together
 from scarecrow.many.jobs import Job
 from scarecrow.many.training import Workshop
 from scarecrow.network import Sequential
@@ -31,7 +33,6 @@ class Task(NamedTuple):
 
     Attributes:
         outputs: How many classes or targets there are.
-        metric: The engine's name for what picks each network's best epoch. None for the loss.
         badness: Scores predictions [rows, outputs] for some rows. Lower is better.
         counts: Where a recipe for counts trains, if the targets allow one.
         offset: What such a network's outputs exceed the others' by.
@@ -39,7 +40,6 @@ class Task(NamedTuple):
 
     classifies: bool
     outputs: int
-    metric: str | None
     badness: Callable[[Doubles, Rows], float]
     counts: Workshop | None = None
     offset: Doubles | float = 0.0
@@ -77,10 +77,7 @@ class Committee:
         self._splits, self._folds = splits, next(splits)
         self._random, self._deadline = np.random.default_rng(seed), deadline
         self._rows = len(workshop.shared.x)
-        self._times_held = np.bincount(
-            np.concatenate([held for _, held in self._folds]), minlength=self._rows
-        )
-        self.held: Rows = np.flatnonzero(self._times_held)
+        self.held: Rows = np.unique(np.concatenate([held for _, held in self._folds]))
         self.members: list[Member] = []
         self._stop, self._share_of_member = stop, 0.0
 
@@ -155,30 +152,37 @@ class Committee:
                 folds = self._thinned(affordable)
             epochs = max(1, min(epochs, int(affordable)))
         jobs = self._jobs(recipe, folds, epochs)
+        networks = [job.net for job in jobs]
+
+        def badness() -> float:
+            return self._task.badness(*self._out_of_fold(recipe, networks, folds))
+
         try:
-            self._place(recipe).train(jobs, watch=self._watch)
+            train_together(self._place(recipe), jobs, badness, self._watch)
         except TimeoutError:
             if self.members:
                 return None
-        errors = [job.history.error for job in jobs if job.history and job.history.error]
-        if errors and not self.members:
-            raise errors[0]
-        return None if errors else self._member(recipe, [job.net for job in jobs])
+        except DivergenceError:
+            if self.members:
+                return None
+            raise
+        # A splitter for time gives its first folds few rows to learn from.
+        sizes = np.array([len(training) for training, _ in self._folds])
+        predictions, _ = self._out_of_fold(recipe, networks, self._folds)
+        return Member(recipe, networks, sizes / sizes.sum(), predictions)
 
     def _place(self, recipe: Recipe) -> Workshop:
         return self._task.counts if recipe.counts and self._task.counts else self._workshop
 
     def _jobs(self, recipe: Recipe, folds: Split, epochs: int) -> list[Job]:
-        task = self._task
+        seeds = self._random.integers(2**62, size=len(folds)).tolist()
         return [
             Job(
-                recipe.network(self._layout, task.outputs, seed),
-                recipe.trainer(self._rows, epochs, task.classifies, task.metric, seed),
-                *fold,
+                recipe.network(self._layout, self._task.outputs, seed),
+                recipe.trainer(self._rows, epochs, self._task.classifies, seed),
+                training,
             )
-            for fold, seed in zip(
-                folds, self._random.integers(2**62, size=len(folds)).tolist(), strict=True
-            )
+            for (training, _), seed in zip(folds, seeds, strict=True)
         ]
 
     def _thinned(self, share: float) -> Split:
@@ -190,24 +194,21 @@ class Committee:
         """Time an epoch over a few rows, and return how many whole ones the time left allows."""
         share = min(1, 1000 / self._rows)
         jobs = self._jobs(recipe, self._thinned(share), 1)
-        for job in jobs:  # a few rows may have one class, and no ROC AUC
-            job.trainer = recipe.trainer(self._rows, 1, self._task.classifies, None, 0)
         self._place(recipe).shared.fit(jobs[0].net, jobs[0].trainer)  # checks the data, once
         start = time.monotonic()
         self._place(recipe).train(jobs)
         now = time.monotonic()
         # Predicting the held rows costs about a tenth of an epoch.
-        return _PLANNED_SHARE * (self._deadline - now) * share / (now - start) - 0.1
+        return _PLANNED_SHARE * (self._deadline - now) * share / (now - start) / 1.1 - 0.1
 
-    def _member(self, recipe: Recipe, networks: list[Sequential]) -> Member:
+    def _out_of_fold(
+        self, recipe: Recipe, networks: list[Sequential], folds: Split
+    ) -> tuple[Doubles, Rows]:
+        """Return the mean prediction for each row that is held out, and those rows."""
         x, threads = self._workshop.shared.x, self._workshop.threads or None
-        total = np.zeros((self._rows, self._task.outputs))
-        for net, (_, held) in zip(networks, self._folds, strict=True):
-            net._state.forget_training()
+        total, times = np.zeros((self._rows, self._task.outputs)), np.zeros((self._rows, 1))
+        for net, (_, held) in zip(networks, folds, strict=True):
             total[held] += net.predict(x[held], threads=threads)
-        predictions = (
-            total[self.held] / self._times_held[self.held, None] - recipe.counts * self._task.offset
-        )
-        # A splitter for time gives its first folds few rows to learn from.
-        sizes = np.array([len(training) for training, _ in self._folds])
-        return Member(recipe, networks, sizes / sizes.sum(), predictions)
+            times[held] += 1
+        rows = np.flatnonzero(times)
+        return total[rows] / times[rows] - recipe.counts * self._task.offset, rows

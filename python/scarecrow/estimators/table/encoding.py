@@ -87,9 +87,7 @@ class Encoding:
             frame.columns if by_name else dict(zip(self.kinds, frame.columns.values(), strict=True))
         )
         if missing := [name for name in self.columns if name not in cells]:
-            raise ValueError(
-                f"X lacks {', '.join(map(repr, missing[:10]))}, which the model was fitted with."
-            )
+            raise ValueError(f"X lacks {checks.quoted(missing)}, which the model was fitted with.")
         layout = self.layout()
         matrix = np.zeros((layout.inputs, frame.rows), np.float32)
         waved, plain, looked_up, levels = 0, layout.waved, layout.inputs - layout.looked_up, 0
@@ -125,6 +123,12 @@ class Encoding:
             looked_up,
             sum(each.places for each in embedded),
         )
+
+    def levels(self) -> dict[str, list[str | None]]:
+        """Return those of each category, commonest first."""
+        return {
+            name: each.levels for name, each in self.columns.items() if isinstance(each, Category)
+        }
 
     def describe(self) -> dict[str, Any]:
         """Return the encoding as data that JSON can hold."""

@@ -48,11 +48,14 @@ def guess(name: str, cells: Cells) -> Guess:
 def mostly_read(cells: Cells, reading: Reading) -> bool:
     """Return whether the cells that could not be read are strays, and not the column's nature."""
     strays, read = reading.strays.sum(), reading.values[~np.isnan(reading.values)]
-    if strays <= _MOST_STRAYS * (strays + len(read)):
+    if not strays:
         return True
+    words, numbers = len(set(map(str, cells.values[reading.strays][:1000]))), len(np.unique(read))
+    if numbers <= 10 and strays >= 5 * words:  # as in 1, 2, 3, "4 or more"
+        return False
     # One stray is a large share of a short column, and "unknown" may be one of any column.
-    words = set(map(str, cells.values[reading.strays][:1000]))
-    return len(words) <= 3 and len(np.unique(read)) > (2 if strays == 1 else 10)
+    few = strays <= _MOST_STRAYS * (strays + len(read))
+    return bool(few or (words <= 3 and numbers > (2 if strays == 1 else 10)))
 
 
 def has_leading_zeros(cells: Cells) -> bool:

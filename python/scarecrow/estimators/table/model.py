@@ -45,6 +45,7 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
 
     if TYPE_CHECKING:
         oof_scores_: dict[str, float] = field(init=False)
+        baseline_: Doubles = field(init=False)
 
     @abstractmethod
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Table, Rows]:
@@ -170,6 +171,8 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
             "settings": _plain_settings(self.get_params(deep=False)),
             "encoding": self._encoding.describe(),
             "targets": self._describe_targets(),
+            "baseline": self.baseline_.tolist(),
+            "origin": self._origin,
             "shares": self.shares_.tolist(),
             "recipes": self.recipes_,
             "oof_scores": {
@@ -194,6 +197,7 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
         }
         model._restore_targets(described["targets"])
         model._adopt(Encoding.restore(described["encoding"]))
+        model.baseline_, model._origin = np.array(described["baseline"]), described["origin"]
         return model
 
     def _adopt(self, encoding: Encoding) -> None:
@@ -202,6 +206,7 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
         self.__dict__.pop("feature_names_in_", None)
         if encoding.named:
             self.feature_names_in_ = np.array(list(encoding.kinds), object)
+        self._origin: dict[str, Any] | None = None  # how the command line read its file
         self._encoding = encoding
 
     def _workshop(self, data: SharedData) -> Workshop:

@@ -21,7 +21,6 @@ from scarecrow.layers.unitwise import LearnedActivationLayer, ScaleLayer
 from scarecrow.network import Sequential
 from scarecrow.training.rules import AdamWTrainer
 from scarecrow.training.schedules import Cycles, LateDecay
-from scarecrow.training.watching import EarlyStopping
 
 _USUAL_ROWS = 10_000
 
@@ -71,10 +70,8 @@ class Recipe(NamedTuple):
         last.weights = np.zeros((inputs, outputs))
         return Sequential([*layers, last, *[ExponentialLayer()] * self.counts], seed=seed)
 
-    def trainer(
-        self, rows: int, epochs: int, classifies: bool, metric: str | None, seed: int
-    ) -> AdamWTrainer:
-        """Return a trainer that runs every epoch, and keeps the best by the metric or loss."""
+    def trainer(self, rows: int, epochs: int, classifies: bool, seed: int) -> AdamWTrainer:
+        """Return the trainer for a table of so many rows."""
         return AdamWTrainer(
             epochs,
             0.06 if classifies else 0.1,
@@ -84,8 +81,7 @@ class Recipe(NamedTuple):
             schedule=Cycles(min(4, int(math.log2(epochs + 1)))),
             fade=LateDecay(),
             loss="cross_entropy" if classifies else None,
-            metrics=metric or (),
-            early_stopping=EarlyStopping(epochs, monitor=f"val_{metric or 'loss'}"),
+            metrics=(),
             seed=seed,
         )
 

@@ -18,7 +18,7 @@ from scarecrow.estimators.table.model import TableModel
 from scarecrow.many.jobs import SharedData
 from scarecrow.many.training import Workshop
 
-_SCORES = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
+SCORES = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
 _STRATA = 10
 # Targets further above zero than this many deviations have no use for a logarithm.
 _MOST_COUNT_OFFSET = 5
@@ -33,6 +33,7 @@ class TableRegressor(RegressorMixin, TableModel):
         clip: Whether predictions stay within the range of the training targets.
 
     Attributes:
+        baseline_: The mean of each target.
         oof_predictions_: For each training row, from the networks that did not learn from it. NaN
             for a row that no fold held out.
         oof_scores_: Their "rmse", "mae" and "r2", each a mean over the targets.
@@ -46,7 +47,7 @@ class TableRegressor(RegressorMixin, TableModel):
         return self._in_targets_units(self._blend(X) - self._offset)
 
     def _in_targets_units(self, standard: Doubles) -> Doubles:
-        values: Doubles = standard * self._spread + self._centre
+        values: Doubles = standard * self._spread + self.baseline_
         if checks.flag("clip", self.clip):
             values = values.clip(self._lowest, self._highest)
         return values[:, 0] if self._flat else values
@@ -64,42 +65,42 @@ class TableRegressor(RegressorMixin, TableModel):
             counted.min(axis=0),
             counted.max(axis=0),
         )
-        self._centre = np.average(targets, axis=0, weights=weights)
-        self._offset = np.zeros_like(self._centre)
+        self.baseline_ = np.average(targets, axis=0, weights=weights)
+        self._offset = np.zeros_like(self.baseline_)
         varies = self._lowest < self._highest
         self._spread = varies * np.sqrt(
-            np.average((targets - self._centre) ** 2, axis=0, weights=weights)
+            np.average((targets - self.baseline_) ** 2, axis=0, weights=weights)
         )
-        standard = (targets.clip(self._lowest, self._highest) - self._centre) / np.where(
+        standard = (targets.clip(self._lowest, self._highest) - self.baseline_) / np.where(
             varies, self._spread, np.inf
         )
         ranks = standard[:, 0].argsort(kind="stable").argsort()
         return standard, ranks * _STRATA // len(ranks)
 
     def _task(self, workshop: Workshop, weights: Doubles) -> Task:
-        absolute = checks.choice("metric", self.metric or "rmse", _SCORES) == "mae"
+        absolute = checks.choice("metric", self.metric or "rmse", SCORES) == "mae"
         data = workshop.shared
 
         def badness(predictions: Doubles, rows: Rows) -> float:
             errors = abs(predictions - data.y[rows]) ** (1 if absolute else 2)
             return float(np.average(errors.mean(axis=1), weights=weights[rows]))
 
-        task = Task(False, data.y.shape[1], "mae" if absolute else None, badness)
-        if (self._lowest < 0).any() or (self._centre >= _MOST_COUNT_OFFSET * self._spread).any():
+        task = Task(False, data.y.shape[1], badness)
+        if (self._lowest < 0).any() or (self.baseline_ >= _MOST_COUNT_OFFSET * self._spread).any():
             return task
-        offset = self._centre / self._spread
+        offset = self.baseline_ / self._spread
         counts = SharedData(data.x, np.maximum(data.y + offset, 0), data.sample_weight, None)
         return task._replace(counts=self._workshop(counts), offset=offset)
 
     def _conclude(self, blend: Doubles, held: Rows, targets: Table, weights: Doubles) -> None:
         if counted := sum(recipe["share"] for recipe in self.recipes_ if recipe["counts"]):
-            self._offset = counted * self._centre / self._spread
+            self._offset = counted * self.baseline_ / self._spread
         predicted, actual = self._in_targets_units(blend), self._in_targets_units(targets[held])
         self.oof_predictions_ = np.full((len(targets), *predicted.shape[1:]), np.nan)
         self.oof_predictions_[held] = predicted
         self.oof_scores_ = {
             name: float(score(actual, predicted, sample_weight=weights[held]))
-            for name, score in _SCORES.items()
+            for name, score in SCORES.items()
         }
 
     def _describe_targets(self) -> dict[str, Any]:
@@ -116,4 +117,4 @@ class TableRegressor(RegressorMixin, TableModel):
         return tags
 
 
-_ARRAYS = ("offset", "centre", "spread", "lowest", "highest")
+_ARRAYS = ("offset", "spread", "lowest", "highest")
