@@ -14,9 +14,10 @@ BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
 .PHONY: demo test sanitize bench bench-tables bench-kernels lint format clean
 
 demo: $(VENV)/.built
-	@for example in xor iris cars titanic font_colour; do \
-	  printf '\n== %s\n' $$example; $(BIN)/python examples/$$example.py || exit 1; \
+	@mkdir -p pictures && cd pictures && for example in xor iris cars titanic font_colour; do \
+	  printf '\n== %s\n' $$example; ../$(BIN)/python ../examples/$$example.py || exit 1; \
 	done
+	@printf '\nTheir pictures are in pictures/\n'
 
 test: $(VENV)/.built $(VENV)/.group-test
 	$(BIN)/python -m pytest
@@ -40,7 +41,7 @@ bench-kernels: $(VENV)/.group-build
 	cmake --build build/native
 	build/native/kernel_benchmark $(WORKLOADS)
 
-lint: $(VENV)/.group-lint
+lint: $(VENV)/.group-lint $(VENV)/.built
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -52,7 +53,7 @@ format: $(VENV)/.group-lint
 	$(BIN)/clang-format -i $(NATIVE)
 
 clean:
-	rm -rf build .venv .venv-*
+	rm -rf build dist pictures .venv .venv-*
 
 # Dependency groups need pip 25.1.
 $(VENV)/.created:

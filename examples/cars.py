@@ -34,3 +34,7 @@ for horsepower in (50, 100, 150, 200):
 line_rmse = line.evaluate(x_test, y_test)["rmse"]
 curve_rmse = curve.evaluate(x_test, y_test)["rmse"]
 print(f"RMSE on held-out cars: line {line_rmse:.2f} mpg, curve {curve_rmse:.2f} mpg")
+
+ax = sc.plot.fitted_curve(line, x_train, y_train, label="line")
+sc.plot.fitted_curve(curve, x_train, label="curve", ax=ax)
+ax.figure.savefig("cars.png")

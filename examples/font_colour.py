@@ -32,10 +32,12 @@ trainer = sc.SGDTrainer(
     metrics=["accuracy"],
     seed=seed,
 )
-trainer.train(net, x_train, y_train)
+history = trainer.train(net, x_train, y_train, validation=(x_test, y_test))
 
 for name, colour in {"navy": [0, 0, 0.5], "gold": [1, 0.84, 0], "maroon": [0.5, 0, 0]}.items():
     print(f"On {name}, use {['white', 'black'][net.predict(colour).argmax()]} text.")
 
 accuracy = net.evaluate(x_test, y_test)["accuracy"]
 print(f"Accuracy on {len(x_test)} new colours: {accuracy:.3f}")
+
+sc.plot.training_curves(history, "accuracy").figure.savefig("font_colour.png")

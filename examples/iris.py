@@ -24,3 +24,6 @@ print(f"The loss fell from {history['loss'][0]:.3f} to {history['loss'][-1]:.3f}
 
 accuracy = net.evaluate(x_test, y_test)["accuracy"]
 print(f"Accuracy on {len(x_test)} held-out flowers: {accuracy:.3f}")
+
+ax = sc.plot.confusion_matrix(y_test, net.predict(x_test), sorted(set(flowers["species"])))
+ax.figure.savefig("iris.png")

@@ -47,3 +47,8 @@ for name, chance in zip(test["name"][:3], net.predict(features(test[:3]))[:, 0],
 
 accuracy = net.evaluate(features(test), y_test)["accuracy"]
 print(f"Accuracy on {len(test)} held-out passengers: {accuracy:.3f}")
+
+names = ["1st class", "2nd class", "3rd class", "female", "male", "Cherbourg", "Queenstown"]
+names += ["Southampton", *NUMBERS]
+ax = sc.plot.permutation_importance(net, features(test), y_test, names)
+ax.figure.savefig("titanic.png")

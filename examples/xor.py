@@ -26,3 +26,7 @@ for row, target in enumerate(targets):
     print(f"{pair[0]} xor {pair[1]} = {x[0]:.3f}")
     worst_error = max(worst_error, abs(x[0] - target))
 print(f"Every output is within {worst_error:.3f} of its target.")
+
+corners = [inputs[2 * row : 2 * row + 2] for row in range(4)]
+ax = sc.plot.decision_boundary(sc.Sequential(layers), corners, targets)
+ax.figure.savefig("xor.png")

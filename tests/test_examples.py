@@ -6,17 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 @pytest.fixture
-def results(monkeypatch):
+def results(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
     def run(example, name):
         values = []
         for seed in range(5):
             monkeypatch.setattr(sys, "argv", [example, str(seed)])
             values.append(runpy.run_path(EXAMPLES / f"{example}.py")[name])
+        assert pyplot.imread(f"{example}.png").std() > 0.05
+        pyplot.close("all")
         return values
 
     return run

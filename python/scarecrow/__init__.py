@@ -54,6 +54,7 @@ from scarecrow.training.trainer import Trainer
 from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
 
 if TYPE_CHECKING:
+    from scarecrow import plot as plot
     from scarecrow.many.cross_validation import CrossValidation, cross_validate
     from scarecrow.many.jobs import Job
     from scarecrow.many.search import SearchResult, search
@@ -137,6 +138,8 @@ system.configure()
 
 
 def __getattr__(name: str) -> object:
+    if name == "plot":
+        return import_module(f"scarecrow.{name}")
     if name not in _LATER:
         raise AttributeError(f"module 'scarecrow' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"scarecrow.many.{_LATER[name]}"), name)
@@ -144,4 +147,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "__version__", "plot"]

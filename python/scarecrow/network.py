@@ -22,7 +22,7 @@ from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.losses import Loss, LossFunction
 from scarecrow.state import State
-from scarecrow.summary import summarise
+from scarecrow.summary import Summary, summarise
 from scarecrow.weighting import normalise
 
 
@@ -170,7 +170,7 @@ class Sequential:
             if state.methods[side]:
                 state.fit_scaling(side, table, None)
 
-    def summary(self) -> str:
+    def summary(self) -> Summary:
         """Return a table of the layers, with their shapes and parameter counts."""
         return summarise(self._state)
 
@@ -202,6 +202,9 @@ class Sequential:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         model_file.check_version(saved["version"], "The pickled network")
         self._state = snapshot.restore(model_file.Contents(saved["description"], saved["tensors"]))
+
+    def _repr_html_(self) -> str:
+        return self.summary().html
 
     def __repr__(self) -> str:
         methods = self._state.methods.items()

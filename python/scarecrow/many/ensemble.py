@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from scarecrow.layers.base import Layer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.losses import Loss, LossFunction
 from scarecrow.network import Sequential
-from scarecrow.summary import Summary
+from scarecrow.summary import Summary, summarise_all
 
 
 class Ensemble:
@@ -106,14 +105,9 @@ class Ensemble:
             threads=threads,
         )
 
-    def summary(self) -> str:
+    def summary(self) -> Summary:
         """Return each distinct architecture's table, with how many networks have it."""
-        counts = Counter(net.summary() for net in self._networks)
-        return Summary(
-            "\n\n".join(
-                f"{checks.plural(count, 'network')} of\n{table}" for table, count in counts.items()
-            )
-        )
+        return summarise_all(net.summary() for net in self._networks)
 
     def copy(self) -> Self:
         """Return an ensemble of copies."""
@@ -132,6 +126,9 @@ class Ensemble:
 
     def __len__(self) -> int:
         return len(self._networks)
+
+    def _repr_html_(self) -> str:
+        return self.summary().html
 
     def __repr__(self) -> str:
         return f"<Ensemble of {checks.plural(len(self), 'network')}: {_ends(self._networks[0])}>"

@@ -1,0 +1,68 @@
+"""How much a model leans on each column."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from scarecrow import checks
+from scarecrow.plot.drawing import axes, plain
+from scarecrow.plot.models import Inputs
+
+
+def permutation_importance(
+    model: Any,
+    x: Any,
+    y: ArrayLike,
+    names: Sequence[object] | None = None,
+    *,
+    repeats: int = 5,
+    most: int = 15,
+    seed: int | None = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw how far the loss rises when each column is shuffled. Use rows that were held out.
+
+    Columns that stand in for each other share their worth, and so each looks smaller.
+
+    Args:
+        names: For the columns, in place of `x`'s own.
+        repeats: How many shuffles each bar is the mean of. Its whisker is their deviation.
+        most: How many of the longest bars to draw.
+    """
+    inputs, random, rows = Inputs(x), np.random.default_rng(seed), len(np.asarray(y))
+    names = inputs.names if names is None else list(names)
+    if len(names) != len(inputs.names):
+        raise ValueError(f"There are {len(names)} names for {len(inputs.names)} columns.")
+    title, loss = _loss(model, y)
+    orders = [random.permutation(rows) for _ in range(checks.whole("repeats", repeats, 1))]
+    losses = [[loss(inputs.reordered(at, order)) for order in orders] for at in range(len(names))]
+    rises = np.array(losses) - loss(inputs.reordered(0, np.arange(rows)))
+    shown = np.argsort(-rises.mean(axis=1), kind="stable")[: checks.whole("most", most, 1)][::-1]
+    ax = axes(ax)
+    ax.barh(
+        range(len(shown)), rises[shown].mean(axis=1), xerr=rises[shown].std(axis=1), ecolor="grey"
+    )
+    ax.set_yticks(range(len(shown)), [plain(names[each], 24) for each in shown])
+    ax.locator_params("x", nbins=4)
+    ax.set_xlabel(f"rise in {title} when shuffled")
+    return ax
+
+
+def _loss(model: Any, y: Any) -> tuple[str, Callable[[Any], float]]:
+    if hasattr(model, "evaluate"):
+        return "loss", lambda x: model.evaluate(x, y)["loss"]
+    truth = np.asarray(y)
+    if not hasattr(model, "predict_proba"):
+        return "RMSE", lambda x: np.sqrt(
+            np.mean((model.predict(x).reshape(truth.shape) - truth) ** 2)
+        )
+    is_true = truth.reshape(-1, 1) == model.classes_
+    return (
+        "log loss",
+        lambda x: -np.log(np.maximum((model.predict_proba(x) * is_true).sum(axis=1), 1e-15)).mean(),
+    )

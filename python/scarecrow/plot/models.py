@@ -1,0 +1,92 @@
+"""Treating every kind of model, and of table, alike."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scarecrow.arrays import Doubles, Rows
+
+
+class Inputs:
+    """A frame, a dict of columns or an array, from which others of its kind can be made."""
+
+    def __init__(self, x: Any) -> None:
+        self._frame = (
+            nw.from_native(x, eager_only=True) if nw.dependencies.is_into_dataframe(x) else None
+        )
+        self._given = x
+        self.names: list[Any]
+        if self._frame is not None:
+            self.names = self._frame.columns
+        elif isinstance(x, dict):
+            self.names = list(x)
+        else:
+            array = np.asarray(x)
+            self._given = array.reshape(len(array), -1)
+            self.names = [f"input {number}" for number in range(self._given.shape[1])]
+            if array.ndim == 1:
+                self.names = [getattr(x, "name", None) or "input"]
+
+    def column(self, position: int) -> NDArray[Any]:
+        """Return one column."""
+        name = self.names[position]
+        if self._frame is not None:
+            return np.asarray(self._frame.get_column(name).to_numpy())
+        return np.asarray(
+            self._given[name] if isinstance(self._given, dict) else self._given[:, position]
+        )
+
+    def numbers(self, count: int, picture: str) -> list[Doubles]:
+        """Return all the columns, of which there must be so many."""
+        if len(self.names) != count:
+            raise ValueError(
+                f"{picture} needs {count} of x's columns, but x has {len(self.names)}."
+            )
+        return [self.column(position).astype(np.float64) for position in range(count)]
+
+    def made_of(self, columns: list[Doubles]) -> Any:
+        """Return a table of the same kind, with other values."""
+        named = dict(zip(self.names, columns, strict=True))
+        if self._frame is not None:
+            return nw.from_dict(named, backend=self._frame.implementation).to_native()
+        return named if isinstance(self._given, dict) else np.column_stack(columns)
+
+    def reordered(self, position: int, order: Rows) -> Any:
+        """Return the table with one column's rows in another order."""
+        name = self.names[position]
+        if self._frame is not None:
+            return self._frame.with_columns(self._frame.get_column(name)[order]).to_native()
+        if isinstance(self._given, dict):
+            return self._given | {name: self.column(position)[order]}
+        table = self._given.copy()
+        table[:, position] = table[order, position]
+        return table
+
+
+def as_labels(y: ArrayLike) -> NDArray[Any]:
+    """Return a label a row. Rows with a column a class, and chances of "yes", become indices."""
+    array = np.asarray(y)
+    if array.ndim == 2 and array.shape[1] > 1:
+        return np.asarray(array.argmax(axis=1))
+    column = array.reshape(-1)
+    if column.dtype.kind == "f" and (column % 1).any():
+        if column.min() < 0 or column.max() > 1:
+            raise ValueError("Classes must be labels, indices or probabilities, not other numbers.")
+        return (column > 0.5).astype(np.int64)
+    return column.astype(np.int64) if column.dtype.kind == "f" else column
+
+
+def class_chances(model: Any, x: Any) -> Doubles:
+    """Return [rows, classes] from an estimator, a network or an ensemble."""
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(x), np.float64)
+    outputs = np.asarray(model.predict(x), np.float64)
+    state = getattr(model, "networks", [model])[0]._state
+    if state.ending[0] is None and state.latest_objective and state.latest_objective.link:
+        logits = outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs])
+        return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
+    return outputs if outputs.shape[1] > 1 else np.hstack([1 - outputs, outputs])
