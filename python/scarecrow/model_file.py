@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from scarecrow import atomic
 from scarecrow.errors import ModelFileError
 
 FORMAT = "scarecrow"
 VERSION = 1
 
-Path: TypeAlias = str | os.PathLike[str]
+Path: TypeAlias = atomic.Path
 
 
 class Contents(NamedTuple):
@@ -53,29 +54,7 @@ def write(path: Path, contents: Contents) -> None:
         "model": description,
         "sha256": _checksum(description, contents.tensors),
     }
-    replace_file(path, safetensors.numpy.save(contents.tensors, metadata))
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """Put `data` at `path`. After a crash or a full disk, any old file is still whole."""
-    import contextlib
-    import shutil
-
-    destination = os.path.realpath(path)  # through a link, not over it
-    draft = os.path.join(os.path.dirname(destination), f".scarecrow-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(destination, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, destination)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(draft)
+    atomic.write(path, safetensors.numpy.save(contents.tensors, metadata))
 
 
 def read(path: Path) -> Contents:

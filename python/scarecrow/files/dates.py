@@ -1,0 +1,106 @@
+"""Dates as people write them: 2024-04-03, 3.4.24, 04/03/2024 6:30 PM, Apr 3, 2024."""
+
+from __future__ import annotations
+
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+ORDERS = ("dmy", "mdy", "ymd")
+
+# In English whatever the locale, which is not so of `strptime`.
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {"sept": 9} | {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelling in (name, name[:3])
+}
+_CLOCK = (
+    r"(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:z|utc|gmt)?\s*(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?"
+)
+_FIELD = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+_BETWEEN = r"(?:[-/]|[.,]?\s+|[.,])"
+_MOMENT = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?"
+    rf"{_FIELD}{_BETWEEN}{_FIELD}(?:{_BETWEEN}{_FIELD})?\.?(?:(?:t|,?\s+){_CLOCK})?"
+)
+_TIME = re.compile(rf"(?=\d\d?:){_CLOCK}")
+_NOTHING = (math.nan,) * len(ORDERS)
+
+
+def order_of(date_format: str) -> str:
+    """Return the one of `ORDERS` that a format for `strptime` is nearest to."""
+    first = re.search(r"%([dmbByY])", date_format)
+    return {"d": "dmy", "y": "ymd"}.get(first[1].lower() if first else "y", "mdy")
+
+
+def date_readings(text: str, date_format: str | None = None) -> tuple[float, ...]:
+    """Return the seconds since 1970 that some text means under each of `ORDERS`, or NaN.
+
+    A moment without a zone is in UTC, and a time alone is on the first day of 1970.
+    """
+    readings = _usual_readings(text.lower()) if len(text) < 64 else _NOTHING
+    if date_format:
+        with suppress(ValueError):
+            moment = datetime.strptime(text, date_format)
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            given = dict(zip(ORDERS, readings, strict=True)) | {order_of(date_format): seconds}
+            return tuple(given.values())
+    return readings
+
+
+def year_may_lead(texts: list[str]) -> bool:
+    """Return whether dates such as 24-04-03 could start with the year, which varies least."""
+    fields = [found.groups() for text in texts if (found := _MOMENT.fullmatch(text.lower()))]
+    return len({each[0] for each in fields}) < len({each[2] for each in fields})
+
+
+def _usual_readings(text: str) -> tuple[float, ...]:
+    if found := _TIME.fullmatch(text):
+        return (_time_of_day(found),) * len(ORDERS)
+    if not (found := _MOMENT.fullmatch(text)):
+        return _NOTHING
+    fields, clock = [field for field in found.groups()[:3] if field], _time_of_day(found)
+    if len(fields) == 2:  # a month of a year
+        year, month = sorted(fields, key=lambda field: not (field.isdigit() and len(field) == 4))
+        is_month = len(year) == 4 and (month.isalpha() or (len(month) == 2 and "." not in text))
+        return (_midnight(year, month, "1") + clock,) * len(ORDERS) if is_month else _NOTHING
+    first, second, third = fields
+    if first.isalpha():
+        return (_midnight(third, first, second) + clock,) * len(ORDERS)
+    if len(first) == 4:
+        return (_midnight(first, second, third) + clock,) * len(ORDERS)
+    if second.isalpha():
+        return (_midnight(third, second, first) + clock,) * len(ORDERS)
+    ways = (third, second, first), (third, first, second), (first, second, third)
+    return tuple(_midnight(*way) + clock for way in ways)
+
+
+def _midnight(year: str, month: str, day: str) -> float:
+    try:
+        number = int(year)
+        if len(year) == 2:  # as in POSIX
+            number += 2000 if number < 69 else 1900
+        if number < 1000:
+            return math.nan
+        return datetime(
+            number, _MONTH_NUMBERS.get(month) or int(month), int(day), tzinfo=UTC
+        ).timestamp()
+    except ValueError:
+        return math.nan
+
+
+def _time_of_day(found: re.Match[str]) -> float:
+    if not found["hour"]:
+        return 0
+    hour = int(found["hour"])
+    if hour > (12 if found["half"] else 24):
+        return math.nan
+    if found["half"]:
+        hour = hour % 12 + 12 * (found["half"] == "p")
+    minutes = 60 * hour + int(found["minute"])
+    if zone := found["zone"]:
+        minutes -= 60 * int(zone) + int(zone[0] + (found["zone_minute"] or "0"))
+    return 60 * minutes + float((found["second"] or "0").replace(",", "."))

@@ -1,0 +1,49 @@
+"""What a user should know about how a file was read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from scarecrow import checks
+from scarecrow.arrays import Rows
+
+_MOST_EXAMPLES = 5
+
+
+@dataclass
+class _Tally:
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+class Notes:
+    """Sentences, each with a count of rows and the first few of their places.
+
+    Args:
+        unit: "line" or "row".
+    """
+
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+        self._tallies: dict[str, _Tally] = {}
+
+    def place(self, line: int) -> str:
+        """Return "line 7", or "row 7"."""
+        return f"{self._unit} {line}"
+
+    def add(self, sentence: str, lines: Sequence[int] | Rows, cells: Sequence[str] = ()) -> None:
+        """Count some rows towards a sentence, whose first "{rows}" stands for how many."""
+        if not len(lines):
+            return
+        tally = self._tallies.setdefault(sentence, _Tally())
+        tally.count += len(lines)
+        for number, line in enumerate(lines[: _MOST_EXAMPLES - len(tally.examples)]):
+            shown = f" ({cells[number][:40]!r})" if len(cells) else ""
+            tally.examples.append(self.place(line) + shown)
+
+    def __iter__(self) -> Iterator[str]:
+        for sentence, tally in self._tallies.items():
+            counted = sentence.replace("{rows}", checks.plural(tally.count, "row"), 1)
+            more = ", ..." if tally.count > len(tally.examples) else "."
+            yield f"{counted}: {', '.join(tally.examples)}{more}"

@@ -1,0 +1,65 @@
+"""A column of numbers or dates, under each convention that it might follow."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarecrow.estimators.table.cells import GAP_WORDS, Reading
+from scarecrow.files.dates import ORDERS, date_readings
+from scarecrow.files.numbers import MARKS, number_readings, plain_readings
+
+# Past this share of the cells, those that break the best convention are no longer slips.
+_MOST_SLIPS = 0.05
+
+
+class Spellings:
+    """The readings of some cells.
+
+    Args:
+        cells: Trimmed text.
+        kind: "number" or "date".
+    """
+
+    def __init__(self, cells: NDArray[Any], kind: str, date_format: str | None = None) -> None:
+        self.cells, self.kind = cells, kind
+        self.conventions: tuple[str, ...] = MARKS if kind == "number" else ORDERS
+        values = plain_readings(cells) if kind == "number" else None
+        if values is None:
+            parse = (
+                number_readings
+                if kind == "number"
+                else partial(date_readings, date_format=date_format)
+            )
+            parsed = {text: parse(text) for text in set(cells.tolist())}
+            values = np.array([parsed[text] for text in cells.tolist()], np.float64)
+            values = values.reshape(-1, len(self.conventions)).T
+        self._values = dict(zip(self.conventions, values, strict=True))
+        self._read = np.asarray(~np.isnan(values).all(axis=0))
+
+    def favourites(self) -> list[str]:
+        """Return the conventions that the cells speak for: all of them, if they do not say."""
+        misses = {name: np.isnan(each[self._read]).sum() for name, each in self._values.items()}
+        fewest, read = min(misses.values()), self._read.sum()
+        if fewest > 1 + _MOST_SLIPS * read:
+            return [name for name in misses if misses[name] < read]
+        return [name for name in misses if misses[name] == fewest]
+
+    def doubts(self, conventions: list[str]) -> NDArray[np.bool_]:
+        """Return which cells these conventions read differently."""
+        values = np.array([self._values[name] for name in conventions])
+        return np.asarray(np.fmax.reduce(values) > np.fmin.reduce(values))
+
+    def reading(self, convention: str | None = None) -> Reading:
+        """Return the values. A cell that breaks the convention is read by the first that can."""
+        values = self._values[convention or self.conventions[0]]
+        for other in self._values.values():
+            values = np.where(np.isnan(values), other, values)
+        strays = ~self._read
+        strays[strays] = [
+            bool(text) and text.lower() not in GAP_WORDS for text in self.cells[strays]
+        ]
+        return Reading(values, strays)
