@@ -9,6 +9,7 @@ from pathlib import Path
 # Left out: tests that cap or measure the process's memory, which the sanitizer's shadow would
 # exceed, and those that spend their time in other libraries.
 LEFT_OUT = ["process", "against_pytorch", "examples", "estimator_checks"]
+LEFT_OUT += ["files", "command_line", "page", "plot"]
 
 
 def library(name):

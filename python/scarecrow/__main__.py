@@ -1,0 +1,6 @@
+"""`python -m scarecrow` is the `scarecrow` command."""
+
+from scarecrow.cli import run
+
+if __name__ == "__main__":
+    run()

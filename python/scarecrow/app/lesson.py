@@ -1,0 +1,84 @@
+"""One training run, at a pace that can be watched."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from threading import Event
+
+import numpy as np
+
+from scarecrow.estimators.table.recipes import EFFORTS
+from scarecrow.estimators.table.single import Design, fit_design
+from scarecrow.study.dataset import Dataset
+from scarecrow.study.division import divide
+from scarecrow.study.scores import outputs_of, score
+from scarecrow.study.training import new_model
+
+_FRAME_SECONDS = 0.15
+_MOST_SCORED_ROWS = 2000
+
+
+class Lesson:
+    """A model that learns a step at a time: an epoch, or for the automatic one a kind of network.
+
+    Args:
+        design: None for the automatic model.
+        stop: Ends the run.
+
+    Attributes:
+        history: The loss, and the `score`, on the training and the validation rows.
+    """
+
+    def __init__(self, data: Dataset, design: Design | None, stop: Event) -> None:
+        self.data, self.design, self.stop = data, design, stop
+        self.division = divide(data, seed=0)
+        self.model = new_model(data, random_state=0, progress=False)
+        self.score = "accuracy" if data.classifies else "r2"
+        self.history: dict[str, list[float]] = defaultdict(list)
+        self.unit = "epoch" if design else "kind of network"
+        self.total = design.epochs if design else sum(map(len, EFFORTS[self.model.effort]))
+
+    @property
+    def done(self) -> int:
+        """How many steps have been taken."""
+        return len(self.history["loss"])
+
+    def frames(self, seconds: float) -> Iterator[None]:
+        """Train, for at least so long, and pause whenever a new picture is due."""
+        start, due = time.monotonic(), 0.0
+        for _ in self._steps():
+            self.model._origin = self.data.origin._asdict()
+            if time.monotonic() >= due:
+                yield
+                due = time.monotonic() + _FRAME_SECONDS
+            if self.done < self.total:
+                self.stop.wait(start + seconds * (self.done + 1) / self.total - time.monotonic())
+
+    def _steps(self) -> Iterator[None]:
+        data, (training, test, _) = self.data, self.division
+        if self.design:
+            for epoch in fit_design(
+                self.model, self.design, data.inputs, data.y, (training, test), self.stop
+            ):
+                for name, values in epoch.items():
+                    self.history[name] += values
+                yield
+            return
+        random = np.random.default_rng(0)
+        samples = [random.permutation(rows)[:_MOST_SCORED_ROWS] for rows in (training, test)]
+        for _ in self.model.fit_in_stages(data.take(training), data.y[training], stop=self.stop):
+            for prefix, rows in zip(("", "val_"), samples, strict=True):
+                found = score(
+                    self.model, outputs_of(self.model, data.take(rows)), data.y[rows]
+                ).model
+                # In the units of a network's own loss.
+                loss = (
+                    found["log_loss"]
+                    if data.classifies
+                    else found["rmse"] ** 2 / data.y[training].var()
+                )
+                self.history[prefix + "loss"].append(loss)
+                self.history[prefix + self.score].append(found[self.score])
+            yield

@@ -1,0 +1,233 @@
+"""What the page does when its controls are used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import gradio as gr
+import numpy as np
+
+from scarecrow import checks
+from scarecrow.app import views
+from scarecrow.app.controls import OWN, PACES, Controls
+from scarecrow.app.examples import EXAMPLES
+from scarecrow.app.lesson import Lesson
+from scarecrow.app.visit import MOST_FORM_FIELDS, Visit, predict_row
+from scarecrow.errors import DivergenceError
+from scarecrow.estimators.table.single import Design
+from scarecrow.files.options import Options
+from scarecrow.study import describing
+from scarecrow.study.dataset import gaps_of
+from scarecrow.study.html import part
+
+Values: TypeAlias = dict[Any, Any]  # by component
+
+_MISTAKES = (ValueError, OSError, MemoryError)
+_QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+_DESIGN_LIMITS = {"layers": 10, "neurons": 1024, "epochs": 10_000, "batch_size": 1_000_000}
+_MOST_CHOICES = 500
+
+
+class Page:
+    """The controls, wired up.
+
+    Args:
+        folder: For examples and models.
+        start: A file to show at first.
+    """
+
+    def __init__(self, folder: Path, start: Path | None) -> None:
+        self._folder, self._start = folder, start
+        with gr.Blocks(title="scarecrow", analytics_enabled=False, fill_width=True) as self.blocks:
+            self._controls = controls = Controls()
+            self._visit, self._finished = gr.State(Visit), gr.State(0)
+            with controls.form:
+                gr.render(self._visit, triggers=[self._finished.change], show_progress="hidden")(
+                    self._form
+                )
+            self._wire(controls)
+
+    def _wire(self, controls: Controls) -> None:
+        inputs = {self._visit, self._finished, *controls.lockable} - {controls.upload}
+        displays = [
+            value for value in vars(controls).values() if isinstance(value, gr.blocks.Block)
+        ]
+        outputs = {self._finished, *displays, *controls.lockable} - {controls.form}
+        on = partial(gr.on, inputs=inputs, outputs=outputs, **_QUIET)
+        on(self.blocks.load, self._open_start)
+        on(controls.example.input, self._open_example)
+        on(controls.upload.upload, self._open_upload, inputs=inputs | {controls.upload})
+        on(controls.reread.click, self._open)
+        on(
+            [controls.target.input, controls.dropped.input],
+            self._describe,
+            trigger_mode="always_last",
+        )
+        on([axis.input for axis in controls.axes], self._describe, trigger_mode="always_last")
+        on(controls.train.click, self._train, concurrency_limit=None)
+        controls.kind.change(
+            lambda kind: gr.Group(visible=kind == OWN),
+            controls.kind,
+            controls.design_panel,
+            **_QUIET,
+        )
+        controls.stop.click(lambda visit: visit.stop.set(), self._visit, queue=False, **_QUIET)
+
+    def _open_start(self, values: Values) -> Values:
+        values[self._visit].path = self._start
+        return self._open(values) if self._start else {self._finished: 0}
+
+    def _open_upload(self, values: Values) -> Values:
+        values[self._visit].path = Path(values[self._controls.upload])
+        return self._open(values) | {self._controls.example: None}
+
+    def _open_example(self, values: Values) -> Values:
+        controls, name = self._controls, values[self._controls.example]
+        example = EXAMPLES[name]
+        values[self._visit].path = path = self._folder / f"{name}.csv"
+        if not path.exists():
+            example.table().to_csv(path, index=False, float_format="%.10g")
+        settings = {each: each.value for each in controls.reading} | {controls.kind: OWN}
+        settings |= dict(zip(controls.design, example.design, strict=True))
+        return settings | self._open(values | settings, example.scatter)
+
+    def _open(self, values: Values, axes: tuple[str, str] | None = None) -> Values:
+        controls = self._controls
+        encoding, decimal, dates, missing, sheet, header = (
+            (values[each] or "").strip() for each in controls.reading
+        )
+        cleared = {controls.progress: "", controls.results: gr.Row(visible=False)}
+        try:
+            has_header = {"yes": True, "no": False}.get(header)
+            gaps = (missing,) if missing else ()
+            options = Options(
+                encoding or "utf-8", decimal or None, dates or None, gaps, has_header, sheet or None
+            )
+            table = values[self._visit].load(options)
+        except _MISTAKES as error:
+            return cleared | {
+                controls.status: views.problem(error),
+                controls.table: "",
+                controls.overview: gr.Row(visible=False),
+                controls.reading_panel: gr.Accordion(open="--" in str(error)),
+            }
+        names = [*table.values]
+        numbers = [
+            name
+            for name in names
+            if table.kinds[name] == "number" and not gaps_of(table.values[name]).all()
+        ]
+        chosen = {controls.target: names[-1], controls.dropped: []}
+        chosen |= dict(zip(controls.axes, axes or [*numbers, *names[::-1], *names], strict=False))
+        menus = {menu: gr.Dropdown(names, value=value) for menu, value in chosen.items()}
+        return cleared | menus | self._describe(values | chosen)
+
+    def _describe(self, values: Values) -> Values:
+        controls, visit = self._controls, values[self._visit]
+        shown = {
+            controls.table: views.plain_table(visit.sheet) if visit.sheet else "",
+            controls.progress: "",
+        }
+        try:
+            data = visit.dataset(values[controls.target], values[controls.dropped] or [])
+        except _MISTAKES as error:
+            return shown | {
+                controls.status: views.problem(error),
+                controls.overview: gr.Row(visible=False),
+            }
+        return shown | {
+            controls.status: part("remarks", [describing.task_sentence(data)], "status"),
+            controls.overview: gr.Row(visible=True),
+            controls.scatter: views.scatter(data, *(values[axis] for axis in controls.axes)),
+            controls.columns: part("columns", data),
+        }
+
+    def _train(self, values: Values) -> Iterator[Values]:
+        controls, visit = self._controls, values[self._visit]
+        visit.stop.clear()
+        yield self._locked(True) | {controls.status: part("remarks", ["Training..."], "status")}
+        try:
+            data = visit.dataset(values[controls.target], values[controls.dropped] or [])
+            lesson = Lesson(data, self._design(values), visit.stop)
+            hidden = {
+                controls.results: gr.Row(visible=False),
+                controls.overview: gr.Row(visible=False),
+            }
+            for _ in lesson.frames(PACES[values[controls.pace]]):
+                yield self._frame(lesson, "Training") | hidden
+                hidden = {}
+            summary, path = visit.conclude(lesson, self._folder)
+            ending = self._frame(lesson, "Stopped" if visit.stop.is_set() else "Finished") | {
+                controls.results: gr.Row(visible=True),
+                controls.summary: summary,
+                controls.download: str(path),
+                self._finished: values[self._finished] + 1,
+            }
+        except DivergenceError:
+            ending = {
+                controls.status: views.problem("The network's numbers overflowed. Lower the rate.")
+            }
+        except _MISTAKES as error:
+            ending = {controls.status: views.problem(error)}
+        except Exception:
+            yield self._locked(False)
+            raise
+        yield self._locked(False) | ending
+
+    def _design(self, values: Values) -> Design | None:
+        if values[self._controls.kind] != OWN:
+            return None
+        design = Design(*(values[each] for each in self._controls.design))
+        for name, most in _DESIGN_LIMITS.items():
+            checks.whole(name.replace("_", " ").capitalize(), getattr(design, name), 1, most)
+        checks.real("Rate", design.rate, above=0)
+        return design
+
+    def _locked(self, locked: bool) -> Values:
+        states = dict.fromkeys(self._controls.lockable, not locked) | {self._controls.stop: locked}
+        return {control: gr.update(interactive=state) for control, state in states.items()}
+
+    def _frame(self, lesson: Lesson, state: str) -> Values:
+        return {
+            self._controls.status: views.status(lesson, state),
+            self._controls.progress: views.progress(lesson),
+            self._controls.table: views.coloured_table(lesson),
+        }
+
+    @staticmethod
+    def _form(visit: Visit) -> None:
+        """Make a field for each input, filled in from a validation row."""
+        if (lesson := visit.lesson) is None:
+            return
+        more = f" (by its first {MOST_FORM_FIELDS} columns)" * (
+            len(lesson.data.inputs) > MOST_FORM_FIELDS
+        )
+        gr.HTML(
+            f"<h2>Predict one row{more}</h2>", elem_classes="scarecrow", apply_default_css=False
+        )
+        levels, fields = lesson.model._encoding.levels(), list[Any]()
+        with gr.Row(elem_id="form"):
+            for name, cell in [*lesson.data.take(lesson.division.test[:1]).items()][
+                :MOST_FORM_FIELDS
+            ]:
+                value = None if gaps_of(cell)[0] else cell[0]
+                look: dict[str, Any] = {"label": name, "min_width": 130, "interactive": True}
+                if name in levels:
+                    choices = sorted(filter(None, levels[name][:_MOST_CHOICES]))
+                    fields.append(
+                        gr.Dropdown(choices, value=value, allow_custom_value=True, **look)
+                    )
+                elif cell.dtype.kind == "M":
+                    fields.append(
+                        gr.Textbox(value and str(np.datetime_as_string(value, "auto")), **look)
+                    )
+                else:
+                    fields.append(
+                        gr.Number(value if value is None or value % 1 else int(value), **look)
+                    )
+        button = gr.Button("Predict", variant="primary")
+        answer = gr.HTML(elem_id="answer", elem_classes="scarecrow", apply_default_css=False)
+        button.click(partial(predict_row, lesson), fields, answer, **_QUIET)

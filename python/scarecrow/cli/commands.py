@@ -1,0 +1,184 @@
+"""The commands. Each imports its libraries itself, so that `--help` is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+import scarecrow as sc
+from scarecrow import atomic
+from scarecrow.cli.arguments import (
+    Data,
+    DateFormat,
+    Decimal,
+    Encoding,
+    Header,
+    Json,
+    Missing,
+    Model,
+    Sheet,
+    check_paths,
+)
+from scarecrow.cli.printing import say, say_all, say_table
+from scarecrow.cli.train import say_scores, train
+from scarecrow.errors import needing_extra
+from scarecrow.files.options import Options
+
+if TYPE_CHECKING:
+    from scarecrow.estimators.table.model import TableModel
+
+commands = Typer(
+    help="Train a model on a table, see how good it is, and use it.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+commands.command()(train)
+
+
+def _table_model(path: Path) -> "TableModel":
+    from scarecrow.estimators.table.model import TableModel
+
+    model = sc.load(path)
+    if not isinstance(model, TableModel):
+        raise ValueError(f"{path} is a plain network, which knows no columns. Use it with sc.load.")
+    return model
+
+
+@commands.command()
+def predict(
+    model: Model,
+    data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="By default, standard output.")
+    ] = None,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+    header: Header = None,
+    sheet: Sheet = None,
+) -> None:
+    """Write a file's rows as CSV, with predictions added."""
+    options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
+    check_paths([model, data], [output])
+    from scarecrow.files.table import NOT_TEXT
+    from scarecrow.study.applying import predict_file
+
+    if output and output.suffix.lower() in (*NOT_TEXT, ".gz"):
+        raise ValueError(
+            f"Predictions are written as CSV, so {output.name} needs a name like {output.stem}.csv."
+        )
+    if output is None:
+        notes = predict_file(_table_model(model), data, options, sys.stdout.buffer)
+    else:
+        with atomic.replacing(output) as file:
+            notes = predict_file(_table_model(model), data, options, file)
+    say_all(notes, "Note", sys.stderr)
+
+
+@commands.command()
+def evaluate(
+    model: Model,
+    data: Data,
+    target: Annotated[
+        str | None, Option(help="By default, the one it was trained on.", metavar="COLUMN")
+    ] = None,
+    as_json: Json = False,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+    header: Header = None,
+    sheet: Sheet = None,
+) -> None:
+    """Score a model on rows whose answers are known."""
+    options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
+    check_paths([model, data], [])
+    from scarecrow.study.applying import evaluate_file
+
+    loaded = _table_model(model)
+    scores, notes = evaluate_file(loaded, data, options, target)
+    stream = sys.stderr if as_json else sys.stdout
+    say_all(notes, "Note", stream)
+    if as_json:
+        task = "classification" if scores.counts else "regression"
+        facts = {"task": task, "rows": scores.rows, "columns": loaded.column_types_}
+        print(
+            json.dumps(
+                facts | {"scores": scores.model, "baseline": scores.baseline, "notes": notes}
+            )
+        )
+    else:
+        say_scores(scores, f"of {data.name}", stream)
+
+
+@commands.command()
+def info(
+    model: Annotated[Path | None, Argument(help="A saved model.", show_default=False)] = None,
+) -> None:
+    """Describe a model, or this installation."""
+    if model is None:
+        for name, value in sc.info().items():
+            shown = (
+                ", ".join(value) if isinstance(value, list) else "none" if value is None else value
+            )
+            say(f"{name.replace('_', ' ')}: {shown}", sys.stdout)
+        return
+    check_paths([model], [])
+    loaded = sc.load(model)
+    if isinstance(loaded, sc.Sequential | sc.Ensemble):
+        print(loaded.summary())
+    else:
+        _describe(loaded)
+
+
+def _describe(model: Any) -> None:
+    from scarecrow.study.describing import convention_name
+    from scarecrow.study.origin import Origin
+
+    origin, out = Origin.of(model), sys.stdout
+    what = (
+        f"one of {', '.join(map(str, model.classes_))}"
+        if hasattr(model, "classes_")
+        else "a number"
+    )
+    say(f"Predicts {origin.target or 'its target'}: {what}", out)
+    kinds = {
+        name: model.column_types_.get(name, "ignored")
+        for name in origin.names
+        if name != origin.target
+    }
+    say_table(
+        [
+            (name, kind, convention_name(origin.conventions.get(name)))
+            for name, kind in kinds.items()
+        ],
+        "<<<",
+        out,
+    )
+    parameters = sum(net.parameter_count for net in model.networks_)
+    say(f"Networks: {len(model.networks_)}, with {parameters:,} parameters in all", out)
+    if model.oof_scores_:
+        scores = ", ".join(f"{name} {value:.4g}" for name, value in model.oof_scores_.items())
+        say(f"Out of fold, in training: {scores}", out)
+
+
+@commands.command()
+def app(
+    data: Annotated[
+        Path | None, Argument(help="A table to start with.", show_default=False)
+    ] = None,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="By default, the first free one from 7860.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+) -> None:
+    """Watch a network learn, on a page that only this computer can reach."""
+    check_paths([data] if data else [], [])
+    with needing_extra("The page", "app"):
+        from scarecrow.app.server import serve
+
+    serve(data, port, browser)

@@ -1,0 +1,188 @@
+"""The `train` command."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
+
+from typer import Option
+
+from scarecrow import atomic, checks
+from scarecrow.cli.arguments import (
+    Data,
+    DateFormat,
+    Decimal,
+    Encoding,
+    Header,
+    Json,
+    Missing,
+    Sheet,
+    check_paths,
+)
+from scarecrow.cli.printing import say, say_all, say_table
+from scarecrow.files.options import Options
+
+if TYPE_CHECKING:
+    from scarecrow.study.dataset import Dataset
+    from scarecrow.study.scores import Scores
+
+_CORRECTING, _TRAINING = "Correcting a guess", "Training"
+
+
+def _correction(text: str, metavar: str = "COLUMN", *names: str) -> object:
+    return Option(*names, help=text, metavar=metavar, rich_help_panel=_CORRECTING)
+
+
+def train(
+    data: Data,
+    target: Annotated[
+        str, Option(help="What to predict: a name, or a position from 1.", metavar="COLUMN")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="Where to save the model.")],
+    report: Annotated[Path | None, Option(help="Also write a page of scores and pictures.")] = None,
+    as_json: Json = False,
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        _correction("classification or regression.", "TASK"),
+    ] = None,
+    drop: Annotated[list[str] | None, _correction("Leave it out. Repeat for more.")] = None,
+    types: Annotated[
+        list[str] | None, _correction("number, category, date or ignored.", "NAME=KIND", "--type")
+    ] = None,
+    group: Annotated[
+        str | None, _correction("Keep each customer, say, on one side of every split.")
+    ] = None,
+    time: Annotated[
+        str | None, _correction("Learn from the past, and score on the future.")
+    ] = None,
+    effort: Annotated[
+        Literal["low", "medium", "high"],
+        Option(help="More is slower and better.", rich_help_panel=_TRAINING),
+    ] = "medium",
+    time_limit: Annotated[
+        float | None,
+        Option(help="The most for a fit.", metavar="SECONDS", rich_help_panel=_TRAINING),
+    ] = None,
+    refit: Annotated[
+        bool,
+        Option(
+            "--refit", help="After scoring, train again on all the rows.", rich_help_panel=_TRAINING
+        ),
+    ] = False,
+    seed: Annotated[
+        int,
+        Option(
+            min=0,
+            max=2**32 - 1,
+            metavar="NUMBER",
+            help="For the split and the networks.",
+            rich_help_panel=_TRAINING,
+        ),
+    ] = 0,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    missing: Missing = None,
+    header: Header = None,
+    sheet: Sheet = None,
+) -> None:
+    """Train a model on a table, score it on rows that it has not seen, and save it."""
+    options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
+    check_paths([data], [output, report])
+    if time_limit is not None:
+        checks.real("--time-limit", time_limit, above=0)
+    import numpy as np
+
+    from scarecrow.files.table import TABLES
+    from scarecrow.study import describing, training
+    from scarecrow.study.division import divide
+
+    for path in filter(None, (output, report)):
+        if path.suffix.lower() in TABLES:
+            raise ValueError(
+                f"{path.name} is a name for a table. Use .safetensors for the model, and "
+                ".html for a report."
+            )
+    if report:
+        from scarecrow.study.report import report as write_report
+
+    dataset = _read(data, options, target, task, drop or [], types or [], group, time)
+    division, stream = divide(dataset, seed), sys.stderr if as_json else sys.stdout
+    say(describing.task_sentence(dataset), stream)
+    say_table([("column", "read as", ""), *describing.column_table(dataset)], "<<<", stream)
+    say_all(dataset.notes, "Note", stream)
+
+    settings = {"effort": effort, "time_limit": time_limit, "random_state": seed}
+    say(f"Training on {len(division.training):,} rows...", stream)
+    model = training.fit(dataset, division.training, **settings)
+    outcome = training.assess(dataset, division, model)
+    say_scores(outcome.scores, f"({division.how}) that played no part in training", stream)
+    say_all(outcome.warnings, "Warning", stream)
+    if refit:
+        say(f"Training again on all {len(dataset.y):,} rows...", stream)
+        model = training.fit(dataset, np.arange(len(dataset.y)), **settings)
+    model.save(output)
+    say(f"Saved the model to {output}", stream)
+    if report:
+        atomic.write(report, write_report(outcome).encode(errors="replace"))
+        say(f"Saved the report to {report}", stream)
+    if as_json:
+        facts = {
+            "task": dataset.task,
+            "target": dataset.target,
+            "rows": len(dataset.y),
+            "test_rows": len(division.test),
+            "columns": dataset.kinds,
+            "scores": outcome.scores.model,
+            "baseline": outcome.scores.baseline,
+            "notes": dataset.notes,
+            "warnings": outcome.warnings,
+        }
+        print(json.dumps(facts))
+
+
+def _read(
+    path: Path,
+    options: Options,
+    target: str,
+    task: str | None,
+    drop: list[str],
+    types: list[str],
+    group: str | None,
+    time: str | None,
+) -> "Dataset":
+    from scarecrow.estimators.table.guessing import KINDS
+    from scarecrow.files.names import Finder
+    from scarecrow.study.dataset import make_dataset
+    from scarecrow.study.sheet import read_sheet
+
+    given = [(target, "number", "--target")] if task == "regression" else []
+    for setting in types:
+        name, _, kind = setting.rpartition("=")
+        if not name:
+            raise ValueError(f"--type must be NAME=KIND, such as zip=category, not {setting!r}.")
+        given.append(
+            (
+                name,
+                checks.choice(f"The kind in --type {name}", kind.strip().lower(), KINDS),
+                "--type",
+            )
+        )
+    given += [(group, "category", "--group")] if group and group != target else []
+    # A column that splits the rows must be read, even if it is not to be learned from.
+    given += [(name, "ignored", "--drop") for name in drop if name not in (group, time)]
+    is_position = target.isdecimal() and len(target) < 4
+    sheet = read_sheet(path, options, [] if is_position else [target], given)
+    finder = Finder(sheet.origin.names)
+    group, time = (
+        name and finder.require(name, option)
+        for name, option in ((group, "--group"), (time, "--time"))
+    )
+    dropped = [finder.get(name) or name for name in drop]
+    return make_dataset(sheet, finder.require(target, "--target"), task, group, time, dropped)
+
+
+def say_scores(scores: "Scores", which: str, stream: TextIO) -> None:
+    """Print the scores beside the baseline's."""
+    say(f"Scores on {checks.plural(scores.rows, 'row')} {which}:", stream)
+    say_table([("", "model", scores.baseline_name), *scores.table()], "<>>", stream)

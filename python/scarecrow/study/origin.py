@@ -1,0 +1,31 @@
+"""What a model remembers of the file that it was trained on."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Self
+
+from scarecrow.estimators.table.model import TableModel
+
+
+class Origin(NamedTuple):
+    """It is saved with the model, so that even one new row is read as the training rows were.
+
+    Attributes:
+        names: All the file's columns, in order.
+        has_header: If not, later files are matched by position.
+        conventions: The decimal mark, or the order of dates, of each column that showed one.
+    """
+
+    target: str | None
+    names: list[str]
+    has_header: bool
+    conventions: dict[str, str]
+    date_format: str | None
+    missing: list[str]
+
+    @classmethod
+    def of(cls, model: TableModel) -> Self:
+        """Return a model's. One that was fitted from Python knows only its columns."""
+        if model._origin:
+            return cls(**model._origin)
+        return cls(None, list(model.column_types_), model._encoding.named, {}, None, [])

@@ -1,0 +1,61 @@
+"""Training a model on a dataset, and scoring it on rows that it never met."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from scarecrow.arrays import Doubles, Rows
+from scarecrow.estimators.table.classifier import TableClassifier
+from scarecrow.estimators.table.model import TableModel
+from scarecrow.estimators.table.regressor import TableRegressor
+from scarecrow.study.dataset import Dataset
+from scarecrow.study.division import Division, folds
+from scarecrow.study.leaks import telling_columns
+from scarecrow.study.scores import Scores, outputs_of, score
+
+_FEW_TEST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A model, with its outputs and scores on the test rows, and reasons to doubt them."""
+
+    data: Dataset
+    division: Division
+    model: TableModel
+    outputs: Doubles
+    scores: Scores
+    warnings: list[str]
+
+
+def new_model(data: Dataset, **settings: Any) -> TableModel:
+    """Return a model that is yet to be fitted, and takes the columns as they have been read."""
+    kind = TableClassifier if data.classifies else TableRegressor
+    return kind(column_types={name: data.kinds[name] for name in data.inputs}, **settings)
+
+
+def fit(data: Dataset, rows: Rows, **settings: Any) -> TableModel:
+    """Return a model of some rows, which remembers how their file was read."""
+    model = new_model(data, cv=folds(data, rows), **settings)
+    model.fit(
+        data.take(rows), data.y[rows], groups=None if data.groups is None else data.groups[rows]
+    )
+    model._origin = data.origin._asdict()
+    return model
+
+
+def assess(data: Dataset, division: Division, model: TableModel) -> Outcome:
+    """Score a model of the training rows on the test rows."""
+    outputs = outputs_of(model, data.take(division.test))
+    scores = score(model, outputs, data.y[division.test])
+    warnings = [
+        f"{name!r} alone almost determines {data.target!r}. If it will not be known when you "
+        "predict, leave it out with --drop."
+        for name in telling_columns(data)
+    ]
+    if not scores.beats_baseline:
+        warnings.append("The model does no better than the baseline.")
+    if scores.rows < _FEW_TEST_ROWS:
+        warnings.append(f"With only {scores.rows} rows to score on, the scores are rough.")
+    return Outcome(data, division, model, outputs, scores, warnings)
