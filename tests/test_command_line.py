@@ -347,6 +347,7 @@ def test_a_model_from_python(command):
         ("train data.csv --target price -o m --time-limit 0", "--time-limit must be"),
         ("train few.csv --target price -o m", "at least 10"),
         ("predict data.csv data.csv", "not a model"),
+        ("predict model serial.csv", "'Sold' should hold dates"),
         ("predict model few.csv", "lacks 'kind'"),
         ("predict model data.csv -o model", "would overwrite"),
         ("predict model data.csv -o out.xlsx", "written as CSV"),
@@ -356,6 +357,7 @@ def test_a_model_from_python(command):
 def test_a_mistake_is_one_line_and_changes_no_file(command, models, arguments, message):
     TABLE.to_csv("data.csv", index=False)
     TABLE[:5].drop(columns="kind").to_csv("few.csv", index=False)
+    TABLE.assign(Sold=45000 + TABLE.id).to_csv("serial.csv", index=False)
     os.link("data.csv", "link")
     os.link(models / "number", "model")
     sc.mlp([2, 1]).save("network")

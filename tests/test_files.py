@@ -314,14 +314,21 @@ def test_numbers_read_back_as_python_formats_them(random):
 
 @pytest.mark.parametrize(
     ("text", "value"),
-    [("12 %", 0.12), ("1,00,000", 1e5), ("5-", -5), ("-$.5", -0.5), ("1'250", 1250)],
+    [
+        ("12 %", 0.12),
+        ("1,00,000", 1e5),
+        ("5-", -5),
+        ("-$.5", -0.5),
+        ("1'250", 1250),
+        ("\uff11\uff12", 12),
+    ],
 )
 def test_more_numbers(text, value):
     assert number_readings(text)[0] == value
 
 
 @pytest.mark.parametrize(
-    "text", ["1_0", "1-2", "--1", "(1", "1.2.3", "14.6 9", "1e999", "inf", "0x10", "$"]
+    "text", ["1_0", "1-2", "--1", "(1", "1.2.3", "14.6 9", "1e999", "inf", "0x10", "10²", "$"]
 )
 def test_what_is_no_number(text):
     assert np.isnan(number_readings(text)).all()

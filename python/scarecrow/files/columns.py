@@ -21,6 +21,8 @@ from scarecrow.files.table import Table
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
 _SAMPLE_CELLS = 2000
+# If most cells cannot be read, and they are more than this many kinds, the column is another.
+_MOST_STRAYS = 3
 
 
 def without_missing(cells: NDArray[Any], missing: Sequence[str]) -> NDArray[Any]:
@@ -82,6 +84,15 @@ class ColumnReader:
 
     def _values(self, name: str, column: Spellings, lines: Rows) -> NDArray[Any]:
         values, strays = column.reading(self.conventions.settled.get(name))
+        if (
+            strays.sum() > np.isfinite(values).sum()
+            and len(set(column.cells[strays])) > _MOST_STRAYS
+        ):
+            remedy = " Pass --date-format, such as '%d/%m/%Y'." * (column.kind == "date")
+            raise ValueError(
+                f"Column {name!r} should hold {column.kind}s, but mostly has cells such as "
+                f"{column.cells[strays][0][:60]!r}, on {self._notes.place(lines[strays][0])}.{remedy}"
+            )
         self._notes.add(
             f"Took as missing, in {{rows}}, what is no {column.kind} in column {name!r}",
             lines[strays],

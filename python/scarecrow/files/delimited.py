@@ -48,7 +48,10 @@ def _transcode(path: Path, copy: Path, encoding: str) -> tuple[str, bool]:
             chunk = first.removeprefix("\ufeff")
             while chunk:
                 if "\0" in chunk:
-                    raise UnicodeError
+                    raise ValueError(
+                        f"{path.name} has zero bytes in it, so is not text or "
+                        "needs --encoding utf-16."
+                    )
                 out.write(chunk)
                 chunk = text.read(_CHUNK)
         except UnicodeError:

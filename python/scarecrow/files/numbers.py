@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(\d*))?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,(\d*))?"),
 }
-_LOOKALIKES = str.maketrans("\u2212\u2013\u2019\xa0\u202f\u2009", "--'   ")
+_LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _TWO_WAY = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _NOTHING = math.nan, math.nan
@@ -32,6 +33,11 @@ _NOTHING = math.nan, math.nan
 
 def number_readings(text: str) -> tuple[float, ...]:
     """Return what some text means under each of `MARKS`, or NaN."""
+    if not text.isascii():  # NFKC has the wide digits and the narrow spaces, but makes 10² 102
+        text = "".join(
+            each if unicodedata.category(each) == "No" else unicodedata.normalize("NFKC", each)
+            for each in text[:64]
+        )
     found = len(text) < 64 and _NUMBER.fullmatch(text.translate(_LOOKALIKES))
     if not found or not (sign := _SIGNS.get(found["open"] + found["sign"] + found["close"])):
         return _NOTHING
