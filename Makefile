@@ -10,6 +10,7 @@ SCARECROW_CUDA ?= AUTO
 PIP := $(BIN)/python -m pip install --quiet
 # The OPENBLAS settings would slow the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
+TFJS := build/node/node_modules/@tensorflow/tfjs
 
 .PHONY: demo test sanitize bench bench-tables bench-kernels lint format clean
 
@@ -19,7 +20,7 @@ demo: $(VENV)/.built
 	done
 	@printf '\nTheir pictures are in pictures/\n'
 
-test: $(VENV)/.built $(VENV)/.group-test
+test: $(VENV)/.built $(VENV)/.group-test $(if $(shell command -v npm),$(TFJS))
 	$(BIN)/python -m pytest
 
 # The engine's tests again, with the native code built under AddressSanitizer and UBSan.
@@ -41,7 +42,7 @@ bench-kernels: $(VENV)/.group-build
 	cmake --build build/native
 	build/native/kernel_benchmark $(WORKLOADS)
 
-lint: $(VENV)/.group-lint $(VENV)/.built
+lint: $(VENV)/.group-lint $(VENV)/.built $(VENV)/.group-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -54,6 +55,9 @@ format: $(VENV)/.group-lint
 
 clean:
 	rm -rf build dist pictures .venv .venv-*
+
+$(TFJS):
+	npm install --prefix build/node --silent --ignore-scripts @tensorflow/tfjs@4.22.0
 
 # Dependency groups need pip 25.1.
 $(VENV)/.created:

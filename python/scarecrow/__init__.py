@@ -54,7 +54,10 @@ from scarecrow.training.trainer import Trainer
 from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
 
 if TYPE_CHECKING:
+    from scarecrow import export as export
     from scarecrow import plot as plot
+    from scarecrow.importing import from_torch
+    from scarecrow.importing.scikit_learn import from_sklearn
     from scarecrow.many.cross_validation import CrossValidation, cross_validate
     from scarecrow.many.jobs import Job
     from scarecrow.many.search import SearchResult, search
@@ -62,13 +65,16 @@ if TYPE_CHECKING:
 
 # Imported on first use, to keep `import scarecrow` quick.
 _LATER = {
-    "CrossValidation": "cross_validation",
-    "cross_validate": "cross_validation",
-    "Job": "jobs",
-    "SearchResult": "search",
-    "search": "search",
-    "train_many": "training",
+    "CrossValidation": "many.cross_validation",
+    "cross_validate": "many.cross_validation",
+    "Job": "many.jobs",
+    "SearchResult": "many.search",
+    "search": "many.search",
+    "train_many": "many.training",
+    "from_sklearn": "importing.scikit_learn",
+    "from_torch": "importing",
 }
+_MODULES = ("export", "plot")
 
 __version__ = _core.VERSION
 __all__ = [
@@ -125,6 +131,8 @@ __all__ = [
     "Trainer",
     "confusion_matrix",
     "cross_validate",
+    "from_sklearn",
+    "from_torch",
     "info",
     "load",
     "mlp",
@@ -138,13 +146,13 @@ system.configure()
 
 
 def __getattr__(name: str) -> object:
-    if name == "plot":
+    if name in _MODULES:
         return import_module(f"scarecrow.{name}")
     if name not in _LATER:
         raise AttributeError(f"module 'scarecrow' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"scarecrow.many.{_LATER[name]}"), name)
+    globals()[name] = value = getattr(import_module(f"scarecrow.{_LATER[name]}"), name)
     return value
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "plot"]
+    return [*__all__, "__version__", "export"]

@@ -2,8 +2,9 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
@@ -164,6 +165,41 @@ def _describe(model: Any) -> None:
     if model.oof_scores_:
         scores = ", ".join(f"{name} {value:.4g}" for name, value in model.oof_scores_.items())
         say(f"Out of fold, in training: {scores}", out)
+
+
+@commands.command()
+def export(
+    model: Annotated[Path, Argument(help="A saved model.", show_default=False)],
+    output: Annotated[Path, Option("--output", "-o", help="A file, or for tfjs a folder.")],
+    kind: Annotated[
+        Literal["onnx", "c", "tfjs"] | None,
+        Option("--format", help="By default onnx for .onnx, and c for .h."),
+    ] = None,
+    name: Annotated[str, Option(help="What the names in a C header start with.")] = "model",
+) -> None:
+    """Write a model for ONNX, C or TensorFlow.js."""
+    chosen = kind or {".onnx": "onnx", ".h": "c"}.get(output.suffix.lower())
+    if chosen is None:
+        raise ValueError(f"Cannot tell a format from {output}. Pass --format onnx, c or tfjs.")
+    if chosen != "tfjs":
+        check_paths([model], [output])
+    else:
+        check_paths(
+            [model],
+            [output / each for each in ("model.json", "weights.bin")]
+            if output.is_dir()
+            else [output],
+        )
+    loaded = sc.load(model)
+    writers = {
+        "onnx": sc.export.to_onnx,
+        "c": partial(sc.export.to_c, name=name),
+        "tfjs": sc.export.to_tfjs,
+    }
+    writers[chosen](loaded, output)  # type: ignore[operator]
+    say(f"Wrote {output}", sys.stdout)
+    if hasattr(loaded, "transform"):
+        say("It takes the numbers that sc.load(model).transform(table) returns.", sys.stdout)
 
 
 @commands.command()

@@ -91,7 +91,8 @@ class ColumnReader:
             remedy = " Pass --date-format, such as '%d/%m/%Y'." * (column.kind == "date")
             raise ValueError(
                 f"Column {name!r} should hold {column.kind}s, but mostly has cells such as "
-                f"{column.cells[strays][0][:60]!r}, on {self._notes.place(lines[strays][0])}.{remedy}"
+                f"{column.cells[strays][0][:60]!r}, on {self._notes.place(lines[strays][0])}."
+                + remedy
             )
         self._notes.add(
             f"Took as missing, in {{rows}}, what is no {column.kind} in column {name!r}",

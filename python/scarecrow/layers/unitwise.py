@@ -8,7 +8,7 @@ import numpy as np
 
 from scarecrow import _core, checks
 from scarecrow.arrays import Floats
-from scarecrow.layers.activations import ACTIVATIONS
+from scarecrow.layers.activations import ACTIVATIONS, ActivationLayer
 from scarecrow.layers.base import optional_size
 from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.parameters import ParameterLayer, Shapes
@@ -87,8 +87,11 @@ class LearnedActivationLayer(UnitwiseLayer):
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"activation": self._activation}
 
+    def _function(self) -> ActivationLayer:
+        return ACTIVATIONS[self._activation]()
+
     def _describe(self, blueprint: Blueprint) -> None:
-        parameter = ACTIVATIONS[self._activation]()._parameter
+        parameter = self._function()._parameter
         spec = _core.LayerSpec(_core.Kind.blend, blueprint.width, self._activation, parameter)
         blueprint.append(spec, self, blueprint.width)
 

@@ -10,12 +10,7 @@ from sklearn.base import BaseEstimator
 
 from scarecrow import checks, devices
 from scarecrow.estimators.options import RandomState
-from scarecrow.layers.activations import ACTIVATIONS
-
-# From scikit-learn's names, and then from the library's.
-ACTIVATION_LAYERS = {"identity": None, "logistic": ACTIVATIONS["sigmoid"]} | {
-    name: kind for name, kind in ACTIVATIONS.items() if name not in ("softmax", "exponential")
-}
+from scarecrow.importing.scikit_learn import ACTIVATION_LAYERS
 
 
 class Positional(BaseEstimator):

@@ -14,11 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from scarecrow.arrays import Floats
 from scarecrow.estimators.mlp.epochs import dense_parts
-from scarecrow.estimators.mlp.settings import ACTIVATION_LAYERS, Settings
+from scarecrow.estimators.mlp.settings import Settings
 from scarecrow.estimators.options import threads_of
-from scarecrow.layers.base import Layer
+from scarecrow.importing.scikit_learn import perceptron_layers
 from scarecrow.layers.dense import DenseLayer
-from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.network import Sequential
 
 INPUT_FORMS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
@@ -45,15 +44,7 @@ class Weights(Settings):
 
     def _network(self) -> Sequential:
         """Return the network up to its last dense layer."""
-        activation = ACTIVATION_LAYERS[self.activation]
-        between: list[Layer] = [activation()] if activation else []
-        between += [DropoutLayer(self.dropout)] if self.dropout else []
-        layers: list[Layer] = []
-        for weights, bias in zip(self.coefs_, self.intercepts_, strict=True):
-            layer = DenseLayer(*np.shape(weights))
-            layer.weights, layer.bias = weights, bias
-            layers += [*between, layer] if layers else [layer]
-        return Sequential(layers)
+        return Sequential(perceptron_layers(self))
 
     def _take_weights(self, parameters: Floats, dtype: DTypeLike) -> None:
         flat = parameters.astype(dtype)

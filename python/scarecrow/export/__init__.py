@@ -1,0 +1,52 @@
+"""Models that run without scarecrow. Built-in scaling is part of every export."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from scarecrow import atomic
+from scarecrow.errors import needing_extra
+from scarecrow.export import c, tfjs
+from scarecrow.export.steps import program_of
+
+if TYPE_CHECKING:
+    from torch import nn
+
+__all__ = ["to_c", "to_onnx", "to_tfjs", "to_torch"]
+
+
+def to_onnx(model: Any, path: atomic.Path) -> None:
+    """Write an ONNX graph, from "input" [rows, inputs] to "output" [rows, outputs].
+
+    The input is float32, unless that would erase a scaled column such as a timestamp.
+
+    Args:
+        model: A network, a list of layers, an ensemble or an estimator. A classifier gives
+            probabilities. A table model takes what its `transform` returns.
+    """
+    with needing_extra("to_onnx", "onnx"):
+        from scarecrow.export import onnx_graph
+    atomic.write(path, onnx_graph.serialise(program_of(model)))
+
+
+def to_c(model: Any, path: atomic.Path, name: str = "model") -> None:
+    """Write one C99 header, with `void <name>_predict(const float *in, float *out)` for a row.
+
+    It is re-entrant, allocates nothing, and needs only libm. `model` is as for `to_onnx`.
+    """
+    atomic.write(path, c.header(program_of(model), name).encode())
+
+
+def to_tfjs(net: Any, folder: atomic.Path) -> None:
+    """Write `model.json` and `weights.bin`, for TensorFlow.js's `loadLayersModel`.
+
+    It has no exponential, periodic or embedding layer, and so cannot take a table model.
+    """
+    tfjs.write(program_of(net), folder)
+
+
+def to_torch(net: Any) -> nn.Sequential:
+    """Return a PyTorch copy of a network, in evaluation mode. Frozen layers stay frozen."""
+    with needing_extra("to_torch", "torch"):
+        from scarecrow.export import pytorch
+    return pytorch.module_of(program_of(net))

@@ -1,0 +1,177 @@
+"""One C header."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scarecrow import __version__
+from scarecrow.arrays import Floats
+from scarecrow.export import steps as st
+from scarecrow.export.c_functions import ACTIVATIONS, FUNCTIONS, HEADER
+from scarecrow.layers.activations import ActivationLayer, ExponentialLayer, SoftmaxLayer
+from scarecrow.layers.dense import DenseLayer
+from scarecrow.layers.dropout import DropoutLayer
+from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
+
+
+def header(program: st.Program, name: str) -> str:
+    """Return the text of the header."""
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
+        raise ValueError(f"name must be a letter and up to 39 letters, digits or _, not {name!r}.")
+    code = _Code()
+    result = code.run(program.steps, _Row("in", program.inputs))
+    code.loop(result, f"out[i] = {result.name}[i];")
+    arrays = [f"float {array}[{size}];" for array, size in code.arrays.items()]
+    return HEADER.format(
+        version=__version__,
+        macro=name.upper(),
+        inputs=program.inputs,
+        outputs=program.outputs,
+        weight_bytes=code.weight_bytes,
+        stack_bytes=4 * sum(code.arrays.values()),
+        names="".join(
+            f"\n * The {key}: {_commented(names)}" for key, names in program.names.items()
+        ),
+        definitions="\n".join([*code.constants, *code.functions.values()]),
+        body=textwrap.indent("\n".join([*arrays, *code.lines]), "  "),
+    ).replace("$", name)
+
+
+def _commented(names: list[str]) -> str:
+    """Return JSON in which nothing can end a comment, or start a trigraph."""
+    return re.sub(r"[*?$]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(names))
+
+
+def _literal(value: float | np.float32) -> str:
+    return np.format_float_scientific(np.float32(value), trim="0") + "f"
+
+
+class _Row(NamedTuple):
+    name: str
+    width: int
+
+
+class _Code:
+    """The parts of a header. Arrays on the stack are used again once they are free."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.constants: list[str] = []
+        self.functions: dict[str, str] = {}
+        self.arrays: dict[str, int] = {}
+        self.weight_bytes = 0
+        self._needed = ["in"]  # by steps that are still to come
+
+    def run(self, steps: Sequence[st.Step], x: _Row) -> _Row:
+        for step in steps:
+            x = self._step(step, x)
+        return x
+
+    def loop(self, row: _Row, statement: str) -> None:
+        self.lines.append(f"for (long i = 0; i < {row.width}; ++i) {statement}")
+
+    def _step(self, step: st.Step, x: _Row) -> _Row:
+        constant = self._constant
+        match step:
+            case DenseLayer():
+                weights, bias = (
+                    constant(step.weights.T),
+                    "0" if step.bias is None else constant(step.bias),
+                )
+                return self._call(
+                    "dense", x, self._array(step.output_count, x), step.output_count, weights, bias
+                )
+            case SoftmaxLayer():
+                return self.run([st.LogSoftmax(), ExponentialLayer()], x)
+            case ActivationLayer():
+                return self._each(x, _expression(step))
+            case DropoutLayer():
+                return x
+            case LayerNormLayer():
+                assert step.bias is not None
+                settings = _literal(step._epsilon), constant(step.weights), constant(step.bias)
+                return self._call("layer_norm", x, self._in_place(x), *settings)
+            case ScaleLayer():
+                return self._each(x, f"x * {constant(step.weights)}[i]")
+            case LearnedActivationLayer():
+                return self._each(
+                    x, f"x + {constant(step.weights)}[i] * (({_expression(step._function())}) - x)"
+                )
+            case PeriodicLayer() | EmbeddingLayer():
+                function = "periodic" if isinstance(step, PeriodicLayer) else "embedding"
+                shape = step._columns, step.weights.shape[-2], step._width
+                return self._call(
+                    function, x, self._array(step.output_count, x), *shape, constant(step.weights)
+                )
+            case st.Standardise():
+                return self.run(step.in_float32("C"), x)
+            case st.Affine():
+                scaled = "x" if (step.scale == 1).all() else f"x * {constant(step.scale)}[i]"
+                return self._each(x, f"{scaled} + {constant(step.shift)}[i]")
+            case st.Clip():
+                return self._each(
+                    x, f"fminf(fmaxf(x, {constant(step.lowest)}[i]), {constant(step.highest)}[i])"
+                )
+            case st.LogSoftmax():
+                return self._call("log_softmax", x, self._in_place(x))
+            case st.Skip():
+                self._needed.append(x.name)
+                total = self._each(self.run(step.steps, x), f"x + {x.name}[i]")
+                self._needed.pop()
+                return total
+            case st.Average():
+                return self._average(step, x)
+        raise st.inexpressible(step, "C")
+
+    def _average(self, step: st.Average, x: _Row) -> _Row:
+        self._needed.append(x.name)
+        total = self._each(self.run(step.branches[0], x), f"{_literal(step.shares[0])} * x")
+        self._needed.append(total.name)
+        for branch, share in zip(step.branches[1:], step.shares[1:], strict=True):
+            self.loop(
+                total, f"{total.name}[i] += {_literal(share)} * {self.run(branch, x).name}[i];"
+            )
+        del self._needed[-2:]
+        return total
+
+    def _array(self, width: int, busy: _Row) -> _Row:
+        free = (name for name in self.arrays if name not in (*self._needed, busy.name))
+        name = next(free, f"row{len(self.arrays)}")
+        self.arrays[name] = max(width, self.arrays.get(name, 0))
+        return _Row(name, width)
+
+    def _in_place(self, x: _Row) -> _Row:
+        return self._array(x.width, x) if x.name in self._needed else x
+
+    def _each(self, x: _Row, expression: str) -> _Row:
+        y = self._in_place(x)
+        self.loop(y, f"{{ const float x = {x.name}[i]; {y.name}[i] = {expression}; }}")
+        return y
+
+    def _call(self, function: str, x: _Row, y: _Row, *arguments: object) -> _Row:
+        self.functions[function] = FUNCTIONS[function]
+        self.lines.append(
+            f"$_{function}({x.name}, {y.name}, {', '.join(map(str, (x.width, *arguments)))});"
+        )
+        return y
+
+    def _constant(self, values: Floats) -> str:
+        name, numbers = f"$_weights{len(self.constants)}", [*map(_literal, values.ravel())]
+        lines = (", ".join(numbers[first : first + 6]) for first in range(0, len(numbers), 6))
+        listed = ",\n  ".join(lines)
+        self.constants.append(f"static const float {name}[{len(numbers)}] = {{\n  {listed}}};")
+        self.weight_bytes += 4 * len(numbers)
+        return name
+
+
+def _expression(layer: ActivationLayer) -> str:
+    if layer.name not in ACTIVATIONS:
+        raise st.inexpressible(layer, "C")
+    return ACTIVATIONS[layer.name].format(a=_literal(layer._parameter))

@@ -1,0 +1,183 @@
+"""ONNX."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import TensorProto, helper, numpy_helper
+
+from scarecrow import __version__
+from scarecrow.export import steps as st
+from scarecrow.layers.activations import ActivationLayer
+from scarecrow.layers.dense import DenseLayer
+from scarecrow.layers.dropout import DropoutLayer
+from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
+
+# The first with layer normalisation, and so the one that most runtimes can load.
+_OPSET, _IR_VERSION = 17, 8
+_OPERATORS = {
+    "relu": "Relu",
+    "tanh": "Tanh",
+    "sigmoid": "Sigmoid",
+    "softmax": "Softmax",
+    "selu": "Selu",
+    "softplus": "Softplus",
+    "exponential": "Exp",
+}
+
+
+def serialise(program: st.Program) -> bytes:
+    """Return the model's file."""
+    wide = any(isinstance(step, st.Standardise) and step.erased for step in st.walk(program.steps))
+    graph = _Graph(wide)
+    narrowed = graph.node("Cast", "input", to=TensorProto.FLOAT) if wide else "input"
+    graph.nodes.append(
+        helper.make_node("Identity", [graph.run(program.steps, narrowed)], ["output"])
+    )
+    if sum(tensor.ByteSize() for tensor in graph.constants) > onnx.checker.MAXIMUM_PROTOBUF - 2**24:
+        raise ValueError("The model is past the 2 GB that an ONNX file can hold.")
+    kind = TensorProto.DOUBLE if wide else TensorProto.FLOAT
+    model = helper.make_model(
+        helper.make_graph(
+            graph.nodes,
+            "scarecrow",
+            [helper.make_tensor_value_info("input", kind, ["rows", program.inputs])],
+            [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["rows", program.outputs])],
+            graph.constants,
+        ),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="scarecrow",
+        producer_version=__version__,
+    )
+    helper.set_model_props(model, {key: json.dumps(names) for key, names in program.names.items()})
+    return bytes(model.SerializeToString())
+
+
+class _Graph:
+    """Nodes, whose methods take and return the names of values.
+
+    Args:
+        wide: Whether the input is float64.
+    """
+
+    def __init__(self, wide: bool) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._wide = wide
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> str:
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        return name
+
+    def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node. An input that is no name is a constant: int64 if a list, or else float32."""
+        names = [
+            each
+            if isinstance(each, str)
+            else self.constant(each, np.int64 if isinstance(each, list) else np.float32)
+            for each in inputs
+        ]
+        name = f"{operator.lower()}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [name], name, **attributes))
+        return name
+
+    def run(self, steps: Sequence[st.Step], x: str) -> str:
+        for step in steps:
+            x = self._step(step, x)
+        return x
+
+    def _step(self, step: st.Step, x: str) -> str:
+        node = self.node
+        match step:
+            case DenseLayer():
+                return node("Gemm", x, step.weights, *([] if step.bias is None else [step.bias]))
+            case ActivationLayer():
+                return self._activation(step, x)
+            case DropoutLayer():
+                return x
+            case LayerNormLayer():
+                return node("LayerNormalization", x, step.weights, step.bias, epsilon=step._epsilon)
+            case ScaleLayer():
+                return node("Mul", x, step.weights)
+            case LearnedActivationLayer():
+                change = node("Sub", self._activation(step._function(), x), x)
+                return node("Add", x, node("Mul", change, step.weights))
+            case PeriodicLayer():
+                return self._periodic(step, x)
+            case EmbeddingLayer():
+                return self._embedding(step, x)
+            case st.Standardise() if self._wide:
+                centre, spread = (self.constant(each, np.float64) for each in step.scaling)
+                return node(
+                    "Cast", node("Div", node("Sub", "input", centre), spread), to=TensorProto.FLOAT
+                )
+            case st.Standardise():
+                return self.run(step.in_float32("ONNX"), x)
+            case st.Affine():
+                return node(
+                    "Add", x if (step.scale == 1).all() else node("Mul", x, step.scale), step.shift
+                )
+            case st.Clip():
+                return node("Min", node("Max", x, step.lowest), step.highest)
+            case st.LogSoftmax():
+                return node("LogSoftmax", x)
+            case st.Skip():
+                return node("Add", x, self.run(step.steps, x))
+            case st.Average():
+                shared = zip(step.branches, step.shares, strict=True)
+                return node(
+                    "Sum", *(node("Mul", self.run(each, x), share) for each, share in shared)
+                )
+        raise st.inexpressible(step, "ONNX")
+
+    def _activation(self, layer: ActivationLayer, x: str) -> str:
+        node = self.node
+        match layer.name:
+            case "leaky_relu" | "elu":
+                return node(
+                    "Elu" if layer.name == "elu" else "LeakyRelu", x, alpha=layer._parameter
+                )
+            case "silu":
+                return node("Mul", x, node("Sigmoid", x))
+            case "mish":
+                return node("Mul", x, node("Tanh", node("Softplus", x)))
+            case "gelu":
+                twice = node("Add", node("Erf", node("Div", x, math.sqrt(2))), 1)
+                return node("Mul", node("Mul", x, twice), 0.5)
+            case name if name in _OPERATORS:
+                return node(_OPERATORS[name], x)
+        raise st.inexpressible(layer, "ONNX")
+
+    def _periodic(self, layer: PeriodicLayer, x: str) -> str:
+        node, weights = self.node, layer.weights
+        columns = node(
+            "Unsqueeze", node("Transpose", node("Slice", x, [0], [len(weights)], [1])), [2]
+        )
+        turns = node("Add", node("Mul", columns, weights[:, None, :, 0]), weights[:, None, :, 1])
+        waves = node("Cos", node("Mul", node("Sub", turns, node("Round", turns)), math.tau))
+        mixed = node("MatMul", waves, weights[..., 2:])  # [columns, rows, width]
+        return node("Concat", node("Flatten", node("Transpose", mixed, perm=[1, 0, 2])), x, axis=1)
+
+    def _embedding(self, layer: EmbeddingLayer, x: str) -> str:
+        node, levels, first = self.node, len(layer.weights), layer.input_count - layer._columns
+        given = node("Slice", x, [first], [layer.input_count], [1])
+        nearest = node("Clip", node("Floor", given), 0, levels - 1)
+        # Anything that is no level looks up an extra row of zeros.
+        rows = node(
+            "Cast",
+            node("Where", node("Equal", given, nearest), given, levels),
+            to=TensorProto.INT64,
+        )
+        found = node("Flatten", node("Gather", np.pad(layer.weights, ((0, 1), (0, 0))), rows))
+        return (
+            node("Concat", node("Slice", x, [0], [first], [1]), found, axis=1) if first else found
+        )

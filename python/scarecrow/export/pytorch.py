@@ -1,0 +1,72 @@
+"""PyTorch."""
+
+from __future__ import annotations
+
+import torch
+from torch import nn
+
+from scarecrow import torch_modules as modules
+from scarecrow.export import steps as st
+from scarecrow.layers.activations import ActivationLayer, ExponentialLayer
+from scarecrow.layers.dense import DenseLayer
+from scarecrow.layers.dropout import DropoutLayer
+from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.parameters import ParameterLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
+
+_SETTINGS = {"leaky_relu": "negative_slope", "elu": "alpha"}
+
+
+def module_of(program: st.Program) -> nn.Sequential:
+    """Return the model, in evaluation mode."""
+    return nn.Sequential(*map(_module, program.steps)).eval()
+
+
+def _module(step: st.Step) -> nn.Module:
+    match step:
+        case ParameterLayer():
+            return _learner(step).requires_grad_(not step.frozen)
+        case ExponentialLayer():
+            return modules.Exponential()
+        case ActivationLayer() if step.name == "softmax":
+            return nn.Softmax(dim=-1)
+        case ActivationLayer() if step.name in modules.ACTIVATION_MODULES:
+            settings = {_SETTINGS[step.name]: step._parameter} if step.name in _SETTINGS else {}
+            return modules.ACTIVATION_MODULES[step.name](**settings)
+        case DropoutLayer():
+            return nn.Dropout(step.probability)
+        case st.Standardise():
+            return modules.Standardise(*map(torch.tensor, step.scaling))
+        case st.Affine():
+            return modules.Affine(torch.tensor(step.scale), torch.tensor(step.shift))
+        case st.Skip():
+            return modules.Residual(*map(_module, step.steps))
+    raise st.inexpressible(step, "to_torch")
+
+
+def _learner(layer: ParameterLayer) -> nn.Module:
+    weights = torch.tensor(layer.weights)
+    module: nn.Module
+    match layer:
+        case ScaleLayer():
+            return modules.Scale(weights)
+        case LearnedActivationLayer():
+            return modules.LearnedActivation(weights, _module(layer._function()))
+        case PeriodicLayer():
+            return modules.Periodic(weights)
+        case EmbeddingLayer():
+            return modules.Embedding(weights, layer._columns)
+        case DenseLayer():
+            # On no device, it draws nothing from the user's random numbers.
+            module = nn.Linear(
+                layer.input_count, layer.output_count, layer.bias is not None, "meta"
+            )
+            weights = weights.T.contiguous()
+        case LayerNormLayer():
+            module = nn.LayerNorm(len(weights), layer._epsilon)
+        case _:
+            raise st.inexpressible(layer, "to_torch")
+    module.weight = nn.Parameter(weights)
+    if layer.bias is not None:
+        module.bias = nn.Parameter(torch.tensor(layer.bias))
+    return module

@@ -1,0 +1,23 @@
+"""Trained models of other libraries, as networks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from scarecrow.errors import needing_extra
+from scarecrow.network import Sequential
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def from_torch(sequential: nn.Module) -> Sequential:
+    """Return a network that predicts what an `nn.Sequential` does in evaluation mode.
+
+    It may hold `Linear`, `LayerNorm`, `BatchNorm1d`, `Dropout`, `Flatten`, the usual activations,
+    other such lists, and what `to_torch` makes. Batch normalisation is fixed at its running
+    statistics, and folded into a `Linear` before it.
+    """
+    with needing_extra("from_torch", "torch"):
+        from scarecrow.importing.pytorch import network_of
+    return network_of(sequential)

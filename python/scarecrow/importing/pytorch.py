@@ -1,0 +1,159 @@
+"""From PyTorch's `nn.Sequential`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from scarecrow import torch_modules as modules
+from scarecrow.arrays import Doubles
+from scarecrow.layers.activations import (
+    ACTIVATIONS,
+    ELULayer,
+    ExponentialLayer,
+    LeakyRectifiedLayer,
+)
+from scarecrow.layers.base import Layer
+from scarecrow.layers.dense import DenseLayer
+from scarecrow.layers.dropout import DropoutLayer
+from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.parameters import ParameterLayer
+from scarecrow.layers.residual import ResidualLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
+from scarecrow.network import Sequential
+from scarecrow.scaling import Scaling
+
+_ACTIVATION_NAMES = {kind: name for name, kind in modules.ACTIVATION_MODULES.items()}
+
+
+def network_of(sequential: nn.Module) -> Sequential:
+    """See `from_torch`."""
+    listed, scalings = _flattened(sequential), {}
+    if listed and type(first := listed[0]) is modules.Standardise:
+        scalings["inputs"], listed = Scaling(_array(first.centre), _array(first.spread)), listed[1:]
+    if listed and type(last := listed[-1]) is modules.Affine:
+        scalings["targets"], listed = Scaling(_array(last.shift), _array(last.scale)), listed[:-1]
+    methods: dict[str, Any] = {f"scale_{side}": "standard" for side in scalings}
+    net = Sequential(_layers(listed), **methods)
+    for side, scaling in scalings.items():
+        net._state.set_scaling(side, scaling)
+    return net
+
+
+def _flattened(module: Any) -> list[Any]:
+    if not isinstance(module, nn.Module):
+        raise TypeError(f"from_torch takes an nn.Sequential, not {module!r:.60}.")
+    if module._forward_hooks or module._forward_pre_hooks:
+        raise ValueError(f"{type(module).__name__} has a hook, which could change its outputs.")
+    if isinstance(module, nn.Sequential) and type(module).forward is nn.Sequential.forward:
+        return [inner for each in module for inner in _flattened(each)]
+    keeps_rows = type(module) is nn.Flatten and (module.start_dim, module.end_dim) == (1, -1)
+    return [] if keeps_rows or type(module) is nn.Identity else [module]
+
+
+def _array(tensor: Any) -> Doubles:
+    return np.array(tensor.detach().cpu().double().numpy())
+
+
+def _layers(listed: list[Any]) -> list[Layer]:
+    """Go backwards, since a layer of columns knows its width only from the layer after it."""
+    layers: list[Layer] = []
+    while listed:
+        module = listed.pop()
+        if type(module) is nn.BatchNorm1d and module.running_mean is not None:
+            before = listed.pop() if listed and type(listed[-1]) is nn.Linear else None
+            layers.insert(0, _with_batch_norm(before, module))
+        else:
+            layers.insert(
+                0,
+                _layer(module, next((each.input_count for each in layers if each.input_count), 0)),
+            )
+    return layers
+
+
+def _layer(module: Any, outputs: int) -> Layer:
+    """Match exact types, since a subclass may compute anything."""
+    kind, layer = type(module), None
+    if kind is nn.Linear:
+        layer = DenseLayer(module.in_features, module.out_features, bias=module.bias is not None)
+        return _filled(layer, module, _array(module.weight).T)
+    if kind is nn.LayerNorm and len(module.normalized_shape) == 1:
+        return _filled(LayerNormLayer(module.normalized_shape[0], epsilon=module.eps), module)
+    if kind is nn.Dropout:
+        return DropoutLayer(module.p)
+    if kind is modules.Residual:
+        return ResidualLayer(_layers([inner for each in module for inner in _flattened(each)]))
+    if kind is modules.Scale:
+        return _filled(ScaleLayer(len(module.weight)), module)
+    if kind is modules.LearnedActivation:
+        name = getattr(_layer(module.function, 0), "name", "")
+        return _filled(LearnedActivationLayer(len(module.weight), activation=name), module)
+    if kind is modules.Periodic and outputs:
+        columns, waves, width = (
+            module.weight.shape[0],
+            module.weight.shape[1],
+            module.weight.shape[2] - 2,
+        )
+        return _filled(
+            PeriodicLayer(outputs - columns * width, columns=columns, waves=waves, width=width),
+            module,
+        )
+    if kind is modules.Embedding and outputs:
+        (levels, width), columns = module.weight.shape, module.columns
+        return _filled(
+            EmbeddingLayer(outputs - columns * (width - 1), levels, columns=columns, width=width),
+            module,
+        )
+    return _activation(module)
+
+
+def _activation(module: Any) -> Layer:
+    kind = type(module)
+    if kind is nn.LeakyReLU:
+        return LeakyRectifiedLayer(slope=module.negative_slope)
+    if kind is nn.PReLU and module.num_parameters == 1:
+        return LeakyRectifiedLayer(slope=module.weight.item())
+    if kind is nn.PReLU:
+        return _filled(
+            LearnedActivationLayer(module.num_parameters), module, 1 - _array(module.weight)
+        )
+    if kind is nn.ELU:
+        return ELULayer(alpha=module.alpha)
+    if kind is modules.Exponential:
+        return ExponentialLayer()
+    differs = (
+        (kind is nn.GELU and module.approximate != "none")
+        or (kind is nn.Softplus and (module.beta != 1 or module.threshold < 20))
+        or (kind is nn.Softmax and module.dim not in (None, 1, -1))
+    )
+    if kind not in _ACTIVATION_NAMES or differs:
+        raise ValueError(f"A network cannot express {kind.__name__}({module.extra_repr()}).")
+    return ACTIVATIONS[_ACTIVATION_NAMES[kind]]()
+
+
+def _filled(layer: ParameterLayer, module: Any, weights: Doubles | None = None) -> Layer:
+    layer.frozen = module.weight is None or not module.weight.requires_grad
+    if module.weight is not None:
+        layer.weights = _array(module.weight) if weights is None else weights
+    if getattr(module, "bias", None) is not None:
+        layer.bias = _array(module.bias)
+    return layer
+
+
+def _with_batch_norm(linear: Any, norm: Any) -> Layer:
+    """Return one dense layer for both, or for the normalisation alone."""
+    factor = (
+        1
+        / np.sqrt(_array(norm.running_var) + norm.eps)
+        * (_array(norm.weight) if norm.affine else 1)
+    )
+    weights = np.eye(len(factor)) if linear is None else _array(linear.weight).T
+    bias = 0 if linear is None or linear.bias is None else _array(linear.bias)
+    layer = DenseLayer(*weights.shape, frozen=linear is None or not linear.weight.requires_grad)
+    layer.weights = weights * factor
+    layer.bias = (bias - _array(norm.running_mean)) * factor + (
+        0 if norm.bias is None else _array(norm.bias)
+    )
+    return layer
