@@ -177,13 +177,15 @@ def test_a_group_stays_on_one_side(train, random):
     table = pd.DataFrame(random.normal(size=(80, 7))[people], columns=[*"abcdef", "price"]).assign(
         who=people
     )
+    assert train(table.drop(columns="who"))["scores"]["r2"] < 0.3  # copies stay together anyway
+    table["a"] += random.normal(0, 0.01, 400)
     assert train(table)["scores"]["r2"] > 0.9
     grouped = train(table, "--group", "who")
     assert grouped["scores"]["r2"] < 0.3
     assert grouped["columns"]["who"] == "ignored"
 
 
-@pytest.mark.parametrize("more", [[], ["--drop", "sold"], ["--group", "id"]])
+@pytest.mark.parametrize("more", [[], ["--drop", "2"], ["--group", "id"]])
 def test_time_keeps_the_future_out(train, monkeypatch, more):
     def folds(data, rows):
         dates, pairs = TABLE.Sold.to_numpy(), division.folds(data, rows)
@@ -226,6 +228,7 @@ def test_predictions_keep_the_rows_and_the_dialect(command, models, monkeypatch)
     [
         "sold;floor_area;kind\n03.04.2024;2,125;Farm\n",
         "Sold,Floor area,kind\n2024-04-03,2.1250, farm\n",
+        "Sold,Floor area,kind\n2024-04-03,2.125,Farm\n",
         "7;03.04.2024;2,125;Farm\n",
     ],
 )
@@ -235,6 +238,41 @@ def test_one_row_is_read_as_the_training_rows_were(command, models, text):
     out = command("predict", models / "number", "one.csv").splitlines()[-1]
     found = out.rpartition(";" if ";" in out else ",")[2].replace(",", ".")
     assert float(found) == pytest.approx(sc.load(models / "number").predict(row)[0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Sold;Floor area;kind\n;unknown;Farm\n;2;Farm\n;3;Farm\n",
+        "Sold;Floor area;kind;a;b;c\n;1;;;;\n1.1.2024;2;Farm;a;b;c\n1.1.2024;3;Farm;a;b;c\n",
+        "1;;;\n2;1.1.2024;2;Farm\n3;1.1.2024;2;Farm\n",
+    ],
+)
+def test_an_odd_first_row_is_still_predicted(command, models, text):
+    Path("new.csv").write_text(text)
+    assert command("predict", models / "number", "new.csv").count("\n") == text.count("\n")
+
+
+def test_a_new_level_is_reported(models, tmp_path, capsys):
+    (tmp_path / "new.csv").write_text("Sold,Floor area,kind\n,1,Farm\n,1,Barn\n,1,\n")
+    assert not main(["predict", str(models / "number"), str(tmp_path / "new.csv")])
+    assert "never met, in 1 row: line 3 ('Barn')." in capsys.readouterr().err
+
+
+def test_one_column_with_decimal_commas(command, train):
+    train(TABLE[["Floor area", "price"]])
+    Path("new.csv").write_text("Floor area\n1,5\n2,5\n")
+    found = pd.read_csv(
+        io.StringIO(command("predict", "model.safetensors", "new.csv")), sep=";", decimal=","
+    )
+    assert_allclose(
+        found.prediction, sc.load("model.safetensors").predict({"Floor area": [1.5, 2.5]})
+    )
+
+
+def test_typed_cells_are_written_plainly(command, models):
+    NEW[:1].assign(**{"Floor area": 2.125}).to_excel("new.xlsx", index=False)
+    assert f"{NEW.Sold[0]:%Y-%m-%d},2.125," in command("predict", models / "number", "new.xlsx")
 
 
 def test_a_file_that_shows_other_conventions_is_read_by_them(command, models):
@@ -266,6 +304,8 @@ def test_files_without_a_header_go_by_position(command):
     assert command("predict", "model", "with.csv") == "0," + command(
         "predict", "model", "without.csv"
     )
+    Path("named.csv").write_text("area,kind\n5.5,Farm\n")
+    assert command("predict", "model", "named.csv").startswith("area,kind,prediction\n5.5,")
     assert json.loads(command("evaluate", "model", "data.csv", "--json"))["scores"]["r2"] > 0.6
 
 
@@ -348,6 +388,8 @@ def test_a_model_from_python(command):
         ("train few.csv --target price -o m", "at least 10"),
         ("predict data.csv data.csv", "not a model"),
         ("predict model serial.csv", "'Sold' should hold dates"),
+        ("predict model slip.csv", "--date-format"),
+        ("evaluate model data.csv --target KIND", "one of the model's inputs"),
         ("predict model few.csv", "lacks 'kind'"),
         ("predict model data.csv -o model", "would overwrite"),
         ("predict model data.csv -o out.xlsx", "written as CSV"),
@@ -358,6 +400,7 @@ def test_a_mistake_is_one_line_and_changes_no_file(command, models, arguments, m
     TABLE.to_csv("data.csv", index=False)
     TABLE[:5].drop(columns="kind").to_csv("few.csv", index=False)
     TABLE.assign(Sold=45000 + TABLE.id).to_csv("serial.csv", index=False)
+    Path("slip.csv").write_text("Sold;Floor area;kind\n" + "3.4.2024;;\n" * 2 + "4.25.2024;;\n")
     os.link("data.csv", "link")
     os.link(models / "number", "model")
     sc.mlp([2, 1]).save("network")

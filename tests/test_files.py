@@ -116,6 +116,8 @@ FORMS = {
     "empty rows": "\n" + with_line(7, ",,,\n\n  ") + ",,,\n\n",
     "header again": with_line(9, "Second part,,,\nSold, Price,área,kind"),
     "total": written() + "Total,146850,733.125,\n",
+    "total and mean": written() + "Total,146850,733,\nAverage,4895,24,\nSource: the office,,,\n",
+    "title as wide as the table": "Sales, north, 2024, draft\n" + written(),
     "trailing separators": written().replace("\n", ",,\n"),
     "empty first column": "," + written().replace("\n", "\n,"),
     "cased levels": written().replace("flat", "FLAT", 2),
@@ -165,6 +167,7 @@ def test_other_formats_and_odd_paths(read, tmp_path, name):
     assert_clean(
         read("\n".join(json.dumps(row, default=str) for row in records), name.format("jsonl"))
     )
+    assert_clean(read("\ufeff" + json.dumps(records, default=str), "marked.json"))
     assert_clean(read(gzip.compress(written().encode()), name.format("csv.gz")))
 
 
@@ -211,6 +214,30 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, option, 
     with pytest.raises(ValueError, match=f"Column 'a' has .* on line 2.*{option}"):
         read(text)
     assert read(text, **settled[0]).values["a"][0] == settled[1]
+
+
+def test_one_slip_does_not_decide_how_a_file_is_read(read):
+    rows = "".join(f"{1 + n / 7:.3f},{n}\n" for n in range(60))
+    sheet = read(f'a,b\n{rows}1.234,"3,5"\n')
+    assert sheet.values["a"].max() < 10
+    assert read(f"a,b\n{rows}1.5,075\n").kinds["b"] == "number"
+    with pytest.raises(ValueError, match="--decimal"):
+        read(f"a,b\n{rows}12.40,1\n".replace(",", ";"))
+    months = "".join(f"01/{1 + n % 12:02}/{2010 + n // 12},1\n" for n in range(60))
+    with pytest.raises(ValueError, match="--date-format"):
+        read(f"a,b\n{months}01/13/2019,1\n")
+    (note,) = read(
+        written()
+        .replace("2024-03-04", "03/25/2024")
+        .replace("2.125", '"2,5"', 1)
+        .replace('-"', '"-')
+    ).notes
+    assert "'área' writes its numbers another way in 1 row: line 4" in note
+
+
+def test_stray_quotes_that_join_rows_are_reported(read):
+    sheet = read(written().replace("flat", '"flat', 1).replace("10.625,flat", '10.625,flat"'))
+    assert list(sheet.notes) == ["A stray quote may have joined several lines into 1 row: line 2."]
 
 
 def test_three_decimals_in_a_clean_file_are_decimals(read):

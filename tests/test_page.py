@@ -185,8 +185,13 @@ def test_cars_and_font_colour(page):
     pick(page, "Cars")
     train(page)
     expect(page.get_by_alt_text("Fitted curve")).to_be_visible()
+    press(page, "Predict")
+    expect(page.locator("#answer")).to_contain_text("miles a gallon")
     pick(page, "Font colour")
+    expect(page.get_by_text("Download the model")).to_be_hidden()
     train(page)
+    expect(page.locator("#form")).to_contain_text("blue")
+    expect(page.locator("#answer")).not_to_contain_text("miles a gallon", timeout=5000)
     expect(page.locator(".swatches > div")).to_have_count(24)
     assert page.locator(".swatches .agree").count() >= 21
 

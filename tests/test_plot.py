@@ -54,6 +54,14 @@ def test_a_confusion_matrix(ax, random, as_rows):
     assert ax.get_yticklabels()[0].get_text() == TEX.replace("$", r"\$")
 
 
+@pytest.mark.parametrize("labels", [[1, 2, 3], ["a", "b", "c"]])
+def test_probabilities_are_matched_to_labels(ax, labels):
+    sc.plot.confusion_matrix(labels, np.eye(3) / 2 + 0.1, ax=ax)
+    assert [int(text.get_text()) for text in ax.texts] == np.eye(3).ravel().tolist()
+    with pytest.raises(ValueError, match="2 of the 3 classes"):
+        sc.plot.confusion_matrix(labels[1:], np.eye(3)[1:], ax=ax)
+
+
 @pytest.mark.parametrize("kind", [np.array, pd.DataFrame, pl.DataFrame])
 def test_a_curve_is_the_models(ax, kind):
     x = X[:, :1] if kind is np.array else kind({TEX: X[:, 0]})

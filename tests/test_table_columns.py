@@ -58,7 +58,7 @@ def encode(encoding, table):
         lambda columns: pl.DataFrame(columns).cast({"town": pl.Categorical}),
         lambda columns: pa.table(columns | {"town": pa.array(columns["town"]).dictionary_encode()}),
         lambda columns: pd.DataFrame(columns).assign(
-            moment=lambda frame: frame.moment.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+            moment=lambda frame: frame.moment.dt.tz_localize("UTC")
         ),
         lambda columns: pd.DataFrame(
             {
@@ -147,12 +147,20 @@ def test_what_is_left_out_is_said_and_can_be_overridden():
     }
 
 
+def test_a_moment_is_the_same_in_any_zone():
+    tokyo = pd.DataFrame({"at": pd.date_range("2024", periods=50, freq="5h", tz="Asia/Tokyo")})
+    lima = tokyo.assign(at=tokyo["at"].dt.tz_convert("America/Lima"))
+    assert_array_equal(encode(fit(tokyo), lima), encode(fit(tokyo), tokyo))
+
+
 def test_rare_and_new_levels_share_a_place():
-    table = pl.DataFrame({"shop": [f"s{row % 20}" for row in range(200)] + ["rare", "rarer"]})
+    table = pl.DataFrame(
+        {"shop": [f"s{row % 20}" for row in range(200)] + [f"rare{n}" for n in range(20)]}
+    )
     encoding = fit(table)
     assert encoding.layout().levels == 21
     assert encode(
-        encoding, pl.DataFrame({"shop": ["rare", "new", None, "s0"]})
+        encoding, pl.DataFrame({"shop": ["rare0", "new", None, "s0"]})
     ).ravel().tolist() == [20, 20, 20, 0]
 
 

@@ -7,12 +7,15 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn import metrics
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import scarecrow as sc
 from scarecrow.estimators import ColumnWarning, MLPClassifier, TableClassifier, TableRegressor
@@ -179,6 +182,41 @@ def test_several_targets_of_wild_scales(random):
     assert (predicted[:, 2] == 0.1).all()
 
 
+def test_a_new_level_does_not_take_after_two_odd_rows():
+    levels = [f"level {n % 12}" for n in range(300)] + ["odd"] * 2
+    model = Regressor().fit({"a": levels}, [100 + n % 3 for n in range(300)] + [500, 480])
+    assert model.predict({"a": ["new"]})[0] < 200
+
+
+def test_a_level_that_lost_its_case_or_its_zeros():
+    model = Classifier().fit({"a": ["02134", "Home", "10001"] * 20}, [0, 1, 2] * 20)
+    assert model.predict({"a": [2134, "HOME"]}).tolist() == [0, 1]
+
+
+def test_times_with_and_without_a_zone_do_not_mix(regressor):
+    with pytest.raises(ValueError, match="'sold' had no time zone in training, and now has one"):
+        regressor.predict(NEW.assign(sold=NEW.sold.dt.tz_localize("Asia/Tokyo")))
+
+
+def test_doubts_are_said(regressor):
+    with pytest.warns(ColumnWarning, match="by position"):
+        regressor.predict(NEW.to_numpy())
+    with pytest.warns(ColumnWarning, match="at row 599, which outweighs"):
+        Regressor().fit(TABLE, np.r_[PRICE[:-1], 1e9])
+
+
+def test_absolute_error_trains_for_the_median(random):
+    y = random.lognormal(size=600)
+    assert Regressor(metric="mae").fit(np.zeros((600, 1)), y).predict([[0]])[0] == pytest.approx(
+        np.median(y), rel=0.1
+    )
+
+
+def test_in_a_pipeline_that_keeps_frames():
+    pipeline = make_pipeline(StandardScaler(), Regressor()).set_output(transform="pandas")
+    assert pipeline.fit(TABLE[["tiny"]], TABLE.tiny).score(NEW[["tiny"]], NEW.tiny) > 0.9
+
+
 def test_clipping_can_be_lifted():
     x = np.linspace(0, 1, 200)[:, None]
     model = Regressor().fit(x, x[:, 0])
@@ -210,6 +248,8 @@ def test_sample_weights_move_the_answer_and_zero_removes_a_row(random):
 def test_groups_keep_a_repeated_customer_from_leaking(random):
     customers = np.repeat(np.arange(100), 6)
     x, y = random.normal(size=(100, 8))[customers], random.normal(size=100)[customers]
+    assert Regressor().fit(x, y).oof_scores_["r2"] < 0.3  # copies stay together anyway
+    x[:, 0] += random.normal(0, 0.01, 600)
     assert Regressor().fit(x, y).oof_scores_["r2"] > 0.9
     assert Regressor().fit(x, y, groups=customers.astype(str)).oof_scores_["r2"] < 0.3
     with (
@@ -362,6 +402,13 @@ def test_a_model_with_a_splitter_and_odd_labels_is_saved(tmp_path):
         (Classifier(), PRICE, "continuous"),
         (Classifier(), ["a"] * 600, "only one class, a"),
         (Classifier(), ["a", None] * 300, "gaps"),
+        (Classifier(), ["a", "b", np.nan] * 200, "gap"),
+        (
+            Classifier(),
+            pa.chunked_array([pa.array(["a", "b", None] * 200).dictionary_encode()]),
+            "gap",
+        ),
+        (Regressor(), np.ma.masked_less(PRICE, 3e5), "y has"),
         (Classifier(metric="rmse"), PRICE > 5e5, "metric must be one of 'log_loss'"),
         (Regressor(), np.r_[PRICE[:-1], np.nan], "row 599"),
         (Regressor(), ["a"] * 600, "'a' at row 0"),

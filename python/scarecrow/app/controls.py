@@ -11,6 +11,7 @@ from scarecrow.estimators.table.single import Design
 
 AUTOMATIC, OWN = "Automatic", "My own network"
 PACES = {"Full speed": 0, "10 seconds": 10, "30 seconds": 30}
+TASKS = {"Guess": None, "Classes": "classification", "Numbers": "regression"}
 _ACTIVATIONS = ["relu", "tanh", "sigmoid", "gelu", "elu", "silu"]
 
 
@@ -45,7 +46,11 @@ class Controls:
                 gr.Radio(["guess", "yes", "no"], value="guess", label="--header"),
             ]
             self.reread = gr.Button("Read it again", size="md")
-        self.target = gr.Dropdown([], label="Target")
+        with gr.Row():
+            self.target = gr.Dropdown([], label="Target", min_width=130, scale=3)
+            self.task = gr.Dropdown(
+                [*TASKS], value="Guess", label="It holds", min_width=125, scale=2
+            )
         self.dropped = gr.Dropdown([], label="Leave out", multiselect=True)
 
     def _model_controls(self) -> None:
@@ -91,5 +96,15 @@ class Controls:
     @property
     def lockable(self) -> list[Any]:
         """Those that must not change while a model trains."""
-        table = [self.example, self.upload, *self.reading, self.reread, self.target, self.dropped]
-        return [*table, *self.axes, self.train, self.pace, self.kind, *self.design]
+        file = [self.example, self.upload, *self.reading, self.reread]
+        return [
+            *file,
+            self.target,
+            self.task,
+            self.dropped,
+            *self.axes,
+            self.train,
+            self.pace,
+            self.kind,
+            *self.design,
+        ]

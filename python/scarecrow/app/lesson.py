@@ -37,7 +37,7 @@ class Lesson:
         self.model = new_model(data, random_state=0, progress=False)
         self.score = "accuracy" if data.classifies else "r2"
         self.history: dict[str, list[float]] = defaultdict(list)
-        self.unit = "epoch" if design else "kind of network"
+        self.unit = "epoch" if design else "round"
         self.total = design.epochs if design else sum(map(len, EFFORTS[self.model.effort]))
 
     @property

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import gradio as gr
 import numpy as np
 
 from scarecrow import checks
 from scarecrow.app import views
-from scarecrow.app.controls import OWN, PACES, Controls
+from scarecrow.app.controls import AUTOMATIC, OWN, PACES, TASKS, Controls
 from scarecrow.app.examples import EXAMPLES
 from scarecrow.app.lesson import Lesson
 from scarecrow.app.visit import MOST_FORM_FIELDS, Visit, predict_row
@@ -20,7 +20,7 @@ from scarecrow.errors import DivergenceError
 from scarecrow.estimators.table.single import Design
 from scarecrow.files.options import Options
 from scarecrow.study import describing
-from scarecrow.study.dataset import gaps_of
+from scarecrow.study.dataset import Dataset, gaps_of
 from scarecrow.study.html import part
 
 Values: TypeAlias = dict[Any, Any]  # by component
@@ -62,7 +62,7 @@ class Page:
         on(controls.upload.upload, self._open_upload, inputs=inputs | {controls.upload})
         on(controls.reread.click, self._open)
         on(
-            [controls.target.input, controls.dropped.input],
+            [controls.target.input, controls.task.input, controls.dropped.input],
             self._describe,
             trigger_mode="always_last",
         )
@@ -82,7 +82,7 @@ class Page:
 
     def _open_upload(self, values: Values) -> Values:
         values[self._visit].path = Path(values[self._controls.upload])
-        return self._open(values) | {self._controls.example: None}
+        return self._open(values) | {self._controls.example: None, self._controls.kind: AUTOMATIC}
 
     def _open_example(self, values: Values) -> Values:
         controls, name = self._controls, values[self._controls.example]
@@ -123,16 +123,18 @@ class Page:
         chosen = {controls.target: names[-1], controls.dropped: []}
         chosen |= dict(zip(controls.axes, axes or [*numbers, *names[::-1], *names], strict=False))
         menus = {menu: gr.Dropdown(names, value=value) for menu, value in chosen.items()}
-        return cleared | menus | self._describe(values | chosen)
+        guessed = {controls.task: controls.task.value}
+        return cleared | menus | guessed | self._describe(values | chosen | guessed)
 
     def _describe(self, values: Values) -> Values:
         controls, visit = self._controls, values[self._visit]
         shown = {
             controls.table: views.plain_table(visit.sheet) if visit.sheet else "",
             controls.progress: "",
+            controls.results: gr.Row(visible=False),
         }
         try:
-            data = visit.dataset(values[controls.target], values[controls.dropped] or [])
+            data = self._dataset(values)
         except _MISTAKES as error:
             return shown | {
                 controls.status: views.problem(error),
@@ -150,7 +152,7 @@ class Page:
         visit.stop.clear()
         yield self._locked(True) | {controls.status: part("remarks", ["Training..."], "status")}
         try:
-            data = visit.dataset(values[controls.target], values[controls.dropped] or [])
+            data = self._dataset(values)
             lesson = Lesson(data, self._design(values), visit.stop)
             hidden = {
                 controls.results: gr.Row(visible=False),
@@ -177,13 +179,19 @@ class Page:
             raise
         yield self._locked(False) | ending
 
+    def _dataset(self, values: Values) -> Dataset:
+        controls, visit = self._controls, cast(Visit, values[self._visit])
+        return visit.dataset(
+            values[controls.target], TASKS[values[controls.task]], values[controls.dropped] or []
+        )
+
     def _design(self, values: Values) -> Design | None:
         if values[self._controls.kind] != OWN:
             return None
         design = Design(*(values[each] for each in self._controls.design))
         for name, most in _DESIGN_LIMITS.items():
-            checks.whole(name.replace("_", " ").capitalize(), getattr(design, name), 1, most)
-        checks.real("Rate", design.rate, above=0)
+            checks.whole(name.replace("_", " ").capitalize(), getattr(design, name) or 0, 1, most)
+        checks.real("Rate", design.rate or 0, above=0)
         return design
 
     def _locked(self, locked: bool) -> Values:
@@ -229,5 +237,12 @@ class Page:
                         gr.Number(value if value is None or value % 1 else int(value), **look)
                     )
         button = gr.Button("Predict", variant="primary")
-        answer = gr.HTML(elem_id="answer", elem_classes="scarecrow", apply_default_css=False)
+        answer = gr.HTML(
+            "<p></p>",
+            preserved_by_key=None,
+            key=f"answer{id(lesson)}",
+            elem_id="answer",
+            elem_classes="scarecrow",
+            apply_default_css=False,
+        )
         button.click(partial(predict_row, lesson), fields, answer, **_QUIET)

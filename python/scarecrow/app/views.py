@@ -154,9 +154,11 @@ def _swatches(lesson: Lesson) -> str:
 
 def status(lesson: Lesson, state: str) -> str:
     """Return a line on how far the run is."""
-    text = f"{state}: {lesson.unit} {lesson.done:,}" + f" of {lesson.total:,}" * (
-        state != "Finished"
-    )
+    text = f"{state}: {lesson.unit} {lesson.done:,}"
+    if lesson.design:
+        text += f" of {lesson.total:,}"
+    else:
+        text += f", {len(lesson.model.networks_)} networks"
     if lesson.done:
         name = "accuracy" if lesson.data.classifies else "R²"
         text += f". Validation {name}: {lesson.history['val_' + lesson.score][-1]:.3f}"

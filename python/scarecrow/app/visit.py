@@ -44,11 +44,11 @@ class Visit:
         self.sheet = read_sheet(self.path, options)
         return self.sheet
 
-    def dataset(self, target: str | None, dropped: Sequence[str]) -> Dataset:
+    def dataset(self, target: str | None, task: str | None, dropped: Sequence[str]) -> Dataset:
         """Return the table, with a target."""
         if self.sheet is None or target not in self.sheet.values:
             raise ValueError("Upload a table or pick an example, and choose a target.")
-        return make_dataset(self.sheet, target, dropped=dropped)
+        return make_dataset(self.sheet, target, task, dropped=dropped)
 
     def conclude(self, lesson: Lesson, folder: Path) -> tuple[str, Path]:
         """Return a run's summary, and the file of its model."""

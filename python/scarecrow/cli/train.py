@@ -168,9 +168,10 @@ def _read(
                 "--type",
             )
         )
-    given += [(group, "category", "--group")] if group and group != target else []
+    given += [(name, "ignored", "--drop") for name in drop]
     # A column that splits the rows must be read, even if it is not to be learned from.
-    given += [(name, "ignored", "--drop") for name in drop if name not in (group, time)]
+    given += [(group, "category", "--group")] if group else []
+    given += [(time, "", "--time")] if time and drop else []
     is_position = target.isdecimal() and len(target) < 4
     sheet = read_sheet(path, options, [] if is_position else [target], given)
     finder = Finder(sheet.origin.names)
@@ -178,7 +179,7 @@ def _read(
         name and finder.require(name, option)
         for name, option in ((group, "--group"), (time, "--time"))
     )
-    dropped = [finder.get(name) or name for name in drop]
+    dropped = [finder.require(name, "--drop") for name in drop]
     return make_dataset(sheet, finder.require(target, "--target"), task, group, time, dropped)
 
 

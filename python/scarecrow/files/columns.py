@@ -83,7 +83,14 @@ class ColumnReader:
         }
 
     def _values(self, name: str, column: Spellings, lines: Rows) -> NDArray[Any]:
-        values, strays = column.reading(self.conventions.settled.get(name))
+        convention = self.conventions.settled.get(name)
+        values, strays = column.reading(convention)
+        if convention and (slips := column.slips(convention)).any():
+            self._notes.add(
+                f"Column {name!r} writes its {column.kind}s another way in {{rows}}",
+                lines[slips],
+                column.cells[slips].tolist(),
+            )
         if (
             strays.sum() > np.isfinite(values).sum()
             and len(set(column.cells[strays])) > _MOST_STRAYS

@@ -7,16 +7,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from scarecrow.arrays import Rows
-from scarecrow.files.dates import order_of, year_may_lead
+from scarecrow.files.dates import order_of
 from scarecrow.files.numbers import MARKS, point_is_plain
 from scarecrow.files.options import Options
 from scarecrow.files.spellings import Spellings
 from scarecrow.files.table import Table
 
+# Fewer cells than this may be slips, unless there is little else to go on.
+_ENOUGH_VOTES = 3
+
 
 class Conventions:
-    """In order of precedence: an option, the column's own cells, the model's memory, and the
-    file's other columns.
+    """Each column's, by an option, its own cells, the model's memory, or the other columns.
 
     Args:
         remembered: From the training file, by column.
@@ -31,22 +33,19 @@ class Conventions:
 
     def settle(self, columns: Mapping[str, Spellings], lines: Rows) -> None:
         """Update `settled` for a batch of rows. It leaves out columns for which nothing matters."""
-        favourites = {name: column.favourites() for name, column in columns.items()}
         for kind, given in self._given.items():
-            names = [name for name, column in columns.items() if column.kind == kind]
-            shown = {name: favourites[name][0] for name in names if len(favourites[name]) == 1}
+            alike = {name: column for name, column in columns.items() if column.kind == kind}
+            shown = {name: found for name, column in alike.items() if (found := _shown(column))}
             # A file from elsewhere may follow other conventions than the training file did.
             changed = any(self.settled.get(name, each) != each for name, each in shown.items())
-            elsewhere = set(shown.values())
-            self._marks_seen |= {given} if given else elsewhere
-            for name in names:
-                column, known = columns[name], self.settled.get(name)
-                options = favourites[name]
-                if known in options and not (changed and name not in self._relied_on):
-                    options = [known]
-                elif len(elsewhere) == 1 and elsewhere <= set(options):
-                    options = [*elsewhere]
-                found = given or self._choose(name, column, options, lines)
+            self._marks_seen |= {given} if given else set(shown.values())
+            for name, column in alike.items():
+                known = None if changed and name not in self._relied_on else self.settled.get(name)
+                found = (
+                    given
+                    or shown.get(name)
+                    or self._choose(name, column, known, set(shown.values()), lines)
+                )
                 if name in self._relied_on and found != known:
                     raise ValueError(
                         f"Column {name!r} changes how it writes its {kind}s, at or after "
@@ -63,17 +62,24 @@ class Conventions:
             return seen.pop()
         return "," if "," in self.settled.values() and self._table.dialect.separator != "," else "."
 
-    def _choose(self, name: str, column: Spellings, options: list[str], lines: Rows) -> str | None:
-        if "ymd" in options[1:] and not year_may_lead(column.cells[:1000].tolist()):
-            options = options[:-1]
-        if len(options) == 1 or not (doubts := column.doubts(options)).any():
-            # Day first or month first, ISO dates read the same, and so prove neither.
-            return options[0] if len(options) == 1 else None
+    def _choose(
+        self, name: str, column: Spellings, known: str | None, elsewhere: set[str], lines: Rows
+    ) -> str | None:
+        """Return the convention of a column whose own cells say little, or that disagree."""
+        favourites, doubts = column.favourites(), column.doubts(column.candidates)
+        if hint := known or (min(elsewhere) if len(elsewhere) == 1 else None):
+            if hint in favourites or hint == "ymd" or not doubts.any() or name in self._relied_on:
+                return hint
+        elif not doubts.any():
+            return None
+        if len(favourites) == 1 and not known and doubts.sum() < 20 * column.votes(favourites[0]):
+            return favourites[0]
         doubtful = column.cells[doubts].tolist()
-        if column.kind == "number":
-            unmarked = [text for text in column.cells[~doubts] if any(map(str.isdigit, text))]
-            mixed = any(mark in text for text in unmarked for mark in MARKS)
-            if not mixed and point_is_plain(doubtful, len(unmarked), self._table.dialect.separator):
+        if column.kind == "number" and "." in favourites and not known:
+            others = [text for text in column.cells[~doubts] if any(map(str.isdigit, text))]
+            mixed = any("," in text for text in others) and len(favourites) > 1
+            unmarked = sum("." not in text and "," not in text for text in others)
+            if not mixed and point_is_plain(doubtful, unmarked, self._table.dialect.separator):
                 return "."
         place = self._table.notes.place(lines[np.argmax(doubts)])
         raise ValueError(
@@ -82,12 +88,19 @@ class Conventions:
         )
 
 
+def _shown(column: Spellings) -> str | None:
+    """Return the convention that a column's own cells put beyond doubt."""
+    if len(favourites := column.favourites()) > 1:
+        return None
+    votes = column.votes(favourites[0])
+    return favourites[0] if votes >= _ENOUGH_VOTES or votes > len(column.cells) / 2 else None
+
+
 def _remedy(kind: str, example: str) -> str:
     if kind == "number":
         return "Pass --decimal . or --decimal , to say which is the decimal mark."
     mark = next((each for each in example if not each.isdigit()), "/")
     year = "%Y" if example.split()[0][-4:].isdigit() else "%y"
-    return (
-        f"Pass --date-format '%d{mark}%m{mark}{year}' if the day comes first, or "
-        f"'%m{mark}%d{mark}{year}' if the month does."
-    )
+    orders = [("%d", "%m", year), ("%m", "%d", year), *[(year, "%m", "%d")] * (year == "%y")]
+    formats = " or ".join(repr(mark.join(order)) for order in orders)
+    return f"Pass --date-format {formats}, where %d is the day and %m the month."

@@ -73,7 +73,12 @@ def _usual_readings(text: str) -> tuple[float, ...]:
     if len(first) == 4:
         return (_midnight(first, second, third) + clock,) * len(ORDERS)
     if second.isalpha():
-        return (_midnight(third, second, first) + clock,) * len(ORDERS)
+        day_first = _midnight(third, second, first) + clock
+        return (
+            day_first,
+            day_first,
+            day_first if len(third) == 4 else _midnight(first, second, third) + clock,
+        )
     ways = (third, second, first), (third, first, second), (first, second, third)
     return tuple(_midnight(*way) + clock for way in ways)
 

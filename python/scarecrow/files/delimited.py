@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import csv
-import gzip
 import re
 from collections import Counter
-from collections.abc import Generator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Collection, Generator
+from contextlib import closing, suppress
 from itertools import chain, islice
 from pathlib import Path
 
 import duckdb
 
-from scarecrow.files.options import HEAD_ROWS, Options, check_width
-from scarecrow.files.records import Dialect, Record, Source, database, rows_of
+from scarecrow.files.names import key
+from scarecrow.files.options import HEAD_ROWS, MOST_COLUMNS, check_width
+from scarecrow.files.records import Record, database, rows_of
 
 # Among equals the first wins, since commas also turn up inside numbers.
 _SEPARATORS = "\t;|,"
 _DUCKDB_ROWS = 2048  # how many it reads at a time
-_CHUNK = 1 << 20
 _QUERY = """
     FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false, quote = '"',
         escape = '"', null_padding = true, nullstr = chr(0), parallel = false,
@@ -27,41 +26,15 @@ _QUERY = """
 """
 
 
-def open_delimited(path: Path, options: Options, scratch: Path, held: ExitStack) -> Source:
-    """Return a file's records. DuckDB reads a copy in UTF-8 with one kind of line end."""
-    copy = scratch / "table.csv"
-    newline, marked = _transcode(path, copy, options.encoding)
-    widths = {separator: _widths(copy, separator) for separator in _SEPARATORS}
-    separator = max(_SEPARATORS, key=lambda each: _regularity(widths[each]))
-    if _regularity(widths[separator]) < 0.25:  # one column, perhaps with a comma in some cells
-        separator = next((each for each in ",;" if not _regularity(widths[each])), separator)
-    records = held.enter_context(closing(_records(copy, separator, path.name)))
-    return Source(records, Dialect(separator, newline, options.encoding, marked), "line")
-
-
-def _transcode(path: Path, copy: Path, encoding: str) -> tuple[str, bool]:
-    """Return the file's line end, and whether it has a byte order mark."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding=encoding) as text, copy.open("w", encoding="utf-8") as out:
-        try:
-            first = text.read(_CHUNK)
-            chunk = first.removeprefix("\ufeff")
-            while chunk:
-                if "\0" in chunk:
-                    raise ValueError(
-                        f"{path.name} has zero bytes in it, so is not text or "
-                        "needs --encoding utf-16."
-                    )
-                out.write(chunk)
-                chunk = text.read(_CHUNK)
-        except UnicodeError:
-            raise ValueError(
-                f"{path.name} is not text in {encoding}. If Excel saved it as CSV, pass --encoding "
-                "cp1252; if as Unicode Text, --encoding utf-16."
-            ) from None
-        ends = text.newlines or "\n"
-    newline = ends if isinstance(ends, str) else "\r\n" if "\r\n" in ends else "\n"
-    return newline, first.startswith("\ufeff")
+def find_separator(copy: Path, known: Collection[str]) -> str:
+    """Return the one that splits the first lines best. `known` are names to expect in a header."""
+    heads = {separator: _head(copy, separator) for separator in _SEPARATORS}
+    best, keys = max(_SEPARATORS, key=lambda each: _regularity(heads[each])), set(map(key, known))
+    named = [len(cells) for cells in heads[best] if keys.intersection(map(key, cells))]
+    if _regularity(heads[best]) < 0.25 or set(named) == {1}:
+        # One column, whose commas are part of its cells.
+        return next((each for each in ",;\t" if not _regularity(heads[each])), best)
+    return best
 
 
 def _lines(copy: Path, separator: str) -> Generator[tuple[int, list[str]]]:
@@ -85,18 +58,18 @@ def _lines(copy: Path, separator: str) -> Generator[tuple[int, list[str]]]:
     )
 
 
-def _widths(copy: Path, separator: str) -> list[int]:
-    widths: list[int] = []
+def _head(copy: Path, separator: str) -> list[list[str]]:
+    rows: list[list[str]] = []
     with closing(_lines(copy, separator)) as lines, suppress(ValueError):
         for cells in islice((cells for _, cells in lines if cells), HEAD_ROWS):
-            widths.append(len(cells))
-    return widths
+            rows.append(cells[: MOST_COLUMNS + 1])
+    return rows
 
 
-def _regularity(widths: list[int]) -> float:
+def _regularity(rows: list[list[str]]) -> float:
     """Return a score that is highest if a separator splits every line, and all alike."""
-    split = Counter(width for width in widths if width > 1)
-    return (split.total() + max(split.values())) / 2 / len(widths) if split else 0
+    split = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return (split.total() + max(split.values())) / 2 / len(rows) if split else 0
 
 
 def _measure(copy: Path, separator: str, name: str) -> tuple[int, int]:
@@ -112,7 +85,8 @@ def _measure(copy: Path, separator: str, name: str) -> tuple[int, int]:
     return width, 10**7 + 200_000 * width + 8 * size
 
 
-def _records(copy: Path, separator: str, name: str) -> Generator[Record]:
+def delimited_records(copy: Path, separator: str, name: str) -> Generator[Record]:
+    """Yield the rows that are not empty lines."""
     width, memory = _measure(copy, separator, name)
     columns = {f"column{number}": "VARCHAR" for number in range(width + 1)}
     with database() as connection, closing(_lines(copy, separator)) as lines:

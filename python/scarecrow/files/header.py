@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import statistics
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -15,51 +16,112 @@ from scarecrow.files.names import key, tidy
 from scarecrow.files.numbers import number_readings
 
 _SAMPLE_COLUMNS = 100
+_MOST_TITLE_ROWS = 50
+_UNIT = re.compile(r"[\[(].*[\])]|.{0,8}[%°/²³$€£].{0,8}|[kcmµ]?[gml]|sec|min|eur|usd|days?|years")
 
 
 class Start(NamedTuple):
-    """Positions among a file's first rows. Any before these are a title, or units."""
+    """Positions among a file's first rows. Any others before the data are a title, or units."""
 
     header: int | None
     data: int
 
 
-def find_start(rows: Sequence[Sequence[str]], known: Collection[str], header: bool | None) -> Start:
+def find_start(
+    rows: Sequence[Sequence[str]], known: Collection[str], header: bool | None, usual: bool
+) -> Start:
     """Return where the table starts.
 
     Args:
         rows: The first that are not empty.
         known: Names that the header is expected to have.
         header: Whether there is one, if the user has said.
+        usual: Whether to expect one, where nothing shows.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    usual = statistics.median_high(filled)
-    full = [number for number, count in enumerate(filled) if count > usual / 2]
-    sample = [[tidy(cell) for cell in row[:_SAMPLE_COLUMNS]] for row in rows]
-    columns = list(zip_longest(*sample, fillvalue=""))
-    body = slice(min(full[0] + 1, len(rows) - 1), None)
-    valued = [column for column in columns if _share_of_values(column[body]) > 0.5]
-
-    def is_data(number: int) -> bool:
-        return not _share_of_values([column[number] for column in valued]) < 0.5
-
-    data = next((number for number in full if is_data(number)), full[0])
+    head = _Head(rows)
+    data = head.first_data()
     if header is False:
         return Start(None, data)
-    keys = set(map(key, known))
-    matches = {number: len(keys.intersection(map(key, rows[number]))) for number in full[:50]}
-    # A name that is also a label, as "fire" may be, proves nothing below the first row of data.
-    named = [
-        number
-        for number in matches
-        if matches[number] and (number <= data or matches[number] > 1 or not valued)
-    ]
-    if above := named or [number for number in full if number < data]:
-        best = max(above, key=lambda number: (matches.get(number, 0), filled[number]))
-        return Start(best, max(data, best + 1))
-    if header or _stands_out(columns, valued, data):
-        return Start(data, data + 1)
-    return Start(None, data)
+    found = head.best_match(known, data)
+    if found is None:
+        found = head.best_above(data)
+    if found is None and (header or head.stands_out(data, usual)):
+        found = data
+    if found is None:
+        return Start(None, data)
+    return Start(found, found + 1 + head.has_only_words(found + 1))
+
+
+class _Head:
+    """The first rows, and the columns that hold numbers or dates in most of them."""
+
+    def __init__(self, rows: Sequence[Sequence[str]]) -> None:
+        self._rows = rows
+        self._filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+        half = statistics.median_high(self._filled) / 2
+        self._full = [number for number, count in enumerate(self._filled) if count > half]
+        sample = [[tidy(cell) for cell in row[:_SAMPLE_COLUMNS]] for row in rows]
+        self._columns = list(zip_longest(*sample, fillvalue=""))
+        body = slice(min(self._full[0] + 1, len(rows) - 1), None)
+        self._valued = [column for column in self._columns if _share_of_values(column[body]) > 0.5]
+
+    def _values_in(self, row: int) -> float:
+        """Return the share of numbers and dates where they are expected. NaN for gaps alone."""
+        return _share_of_values([column[row] for column in self._valued if row < len(column)])
+
+    def first_data(self) -> int:
+        """Return the first row that does not have words above numbers."""
+        for row in self._full:
+            share = self._values_in(row)
+            # "Year, 2024" above a header is a title.
+            if not (share < 0.5 or (share < 1 and self._values_in(row + 1) == 0)):
+                while row and self._values_in(row - 1) == 1:  # with many gaps
+                    row -= 1
+                return row
+        return self._full[0]
+
+    def has_only_words(self, row: int) -> bool:
+        """Return whether a row has words above several columns of numbers, as units are."""
+        words = [column[row] for column in self._valued if row < len(column) and column[row]]
+        return len(words) > 1 and self._values_in(row) == 0 and len(self._rows) > row + 1
+
+    def best_match(self, known: Collection[str], data: int) -> int | None:
+        """Return the row with the most of some names."""
+        keys = set(map(key, known))
+        counts = {
+            row: len(keys.intersection(map(key, cells)))
+            for row, cells in enumerate(self._rows[:_MOST_TITLE_ROWS])
+        }
+        # A name may also be a label, as "fire" is, or a title.
+        named = [
+            row
+            for row, count in counts.items()
+            if count > 1
+            or (count and row in self._full and (row <= data or not self._values_in(row) > 0))
+        ]
+        return max(named, key=lambda row: (counts[row], self._filled[row]), default=None)
+
+    def best_above(self, data: int) -> int | None:
+        """Return the fullest row above the data, and among equals the last that is not units."""
+
+        def merit(row: int) -> tuple[bool, int, int]:
+            units = sum(bool(_UNIT.fullmatch(cell.strip().lower())) for cell in self._rows[row])
+            return units <= self._filled[row] / 2, self._filled[row], row
+
+        return max((row for row in self._full if row < data), key=merit, default=None)
+
+    def stands_out(self, row: int, usual: bool) -> bool:
+        """Return whether a row is a header, although most of it could be data."""
+        steps = [
+            int(each[row]) for each in self._columns if each[row].isdecimal() and len(each[row]) < 5
+        ]
+        # 0, 1, 2 is what pandas calls columns, and 2020, 2021, 2022 are years.
+        if len(steps) > 2 and steps == list(range(steps[0], steps[0] + len(steps))):
+            return usual and (steps[0] == 0 or steps[0] > 1000)
+        if self._valued:
+            return usual and self._values_in(row) < 1
+        recurring = sum(column[row] in column[row + 1 :] for column in self._columns if column[row])
+        return usual and recurring <= len(self._columns) / 2
 
 
 @lru_cache(1024)
@@ -73,22 +135,3 @@ def _share_of_values(cells: Sequence[str]) -> float:
     """Return the share of numbers and dates among the cells that are no gaps. NaN if all are."""
     filled = [cell for cell in cells if cell and cell.lower() not in GAP_WORDS]
     return sum(map(_is_value, filled)) / len(filled) if filled else math.nan
-
-
-def _stands_out(columns: list[tuple[str, ...]], valued: list[tuple[str, ...]], row: int) -> bool:
-    """Return whether a row is a header, although it has no words above numbers."""
-    cells = [column[row] for column in columns]
-    steps = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 5]
-    # 0, 1, 2 is what pandas calls columns, and 2020, 2021, 2022 are years.
-    if len(steps) > 2 and steps == list(range(steps[0], steps[0] + len(steps))):
-        return steps[0] == 0 or steps[0] > 1000
-    if any(_share_of_values([column[row]]) == 0 for column in valued):
-        return True
-    worded = [column for column in columns if column not in valued and column[row]]
-    below = [column[row + 1 :] for column in worded]
-    if any(column[row] in rest for column, rest in zip(worded, below, strict=True)):
-        return (
-            not valued
-            and sum(column[row] in column[row + 1 :] for column in worded) <= len(worded) / 2
-        )
-    return not valued

@@ -33,7 +33,7 @@ class Notes:
         return f"{self._unit} {line}"
 
     def add(self, sentence: str, lines: Sequence[int] | Rows, cells: Sequence[str] = ()) -> None:
-        """Count some rows towards a sentence, whose first "{rows}" stands for how many."""
+        """Count some rows towards a sentence, whose "{rows}" stands for how many."""
         if not len(lines):
             return
         tally = self._tallies.setdefault(sentence, _Tally())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,10 @@ def plain_readings(cells: NDArray[Any]) -> Doubles | None:
     except ValueError:
         return None
     if "." in joined:
-        if all(_TWO_WAY.fullmatch(text) for text in texts if "." in text):
+        proofs = (text for text in texts if "." in text and not _TWO_WAY.fullmatch(text))
+        if len([*islice(proofs, 10)]) < 10:
             return None
-        values[1] = np.nan
+        values[1, filled] = np.where(["." in text for text in texts], np.nan, values[0, filled])
     return None if np.isinf(values).any() else values
 
 

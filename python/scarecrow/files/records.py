@@ -18,6 +18,10 @@ class Dialect(NamedTuple):
     marked: bool = False  # whether it starts with a byte order mark
 
 
+class Lengthened(str):
+    """A number such as 1.125, with a zero added so that it cannot be taken for 1,125."""
+
+
 class Record(NamedTuple):
     """One row. A short one lacks its last cells."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow.estimators.table.cells import GAP_WORDS, Reading
-from scarecrow.files.dates import ORDERS, date_readings
+from scarecrow.files.dates import ORDERS, date_readings, year_may_lead
 from scarecrow.files.numbers import MARKS, number_readings, plain_readings
 
 # Past this share of the cells, those that break the best convention are no longer slips.
@@ -39,14 +39,33 @@ class Spellings:
             values = values.reshape(-1, len(self.conventions)).T
         self._values = dict(zip(self.conventions, values, strict=True))
         self._read = np.asarray(~np.isnan(values).all(axis=0))
+        self.candidates = [*self.conventions]
+        if kind == "date":
+            # Nearly any date such as 25.04.24 could start with its year, and few do.
+            *others, slips = (self.slips(order).sum() for order in ORDERS)
+            if slips > min(others) or (
+                slips == min(others) and not year_may_lead(cells[:1000].tolist())
+            ):
+                self.candidates.remove("ymd")
 
     def favourites(self) -> list[str]:
         """Return the conventions that the cells speak for: all of them, if they do not say."""
-        misses = {name: np.isnan(each[self._read]).sum() for name, each in self._values.items()}
+        misses = {name: self.slips(name).sum() for name in self.candidates}
         fewest, read = min(misses.values()), self._read.sum()
         if fewest > 1 + _MOST_SLIPS * read:
             return [name for name in misses if misses[name] < read]
         return [name for name in misses if misses[name] == fewest]
+
+    def votes(self, convention: str) -> int:
+        """Return how many cells a convention reads and its nearest rival does not."""
+        read = ~np.isnan(self._values[convention])
+        return min(
+            int(self.slips(name)[read].sum()) for name in self.candidates if name != convention
+        )
+
+    def slips(self, convention: str) -> NDArray[np.bool_]:
+        """Return which cells only another convention can read."""
+        return np.asarray(self._read & np.isnan(self._values[convention]))
 
     def doubts(self, conventions: list[str]) -> NDArray[np.bool_]:
         """Return which cells these conventions read differently."""

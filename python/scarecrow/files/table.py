@@ -17,12 +17,14 @@ from numpy.typing import NDArray
 from scarecrow import checks
 from scarecrow.arrays import Rows
 from scarecrow.files import typed
-from scarecrow.files.delimited import open_delimited
+from scarecrow.files.asides import without_asides
+from scarecrow.files.delimited import delimited_records, find_separator
 from scarecrow.files.header import find_start
 from scarecrow.files.names import distinct_names, key, tidy
 from scarecrow.files.notes import Notes
 from scarecrow.files.options import HEAD_ROWS, Options, check_width
 from scarecrow.files.records import Record, Source
+from scarecrow.files.text import transcode
 
 PARQUET, JSON, WORKBOOKS = (".parquet", ".pq"), (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".safetensors")
@@ -56,7 +58,9 @@ class Table:
         notes: What was odd, so far.
     """
 
-    def __init__(self, name: str, source: Source, known: Collection[str], options: Options) -> None:
+    def __init__(
+        self, name: str, source: Source, known: Collection[str], options: Options, headed: bool
+    ) -> None:
         self.name, self.dialect, self.notes = name, source.dialect, Notes(source.unit)
         records = (each for each in source.records if not _is_blank(each.cells))
         head = list(islice(records, HEAD_ROWS))
@@ -64,7 +68,7 @@ class Table:
             raise ValueError(f"{name} is empty.")
         check_width(max(len(each.cells) for each in head), name)
         rows = [each.cells for each in head]
-        header, data = (0, 1) if source.named else find_start(rows, known, options.header)
+        header, data = (0, 1) if source.named else find_start(rows, known, options.header, headed)
         if titles := [each.line for number, each in enumerate(head[:data]) if number != header]:
             self.notes.add("Left out {rows} above the table", titles)
         self.header: Sequence[str] | None = None if header is None else rows[header]
@@ -76,9 +80,15 @@ class Table:
         # Some programs leave out the separators before empty cells at the end of every line.
         self._short_is_odd = source.unit == "line" and widths.count(self.width) > 0.8 * len(widths)
 
-    def batches(self, skips_overlong: bool = False) -> Iterator[Batch]:
-        """Yield the rows of data, once. A row with too many cells is an error, or left out."""
-        rows, count = self._rows(skips_overlong), 0
+    def batches(self, choosy: bool = False) -> Iterator[Batch]:
+        """Yield the rows of data, once.
+
+        Args:
+            choosy: Whether to leave out remarks, totals, and rows with too many cells. Otherwise
+                the last are an error.
+        """
+        rows, count = self._rows(choosy), 0
+        rows = without_asides(rows, self.notes) if choosy else rows
         while part := list(islice(rows, max(_BATCH_CELLS // self.width, 100))):
             count += len(part)
             lines, cells = zip(*part, strict=True)
@@ -86,14 +96,14 @@ class Table:
         if not count:
             raise ValueError(f"{self.name} has no rows of data.")
 
-    def _rows(self, skips_overlong: bool) -> Iterator[Record]:
+    def _rows(self, choosy: bool) -> Iterator[Record]:
         keys = [*map(key, self.header or ())]
         first_named = next((position for position, name in enumerate(keys) if name), 0)
         first_name, overlong = self.labels[first_named].casefold(), 0
         for count, (line, cells) in enumerate(self._records):
             if len(cells) > self.width and not _is_blank(cells[self.width :]):
                 overlong += 1
-                if not skips_overlong or overlong > 3 + count / 20:
+                if not choosy or overlong > 3 + count / 20:
                     raise ValueError(
                         f"{self.notes.place(line).capitalize()} of {self.name} has {len(cells)} "
                         f"cells, but the table has {checks.plural(self.width, 'column')}. A cell "
@@ -110,7 +120,13 @@ class Table:
                 continue
             if len(cells) < self.width and self._short_is_odd:
                 self.notes.add("Took the last cells as missing in {rows} with too few", [line])
+            if "\n" in (text := "".join(cells)) and self._has_swallowed_rows(text):
+                self.notes.add("A stray quote may have joined several lines into {rows}", [line])
             yield Record(line, row)
+
+    def _has_swallowed_rows(self, text: str) -> bool:
+        separators = text.count(self.dialect.separator)
+        return self.width > 2 and separators >= text.count("\n") * (self.width - 1)
 
 
 def _is_blank(cells: Sequence[str]) -> bool:
@@ -118,24 +134,40 @@ def _is_blank(cells: Sequence[str]) -> bool:
 
 
 @contextmanager
-def open_table(path: Path, options: Options, known: Collection[str] = ()) -> Iterator[Table]:
-    """Yield a file's table. `known` are names that help to find its header."""
+def open_table(
+    path: Path, options: Options, known: Collection[str] = (), headed: bool = True
+) -> Iterator[Table]:
+    """Yield a file's table.
+
+    Args:
+        known: Names that help to find its header.
+        headed: Whether to expect one, where nothing shows.
+    """
     with ExitStack() as held:
         scratch = Path(held.enter_context(TemporaryDirectory(prefix="scarecrow-")))
         try:
-            yield Table(path.name, _source(path, options, scratch, held), known, options)
+            yield Table(
+                path.name, _source(path, options, known, scratch, held), known, options, headed
+            )
         except (duckdb.Error, EOFError, zlib.error) as error:
             cause = str(error).partition("\n")[0].replace(str(scratch / "table"), path.stem)
             raise ValueError(f"Cannot read {path.name}. {cause}") from error
 
 
-def _source(path: Path, options: Options, scratch: Path, held: ExitStack) -> Source:
+def _source(
+    path: Path, options: Options, known: Collection[str], scratch: Path, held: ExitStack
+) -> Source:
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise ValueError(f"{path.name} is not in CSV, TSV, xlsx, Parquet or JSON. Save it as one.")
     if suffix in WORKBOOKS:
         return Source(held.enter_context(closing(typed.workbook_records(path, options.sheet))))
-    if suffix in PARQUET + JSON:
-        read = typed.parquet_records if suffix in PARQUET else typed.json_records
-        return Source(held.enter_context(closing(read(path, scratch))), named=True)
-    return open_delimited(path, options, scratch, held)
+    if suffix in PARQUET:
+        return Source(held.enter_context(closing(typed.parquet_records(path, scratch))), named=True)
+    copy = scratch / "table.txt"
+    dialect = transcode(path, copy, options.encoding)
+    if suffix in JSON:
+        return Source(held.enter_context(closing(typed.json_records(copy, path.name))), named=True)
+    separator = find_separator(copy, known)
+    records = held.enter_context(closing(delimited_records(copy, separator, path.name)))
+    return Source(records, dialect._replace(separator=separator), "line")

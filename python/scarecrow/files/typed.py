@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 import warnings
 from collections.abc import Generator, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from scarecrow.files.names import key
 from scarecrow.files.options import check_width
-from scarecrow.files.records import Record, database, rows_of
+from scarecrow.files.records import Lengthened, Record, database, rows_of
 
 # Other types come as DuckDB's text, which for dates is ISO 8601.
 _FRACTIONS = ("FLOAT", "DOUBLE", "DECIMAL")
@@ -27,9 +29,9 @@ def _text(cell: Any) -> str:
         return _text(cell.total_seconds())
     if isinstance(cell, float | Decimal):
         text = str(cell).removesuffix(".0")
-        return (
-            text + "0" if text[-4:-3] == "." and "e" not in text else text
-        )  # or 1.125 could be 1,125
+        return Lengthened(text + "0") if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
+    if isinstance(cell, datetime):
+        return str(cell).removesuffix(" 00:00:00")
     if isinstance(cell, bool | list | dict):
         return json.dumps(cell, ensure_ascii=False)
     return str(cell)
@@ -63,20 +65,21 @@ def parquet_records(path: Path, scratch: Path) -> Generator[Record]:
         yield from (_record(number, row) for number, row in enumerate(rows, 1))
 
 
-def json_records(path: Path, scratch: Path) -> Generator[Record]:
+def json_records(copy: Path, name: str) -> Generator[Record]:
     """Yield the keys, and then the rows, of a list of objects or of an object a line."""
-    link = [_link(path, scratch)]
 
     def objects() -> Generator[dict[str, Any]]:
         # Unparsed, since DuckDB would guess the order of dates.
-        rows = rows_of(connection.execute("FROM read_json_objects(?, format = 'auto')", link))
+        rows = rows_of(
+            connection.execute("FROM read_json_objects(?, format = 'auto')", [str(copy)])
+        )
         for (text,) in rows:
             row = json.loads(text)
             if not isinstance(row, dict) or (
                 all(isinstance(each, list | dict) for each in row.values()) and row
             ):
                 raise ValueError(
-                    f"{path.name} must hold a list of objects, one a row, or an object a line."
+                    f"{name} must hold a list of objects, one a row, or an object a line."
                 )
             yield row
 
@@ -84,7 +87,7 @@ def json_records(path: Path, scratch: Path) -> Generator[Record]:
         keys: dict[str, None] = {}
         for row in objects():
             keys |= dict.fromkeys(row)
-            check_width(len(keys), path.name)
+            check_width(len(keys), name)
         yield _record(0, keys)
         yield from (_record(number, map(row.get, keys)) for number, row in enumerate(objects(), 1))
 
@@ -100,7 +103,7 @@ def workbook_records(path: Path, sheet: str | None) -> Generator[Record]:
             for each in book.worksheets:
                 each.reset_dimensions()  # some writers state them wrongly
             filled = [each.title for each in book.worksheets if any(map(any, each.values))]
-            chosen = [title for title in filled if sheet in (None, title)]
+            chosen = [title for title in filled if sheet is None or key(sheet) == key(title)]
             if len(chosen) == 1:
                 for number, row in enumerate(book[chosen[0]].values, 1):
                     yield _record(number, row)

@@ -9,13 +9,15 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from scarecrow.files.numbers import number_readings
-from scarecrow.files.records import Dialect
+from scarecrow.files.records import Dialect, Lengthened
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def guarded(cell: str) -> str:
     """Return a cell with an apostrophe before it, if it would be run. A number stays a number."""
+    if isinstance(cell, Lengthened):
+        return cell[:-1]
     text = cell.strip()
     if text.startswith(_FORMULA_STARTS) and text.strip("+-"):
         return "'" + cell if all(map(math.isnan, number_readings(text))) else cell

@@ -61,6 +61,8 @@ def _loss(model: Any, y: Any) -> tuple[str, Callable[[Any], float]]:
         return "RMSE", lambda x: np.sqrt(
             np.mean((model.predict(x).reshape(truth.shape) - truth) ** 2)
         )
+    if truth.size != len(truth):
+        raise ValueError("Importance needs one class a row.")
     is_true = truth.reshape(-1, 1) == model.classes_
     return (
         "log loss",

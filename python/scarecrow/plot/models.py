@@ -46,7 +46,10 @@ class Inputs:
             raise ValueError(
                 f"{picture} needs {count} of x's columns, but x has {len(self.names)}."
             )
-        return [self.column(position).astype(np.float64) for position in range(count)]
+        columns = [self.column(position) for position in range(count)]
+        if any(column.dtype.kind in "mMU" for column in columns):
+            raise ValueError(f"{picture} needs numbers, and x has dates or text.")
+        return [column.astype(np.float64) for column in columns]
 
     def made_of(self, columns: list[Doubles]) -> Any:
         """Return a table of the same kind, with other values."""
@@ -71,6 +74,10 @@ def as_labels(y: ArrayLike) -> NDArray[Any]:
     """Return a label a row. Rows with a column a class, and chances of "yes", become indices."""
     array = np.asarray(y)
     if array.ndim == 2 and array.shape[1] > 1:
+        if np.isin(array, (0, 1)).all() and (array.sum(axis=1) != 1).any():
+            raise ValueError(
+                "The picture needs one class a row, and these rows have several labels."
+            )
         return np.asarray(array.argmax(axis=1))
     column = array.reshape(-1)
     if column.dtype.kind == "f" and (column % 1).any():
@@ -84,6 +91,8 @@ def class_chances(model: Any, x: Any) -> Doubles:
     """Return [rows, classes] from an estimator, a network or an ensemble."""
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(x), np.float64)
+    if hasattr(model, "classes_"):
+        return np.asarray(model.predict(x)[:, None] == model.classes_, np.float64)
     outputs = np.asarray(model.predict(x), np.float64)
     state = getattr(model, "networks", [model])[0]._state
     if state.ending[0] is None and state.latest_objective and state.latest_objective.link:

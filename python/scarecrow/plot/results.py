@@ -32,6 +32,19 @@ def confusion_matrix(
         names: For class indices, a name for each.
     """
     truth, guess = as_labels(actual), as_labels(predicted)
+    scores = np.asarray(predicted)
+    if scores.dtype.kind == "f" and (scores.ndim == 2 or (scores % 1).any()):
+        # A column a class: `actual` has their positions, or else every one of their labels.
+        columns, present = max(scores.size // len(scores), 2), np.unique(truth)
+        if len(present) == columns:
+            names, truth = (
+                names if names is not None else present.tolist(),
+                present.searchsorted(truth),
+            )
+        elif truth.dtype.kind not in "biu" or not 0 <= truth.min() <= truth.max() < columns:
+            raise ValueError(
+                f"actual has {len(present)} of the {columns} classes, so pass predicted labels."
+            )
     if names is None:
         present, both = np.unique(np.concatenate([truth, guess]), return_inverse=True)
         names, truth, guess = present.tolist(), both[: len(truth)], both[len(truth) :]

@@ -17,6 +17,8 @@ def training_curves(
     history: Mapping[str, Sequence[float]], score: str = "loss", *, ax: Axes | None = None
 ) -> Axes:
     """Draw a score at each epoch, for training and any validation, and mark the best epoch."""
+    if not isinstance(history, Mapping):
+        raise TypeError('history must be what `train` returns, or a dict such as {"loss": [...]}.')
     curves = {"training": history[score], "validation": history.get(f"val_{score}")}
     ax = axes(ax)
     for label, values in curves.items():

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from scarecrow import checks
 from scarecrow.arrays import Doubles
-from scarecrow.estimators.table.cells import level_name
+from scarecrow.estimators.table.cells import Cells, level_name
 from scarecrow.estimators.table.classifier import TableClassifier
+from scarecrow.estimators.table.columns import Category
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.files.columns import ColumnReader, Columns, without_missing
 from scarecrow.files.names import Finder, distinct_names
+from scarecrow.files.numbers import MARKS
 from scarecrow.files.options import Options
 from scarecrow.files.table import Batch, Table, open_table
 from scarecrow.files.writing import Writer
@@ -48,10 +50,16 @@ class _Run:
                 self._positions[target] = table.names.index(
                     Finder(table.names).require(target, "The target")
                 )
+            if any(self._positions[name] == self._positions[target] for name in self._kinds):
+                raise ValueError(f"{target!r} is one of the model's inputs, so is not its target.")
             classes = getattr(model, "classes_", np.zeros(0))
             self._kinds[target] = "number" if classes.dtype.kind in "iuf" else "category"
             levels[target] = [*map(str, classes.tolist())]
-        self.reader = ColumnReader(table, options, origin.conventions, origin.date_format, levels)
+        remembered = origin.conventions
+        # Whoever separates with commas, and whoever does not, seldom share a decimal mark.
+        if table.width > 1 and (table.dialect.separator == ",") != (origin.separator == ","):
+            remembered = {name: each for name, each in remembered.items() if each not in MARKS}
+        self.reader = ColumnReader(table, options, remembered, origin.date_format, levels)
 
     def read(self, batch: Batch) -> tuple[Columns, Doubles]:
         """Return a batch's columns, and the model's outputs for it."""
@@ -60,6 +68,11 @@ class _Run:
             for name in self._kinds
         }
         columns = self.reader.read(texts, self._kinds, batch.lines)
+        for name, column in self._model._encoding.columns.items():
+            if isinstance(column, Category) and not column.pools:
+                new = (column.places_of(Cells(columns[name])) < 0) & ~gaps_of(columns[name])
+                sentence = f"Column {name!r} has a level that the model has never met, in {{rows}}"
+                self.table.notes.add(sentence, batch.lines[new], texts[name][new].tolist())
         unused = np.zeros(len(batch.lines))
         inputs = {name: columns.get(name, unused) for name in self._model.column_types_}
         return columns, outputs_of(self._model, inputs)
@@ -71,7 +84,10 @@ def _positions(table: Table, origin: Origin, needed: list[str]) -> dict[str, int
         finder, places = Finder(table.names), {name: at for at, name in enumerate(table.names)}
         found = {name: finder.get(name) for name in needed}
         if missing := [name for name in needed if found[name] is None]:
-            raise ValueError(f"{table.name} lacks {checks.quoted(missing)}, which the model needs.")
+            hint = " If no row names the columns, pass --no-header." * (missing == needed)
+            raise ValueError(
+                f"{table.name} lacks {checks.quoted(missing)}, which the model needs.{hint}"
+            )
         return {name: places[theirs] for name, theirs in found.items() if theirs}
     inputs = [name for name in origin.names if name != origin.target]
     for names in (origin.names, inputs):
@@ -87,13 +103,9 @@ def _positions(table: Table, origin: Origin, needed: list[str]) -> dict[str, int
 @contextmanager
 def _running(model: TableModel, path: Path, options: Options, target: str | None) -> Iterator[_Run]:
     origin = Origin.of(model)
-    headless = options.header is None and origin.target is not None and not origin.has_header
-    options = dataclasses.replace(
-        options,
-        missing=(*origin.missing, *options.missing),
-        header=False if headless else options.header,
-    )
-    with open_table(path, options, origin.names) as table:
+    options = dataclasses.replace(options, missing=(*origin.missing, *options.missing))
+    headed = origin.has_header or origin.target is None
+    with open_table(path, options, origin.names, headed) as table:
         yield _Run(model, table, options, target)
 
 
@@ -138,13 +150,11 @@ def evaluate_file(
     """Return the scores on a file's rows, and notes on how it was read."""
     if (target := target or Origin.of(model).target) is None:
         raise ValueError("This model does not know its target's name. Pass --target.")
-    if target in model.column_types_:
-        raise ValueError(f"{target!r} is one of the model's inputs, so it cannot be the target.")
     if not isinstance(model, TableClassifier) and len(model.baseline_) > 1:
         raise ValueError("This model has several targets. Score it from Python.")
     parts = []
     with _running(model, path, options, target) as run:
-        for batch in run.table.batches(skips_overlong=True):
+        for batch in run.table.batches(choosy=True):
             columns, outputs = run.read(batch)
             gaps = gaps_of(columns[target])
             run.table.notes.add(f"Left out {{rows}} without {target!r}", batch.lines[gaps])

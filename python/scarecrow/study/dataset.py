@@ -125,6 +125,15 @@ def make_dataset(
         _numbered(sheet.values[name][rows]) if name else None for name in (group, time)
     )
     remarks = [*notes, *_sentinels({**inputs, target: y})]
+    if doubtful := [
+        name
+        for name in ignored
+        if ignored[name] in ("an identifier", "free text") and sheet.kinds[name] == "category"
+    ]:
+        remarks.append(
+            f"Most rows of {checks.quoted(doubtful, 5)} differ, with text such as "
+            f"{sheet.example(doubtful[0])!r}. To use such a column, pass --type or --date-format."
+        )
     if not sheet.origin.has_header:
         remarks.insert(
             0, "No row names the columns, so they go by position. If one does, pass --header."
@@ -145,6 +154,8 @@ def _task_and_targets(
     if task is None:
         few = len(distinct) == 2 or len(distinct) <= min(_MOST_NUMBERED_CLASSES, len(values) / 5)
         task = "classification" if kind == "category" or (whole and few) else "regression"
+    if task == "regression" and kind == "category":
+        raise ValueError(f"The target, {name!r}, holds text, so it is no number to predict.")
     if task == "regression":
         return task, values
     if len(distinct) > min(MOST_CLASSES, len(values) / 2):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scarecrow import splitting
 from scarecrow.arrays import Rows
+from scarecrow.estimators.table.splits import copies
 from scarecrow.study.dataset import Dataset
 
 _TEST_SHARE = 0.2
@@ -35,8 +37,10 @@ def divide(data: Dataset, seed: int) -> Division:
             raise ValueError(f"--group needs at least 3 groups, but there are {groups}.")
         held, how = splitting.hold_out(groups, share, seed, None)[data.groups], "whole groups"
     else:
-        classes = np.unique(data.y, return_inverse=True)[1] if data.classifies else None
-        held, how = splitting.hold_out(count, share, seed, classes), "picked at random"
+        kinds = _kinds_of_row(data)
+        first = np.unique(kinds, return_index=True)[1]
+        classes = np.unique(data.y[first], return_inverse=True)[1] if data.classifies else None
+        held, how = splitting.hold_out(len(first), share, seed, classes)[kinds], "picked at random"
     return Division(np.flatnonzero(~held), np.flatnonzero(held), how)
 
 
@@ -51,6 +55,14 @@ def folds(data: Dataset, rows: Rows) -> Any:
         (times < start, (start <= times) & (times < end))
         for start, end in zip(starts, ends, strict=True)
     ]
+
+
+def _kinds_of_row(data: Dataset) -> Rows:
+    """Return a number a row, which copies share."""
+    numbers = [cells for cells in data.inputs.values() if cells.dtype != object]
+    levels = (cells.astype(str) for cells in data.inputs.values() if cells.dtype == object)
+    found = copies(chain(numbers, levels, [data.y]), len(numbers))
+    return np.arange(len(data.y)) if found is None else found
 
 
 def _times(data: Dataset) -> Rows | None:

@@ -19,6 +19,7 @@ class Origin(NamedTuple):
     target: str | None
     names: list[str]
     has_header: bool
+    separator: str
     conventions: dict[str, str]
     date_format: str | None
     missing: list[str]
@@ -28,4 +29,4 @@ class Origin(NamedTuple):
         """Return a model's. One that was fitted from Python knows only its columns."""
         if model._origin:
             return cls(**model._origin)
-        return cls(None, list(model.column_types_), model._encoding.named, {}, None, [])
+        return cls(None, list(model.column_types_), model._encoding.named, ",", {}, None, [])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +15,6 @@ from scarecrow.files.notes import Notes
 from scarecrow.files.options import MOST_CELLS, Options
 from scarecrow.files.table import Batch, Table, open_table
 from scarecrow.study.origin import Origin
-
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,12 +55,13 @@ def read_sheet(
 
     Args:
         known: Names that help to find the header.
-        types: A column, its kind, and the option that said so.
+        types: A column, its kind or "" to guess, and the option that said so. The last counts.
     """
     with open_table(path, options, known) as table:
         finder = Finder(table.names)
         given = {finder.require(name, option): kind for name, kind, option in types}
-        batch = _without_asides(_whole(table), table.notes)
+        given = {name: kind for name, kind in given.items() if kind}
+        batch = _whole(table)
     labels, texts = dict(zip(table.names, table.labels, strict=True)), {}
     for position, name in enumerate(table.names):
         cells = batch.column(position)
@@ -78,6 +76,7 @@ def read_sheet(
         None,
         table.names[: table.names.index([*texts][-1]) + 1],
         table.header is not None,
+        table.dialect.separator,
         reader.conventions.settled,
         options.date_format,
         list(options.missing),
@@ -96,7 +95,7 @@ def read_sheet(
 
 def _whole(table: Table) -> Batch:
     batches, cells = [], 0
-    for batch in table.batches(skips_overlong=True):
+    for batch in table.batches(choosy=True):
         batches.append(batch)
         if (cells := cells + batch.cells.size) > MOST_CELLS:
             raise ValueError(
@@ -104,23 +103,3 @@ def _whole(table: Table) -> Batch:
                 "Take fewer rows, or use scarecrow.estimators from Python."
             )
     return Batch(*map(np.concatenate, zip(*batches, strict=True)))
-
-
-def _without_asides(batch: Batch, notes: Notes) -> Batch:
-    """Leave out rows with only a first cell, such as titles, and a last row of totals."""
-    asides = np.zeros(len(batch.lines), bool)
-    if batch.cells.shape[1] > 3:
-        asides = (batch.cells[:, 1:] == "").all(axis=1)
-        notes.add(
-            "Left out {rows} with only one cell",
-            batch.lines[asides],
-            batch.cells[asides, 0].tolist(),
-        )
-    cells, lines = batch.cells[~asides], batch.lines[~asides]
-    if len(lines) > 1:
-        position = next((at for at, cell in enumerate(cells[-1]) if cell.strip()), 0)
-        word = cells[-1, position]
-        if _TOTAL.fullmatch(word.strip()) and word not in cells[:-1, position]:
-            notes.add("Left out {rows} of totals", lines[-1:])
-            return Batch(cells[:-1], lines[:-1])
-    return Batch(cells, lines) if len(lines) else batch

@@ -51,7 +51,7 @@ def assess(data: Dataset, division: Division, model: TableModel) -> Outcome:
     scores = score(model, outputs, data.y[division.test])
     warnings = [
         f"{name!r} alone almost determines {data.target!r}. If it will not be known when you "
-        "predict, leave it out with --drop."
+        "predict, leave it out (--drop)."
         for name in telling_columns(data)
     ]
     if not scores.beats_baseline:

@@ -6,7 +6,7 @@ import math
 import numbers
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -51,13 +51,20 @@ def level_name(cell: object) -> str | None:
 def _number(cell: Any) -> float:
     if isinstance(cell, timedelta | np.timedelta64):
         return float(np.timedelta64(cell) / np.timedelta64(1, "s"))
+    if isinstance(cell, time):
+        return 3600 * cell.hour + 60 * cell.minute + cell.second
     return float(_TRUTHS.get(cell.strip().lower(), cell) if isinstance(cell, str) else cell)
 
 
-def _seconds(cell: Any) -> float:
+def _moment(cell: Any) -> datetime:
+    cell = getattr(cell, "start_time", cell)  # of a pandas period
     if not isinstance(cell, str | date | np.datetime64):
         raise TypeError
-    moment = datetime.fromisoformat(str(cell).strip())
+    return datetime.fromisoformat(str(cell).strip())
+
+
+def _seconds(cell: Any) -> float:
+    moment = _moment(cell)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
@@ -67,10 +74,22 @@ class Cells:
     Args:
         values: Of any type that NumPy has.
         categorical: Whether the table's own type for the column says that these are levels.
+        zoned: Whether it says that these times have a zone.
     """
 
-    def __init__(self, values: NDArray[Any], categorical: bool = False) -> None:
-        self.values, self.categorical = values, categorical
+    def __init__(
+        self, values: NDArray[Any], categorical: bool = False, zoned: bool | None = None
+    ) -> None:
+        self.values, self.categorical, self._zoned = values, categorical, zoned
+
+    @property
+    def zoned(self) -> bool | None:
+        """Whether the times have a zone. None for UTC or NumPy's dates, which suit either."""
+        if self.values.dtype.kind == "M":
+            return self._zoned
+        read = self.values[~np.isnan(self.dates.values)]
+        zone = _moment(read[0]).tzinfo if len(read) else UTC
+        return None if zone is UTC else zone is not None
 
     @cached_property
     def _distinct(self) -> tuple[list[Any], Rows]:

@@ -133,7 +133,7 @@ class TableClassifier(ClassifierMixin, TableModel):
                 return _log_loss(*judged)
             return 1e-9 * _log_loss(*judged) - SCORES[metric](*judged)  # the loss settles ties
 
-        return Task(True, len(self.classes_), badness)
+        return Task("cross_entropy", len(self.classes_), badness)
 
     def _conclude(self, blend: Doubles, held: Rows, targets: Table, weights: Doubles) -> None:
         judged = targets[held, 0], weights[held]

@@ -15,6 +15,7 @@ _SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 _MOST_ONE_HOT = 8
 _MOST_LEVELS = 10_000
 _FEWEST_ROWS_A_LEVEL = 3
+_FEWEST_POOLED_ROWS = 20
 _DAY, _YEAR = 86_400, 31_556_952  # in seconds
 
 
@@ -88,9 +89,10 @@ class Date:
 
     moment: Number
     periods: list[int]  # in seconds
+    zoned: bool | None  # see `Cells.zoned`
 
     @classmethod
-    def fit(cls, seconds: Doubles) -> Self:
+    def fit(cls, seconds: Doubles, zoned: bool | None) -> Self:
         """Return the encoding of these moments."""
         known = seconds[np.isfinite(seconds)]
         periods = [
@@ -98,7 +100,7 @@ class Date:
             for period in (_DAY, 7 * _DAY, _YEAR)
             if known.size and np.ptp(known) >= 1.5 * period and np.ptp(known % period) > 0
         ]
-        return cls(Number.fit(seconds), periods)
+        return cls(Number.fit(seconds), periods, zoned)
 
     def encode(self, seconds: Doubles) -> Parts:
         """Return the inputs for some moments."""
@@ -131,9 +133,10 @@ class Category:
         # By name among equals, so that the order of the rows does not matter.
         common = sorted(counts, key=lambda name: (-counts[name], name or ""))
         if len(common) > _MOST_ONE_HOT:
-            common = [
-                name for name in common[:_MOST_LEVELS] if counts[name] >= _FEWEST_ROWS_A_LEVEL
-            ]
+            kept = [name for name in common[:_MOST_LEVELS] if counts[name] >= _FEWEST_ROWS_A_LEVEL]
+            # A pool of a few rows would lend their quirks to every new level.
+            if len(positions) - sum(counts[name] for name in kept) >= _FEWEST_POOLED_ROWS:
+                common = kept
         return cls(common, len(common) < len(names))
 
     @property
@@ -146,13 +149,24 @@ class Category:
         """Whether the levels are too many for an input each."""
         return self.places > _MOST_ONE_HOT
 
+    def places_of(self, cells: Cells) -> Rows:
+        """Return each cell's place. Without a pool, a new level has -1."""
+        names, positions = cells.levels
+        exact = {name: place for place, name in enumerate(self.levels)}
+        near = {_roughly(name): exact[name] for name in reversed(self.levels)}
+        other = len(self.levels) if self.pools else -1
+        found: Rows = np.array([exact.get(name, near.get(_roughly(name), other)) for name in names])
+        return found[positions]
+
     def encode(self, cells: Cells) -> Parts:
         """Return the inputs for some cells. Without a pool, a new level gives zeros."""
-        names, positions = cells.levels
-        place_of = {name: place for place, name in enumerate(self.levels)}
-        other = len(self.levels) if self.pools else -1
-        places = np.array([place_of.get(name, other) for name in names])[positions]
+        places = self.places_of(cells)
         if self.is_embedded:
             return Parts([], [], [places])
         hot = [(places == place).astype(np.float64) for place in range(self.places)]
         return Parts([], hot if len(hot) > 2 else [hot[0] - hot[1]] if len(hot) == 2 else [], [])
+
+
+def _roughly(level: str | None) -> str | None:
+    """Return what is left of a level that was typed in another case, or lost its leading zeros."""
+    return level and (level.lstrip("0") if level.isdigit() else level.casefold())

@@ -38,7 +38,7 @@ class Task(NamedTuple):
         offset: What such a network's outputs exceed the others' by.
     """
 
-    classifies: bool
+    loss: str
     outputs: int
     badness: Callable[[Doubles, Rows], float]
     counts: Workshop | None = None
@@ -179,7 +179,7 @@ class Committee:
         return [
             Job(
                 recipe.network(self._layout, self._task.outputs, seed),
-                recipe.trainer(self._rows, epochs, self._task.classifies, seed),
+                recipe.trainer(self._rows, epochs, self._task.loss, seed),
                 training,
             )
             for (training, _), seed in zip(folds, seeds, strict=True)

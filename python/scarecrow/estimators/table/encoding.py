@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from scarecrow import checks
-from scarecrow.arrays import Doubles, Floats
+from scarecrow.arrays import Floats
 from scarecrow.estimators.table.cells import Cells
 from scarecrow.estimators.table.columns import Category, Date, Number, Parts
 from scarecrow.estimators.table.frames import Frame
@@ -21,7 +21,7 @@ MOST_COLUMNS = 20_000
 
 
 class ColumnWarning(UserWarning):
-    """Part of a table was left out."""
+    """Part of a table was left out, or may not be what it seems."""
 
 
 class Layout(NamedTuple):
@@ -68,7 +68,9 @@ class Encoding:
                     raise ValueError(
                         f"Column {name!r} has no {kind} in it. It has {_first(cells, strays)}."
                     )
-                columns[name] = (Date if kind == "date" else Number).fit(values)
+                columns[name] = (
+                    Date.fit(values, cells.zoned) if kind == "date" else Number.fit(values)
+                )
         reasons = {name: reason for name, (kind, reason) in guesses.items() if kind == "ignored"}
         if guessed := [f"{name!r} ({why})" for name, why in reasons.items() if name not in given]:
             warnings.warn(
@@ -140,7 +142,7 @@ class Encoding:
         columns: dict[str, Number | Date | Category] = {}
         for name, fields in described["columns"].items():
             if described["kinds"][name] == "date":
-                columns[name] = Date(Number(**fields["moment"]), fields["periods"])
+                columns[name] = Date(Number(**fields["moment"]), fields["periods"], fields["zoned"])
             else:
                 columns[name] = (Number if described["kinds"][name] == "number" else Category)(
                     **fields
@@ -170,7 +172,11 @@ def _parts(name: str, column: Number | Date | Category, cells: Cells) -> Parts:
     if isinstance(column, Category):
         return column.encode(cells)
     kind = "date" if isinstance(column, Date) else "number"
-    values: Doubles
+    if isinstance(column, Date) and {column.zoned, cells.zoned} == {True, False}:
+        raise ValueError(
+            f"Column {name!r} had {'a' if column.zoned else 'no'} time zone in training, and now "
+            f"has {'none' if column.zoned else 'one'}, so its times cannot be compared."
+        )
     values, strays = cells.dates if kind == "date" else cells.numbers
     if strays.any():
         warnings.warn(

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
+from scarecrow import checks
 from scarecrow.arrays import column_names
 from scarecrow.estimators.table.cells import Cells
 
@@ -59,10 +61,36 @@ def _read_columns(table: dict[Any, Any]) -> Frame:
 def _cells(series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
     if dtype == nw.Datetime or dtype == nw.Date:
+        zone = getattr(dtype, "time_zone", None)  # times without one are taken to be in UTC
         stamps = series.dt.timestamp("ms").cast(nw.Float64).to_numpy()
-        return Cells(stamps.astype(np.float64).astype("datetime64[ms]"))
+        return Cells(
+            stamps.astype(np.float64).astype("datetime64[ms]"),
+            zoned=None if zone == "UTC" else bool(zone),
+        )
     # Whole numbers beside gaps would come as floats, which cannot hold a long code.
     if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
         return Cells(series.to_numpy())
     values = np.fromiter(series.to_list(), object, len(series))
     return Cells(values, dtype == nw.Categorical or dtype == nw.Enum)
+
+
+def read_targets(y: Any, rows: int, owner: str) -> NDArray[Any]:
+    """Return the targets as an array, with any gaps still in it."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    if (
+        nw.dependencies.is_into_series(y)
+        and (series := nw.from_native(y, series_only=True)).null_count()
+    ):
+        y = series.to_list()
+    y = y.tolist() if np.ma.is_masked(y) else y
+    targets = np.asarray(y)
+    if isinstance(y, list | tuple) and targets.dtype.kind == "U" and "nan" in targets:
+        targets = np.array(y, object)
+    if targets.ndim not in (1, 2) or len(targets) != rows:
+        raise ValueError(f"y has shape {targets.shape}, but X has {checks.plural(rows, 'row')}.")
+    if rows < 2:
+        raise ValueError(
+            "Cannot fit to 1 sample: rows are needed both to learn from and to check on."
+        )
+    return targets

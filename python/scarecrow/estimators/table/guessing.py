@@ -39,7 +39,8 @@ def guess(name: str, cells: Cells) -> Guess:
     names, positions = cells.levels
     counts = np.bincount(positions)[[level is not None for level in names]]
     # In a few rows, even a real category has a new level most of the time.
-    if len(counts) > max(counts.sum() / 2, 20) or len(counts) == counts.sum() > 4:
+    mostly_rare = counts[counts >= 3].sum() < counts.sum() / 3
+    if (mostly_rare and len(counts) > max(counts.sum() / 2, 20)) or len(counts) == counts.sum() > 4:
         words = np.mean([level.count(" ") + 1 for level in names[:1000] if level])
         return Guess("ignored", "free text" if words >= 3 else "an identifier")
     return Guess("category")
@@ -62,7 +63,14 @@ def has_leading_zeros(cells: Cells) -> bool:
     """Return whether some cells are codes, such as "02134"."""
     if cells.values.dtype.kind not in "OUT":
         return False
-    return any(level and re.fullmatch(r"0\d{2,}", level) for level in cells.levels[0])
+    names, positions = cells.levels
+    padded = np.array([bool(name and re.fullmatch(r"0\d{2,}", name)) for name in names])[positions]
+    lengths = {len(name) for name in names if name and name.isdigit()}
+    # One may be a slip, unless all have its length.
+    return bool(
+        padded.sum() > max(1, len(padded) / 50)
+        or (padded.any() and len(lengths) == 1 and min(lengths) > 3)
+    )
 
 
 def _counts_rows(reading: Reading) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import numbers
 import time
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,17 +22,17 @@ from scarecrow import checks, model_file
 from scarecrow.arrays import Doubles, Floats, Rows, Table
 from scarecrow.estimators.options import RandomState, draw_seed, row_weights, threads_of
 from scarecrow.estimators.table.committee import Committee, Task
-from scarecrow.estimators.table.encoding import Encoding
-from scarecrow.estimators.table.frames import read_frame
+from scarecrow.estimators.table.encoding import ColumnWarning, Encoding
+from scarecrow.estimators.table.frames import read_frame, read_targets
 from scarecrow.estimators.table.recipes import EFFORTS
-from scarecrow.estimators.table.splits import splits
+from scarecrow.estimators.table.splits import copies, splits
 from scarecrow.many.ensemble import capture_networks, restore_networks
 from scarecrow.many.jobs import SharedData
 from scarecrow.many.training import Workshop
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TableModel(TransformerMixin, BaseEstimator, ABC):
     """See `TableClassifier`."""
 
     effort: str = "medium"
@@ -117,12 +119,14 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
         effort = EFFORTS[checks.choice("effort", self.effort, EFFORTS)]
         self.__dict__.pop("_encoding", None)  # a failure below must not leave half of an old model
         frame = read_frame(X)
-        given = _read_targets(y, frame.rows, type(self).__name__)
+        given = read_targets(y, frame.rows, type(self).__name__)
         sample_weight = row_weights(sample_weight, frame.rows)
         weights = np.ones(frame.rows) if sample_weight is None else sample_weight
         targets, strata = self._learn_targets(given, weights)
         encoding = Encoding.fit(frame, self.column_types)
         x, random = encoding.encode(frame), check_random_state(self.random_state)
+        if groups is None and isinstance(self.cv, numbers.Integral):
+            groups = copies([*x.T, *targets.T], encoding.layout().waved)
         dealt = splits(self.cv, x, given, strata, weights, groups, draw_seed(random))
 
         workshop = self._workshop(SharedData(x, targets, sample_weight, None))
@@ -151,12 +155,28 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
 
     def transform(self, X: Any) -> Floats:
         """Return the matrix of numbers [rows, inputs] that the networks take."""
+        return self._matrix(X)
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
+        """Return a name for each of that matrix's columns."""
+        check_is_fitted(self)
+        return np.array(
+            [f"input{number}" for number in range(self.networks_[0].input_count)], object
+        )
+
+    def _matrix(self, X: Any) -> Floats:
         check_is_fitted(self)
         frame = read_frame(X)
         if not (frame.named and self._encoding.named) and len(frame.columns) != self.n_features_in_:
             raise ValueError(
                 f"X has {len(frame.columns)} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
+            )
+        if frame.named != self._encoding.named and [*frame.columns] != [*self.column_types_]:
+            warnings.warn(
+                "Only one of X and the training table names its columns, so they go by position.",
+                ColumnWarning,
+                stacklevel=4,
             )
         return self._encoding.encode(frame)
 
@@ -218,7 +238,7 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
         For classes these are logits. A mean of probabilities grows less sure with every network, so
         a calibration from one network a row would not suit it.
         """
-        x, threads = self.transform(X), threads_of(self.n_jobs)
+        x, threads = self._matrix(X), threads_of(self.n_jobs)
         blend = np.zeros((len(x), self.networks_[0].output_count))
         for net, share in zip(self.networks_, self.shares_, strict=True):
             blend += share * net.predict(x, threads=threads, device=self.device)
@@ -233,19 +253,6 @@ class TableModel(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=Non
         tags.transformer_tags.preserves_dtype = ["float32"]
         tags.non_deterministic = self.time_limit is not None
         return tags
-
-
-def _read_targets(y: ArrayLike | None, rows: int, owner: str) -> NDArray[Any]:
-    if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    targets = np.asarray(y)
-    if targets.ndim not in (1, 2) or len(targets) != rows:
-        raise ValueError(f"y has shape {targets.shape}, but X has {checks.plural(rows, 'row')}.")
-    if rows < 2:
-        raise ValueError(
-            "Cannot fit to 1 sample: rows are needed both to learn from and to check on."
-        )
-    return targets
 
 
 def _plain_settings(settings: dict[str, Any]) -> dict[str, Any]:

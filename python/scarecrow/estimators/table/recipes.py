@@ -70,17 +70,17 @@ class Recipe(NamedTuple):
         last.weights = np.zeros((inputs, outputs))
         return Sequential([*layers, last, *[ExponentialLayer()] * self.counts], seed=seed)
 
-    def trainer(self, rows: int, epochs: int, classifies: bool, seed: int) -> AdamWTrainer:
+    def trainer(self, rows: int, epochs: int, loss: str, seed: int) -> AdamWTrainer:
         """Return the trainer for a table of so many rows."""
         return AdamWTrainer(
             epochs,
-            0.06 if classifies else 0.1,
+            0.06 if loss == "cross_entropy" else 0.1,
             batch_size=next((size for most, size in _BATCH_SIZES if rows <= most), 512),
             betas=(0.9, 0.95),
             weight_decay=self.decay,
             schedule=Cycles(min(4, int(math.log2(epochs + 1)))),
             fade=LateDecay(),
-            loss="cross_entropy" if classifies else None,
+            loss="poisson" if self.counts else loss,
             metrics=(),
             seed=seed,
         )

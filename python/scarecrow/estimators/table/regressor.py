@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from sklearn.utils import Tags
 from scarecrow import checks
 from scarecrow.arrays import Doubles, Rows, Table, as_numbers
 from scarecrow.estimators.table.committee import Task
+from scarecrow.estimators.table.encoding import ColumnWarning
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.many.jobs import SharedData
 from scarecrow.many.training import Workshop
@@ -29,7 +31,8 @@ class TableRegressor(RegressorMixin, TableModel):
     """Predicts one or several numbers from a table as it comes. See `TableClassifier`.
 
     Args:
-        metric: "rmse" (the default), "r2", which comes to the same, or "mae".
+        metric: "rmse" (the default), "r2", which comes to the same, or "mae", which also trains for
+            the median.
         clip: Whether predictions stay within the range of the training targets.
 
     Attributes:
@@ -74,6 +77,14 @@ class TableRegressor(RegressorMixin, TableModel):
         standard = (targets.clip(self._lowest, self._highest) - self.baseline_) / np.where(
             varies, self._spread, np.inf
         )
+        squares = (weights[:, None] * standard**2).max(axis=1) / weights.sum()
+        if len(y) >= 50 and squares.max() > 0.9:
+            warnings.warn(
+                f"y has {y[squares.argmax()]} at row {squares.argmax():,}, which outweighs all the "
+                "other rows together. If it is a slip, remove it.",
+                ColumnWarning,
+                stacklevel=4,
+            )
         ranks = standard[:, 0].argsort(kind="stable").argsort()
         return standard, ranks * _STRATA // len(ranks)
 
@@ -85,8 +96,12 @@ class TableRegressor(RegressorMixin, TableModel):
             errors = abs(predictions - data.y[rows]) ** (1 if absolute else 2)
             return float(np.average(errors.mean(axis=1), weights=weights[rows]))
 
-        task = Task(False, data.y.shape[1], badness)
-        if (self._lowest < 0).any() or (self.baseline_ >= _MOST_COUNT_OFFSET * self._spread).any():
+        task = Task("mae" if absolute else "mse", data.y.shape[1], badness)
+        if (
+            absolute
+            or (self._lowest < 0).any()
+            or (self.baseline_ >= _MOST_COUNT_OFFSET * self._spread).any()
+        ):
             return task
         offset = self.baseline_ / self._spread
         counts = SharedData(data.x, np.maximum(data.y + offset, 0), data.sample_weight, None)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import repeat
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,26 @@ from scarecrow.arrays import Doubles, Floats, Rows
 from scarecrow.many.folds import Folds, group_numbers
 
 Split: TypeAlias = list[tuple[Rows, Rows]]  # the training and the validation rows of each fold
+
+
+def copies(columns: Iterable[NDArray[Any]], numbers: int) -> Rows | None:
+    """Return a number a row that only its copies share, if many rows have been copied.
+
+    A copy on the other side of a split would make memorising look like learning. Rows may also be
+    equal by chance, but hardly so in two columns of many different values.
+
+    Args:
+        numbers: How many of the columns, from the first, hold numbers.
+    """
+    keys, counts = np.zeros(1, np.int64), []
+    for column in columns:
+        values, codes = np.unique(column, return_inverse=True)
+        kinds, keys = np.unique(keys * len(values) + codes, return_inverse=True)
+        if len(kinds) > 0.98 * len(keys):
+            return None
+        counts.append(len(values))
+    rich = sum(count > max(len(kinds) / 2, 20) for count in counts[:numbers])
+    return keys if rich >= 2 else None
 
 
 def splits(
@@ -31,7 +51,7 @@ def splits(
     A number of folds is dealt afresh each time. A row's prediction out of fold then comes from
     networks that between them saw nearly all other rows, as a new row's will.
     """
-    if not isinstance(cv, numbers.Integral):
+    if not isinstance(cv, Integral):
         pairs = Folds(x, y, cv, True, groups, seed).holding_out(0)
         folds = [(rows[weights[rows] > 0], held[weights[held] > 0]) for rows, _, held in pairs]
         if not (usable := [fold for fold in folds if all(map(len, fold))]):
