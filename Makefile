@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-NATIVE := $(shell find cpp cuda benchmarks -name '*.h' -o -name '*.cpp' -o -name '*.cu')
+NATIVE := $(shell find cpp cuda benchmarks tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 WERROR := $(if $(CI),ON,OFF)
 SCARECROW_CUDA ?= AUTO
 PIP := $(BIN)/python -m pip install --quiet
@@ -12,7 +12,8 @@ PIP := $(BIN)/python -m pip install --quiet
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
 TFJS := build/node/node_modules/@tensorflow/tfjs
 
-.PHONY: demo test sanitize bench bench-tables bench-kernels lint format clean
+.PHONY: demo test sanitize test-clang test-serial test-aarch64 wheel test-wheel
+.PHONY: bench bench-tables bench-kernels lint format clean
 
 demo: $(VENV)/.built
 	@mkdir -p pictures && cd pictures && for example in xor iris cars titanic font_colour; do \
@@ -23,12 +24,40 @@ demo: $(VENV)/.built
 test: $(VENV)/.built $(VENV)/.group-test $(if $(shell command -v npm),$(TFJS))
 	$(BIN)/python -m pytest
 
-# The engine's tests again, with the native code built under AddressSanitizer and UBSan.
-sanitize: $(VENV)/.group-build $(VENV)/.group-test $(VENV)/.built
-	$(PIP) --no-build-isolation --no-deps --upgrade --target build/sanitized \
-	  -Cbuild-dir=build/sanitize -Ccmake.define.SCARECROW_SANITIZE=ON -Cinstall.strip=false \
-	  -Ccmake.define.SCARECROW_CUDA=OFF -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON .
-	$(BIN)/python tests/sanitized.py build/sanitized
+# The engine's tests again, on other builds of the native code.
+sanitize: $(VENV)/.group-test $(VENV)/.built
+	$(call other_build,sanitized,-Ccmake.define.SCARECROW_SANITIZE=ON)
+
+test-clang: export CXX := clang++
+test-clang: $(VENV)/.group-test $(VENV)/.built
+	$(call other_build,clang)
+
+test-serial: $(VENV)/.group-test $(VENV)/.built
+	$(call other_build,serial,-Ccmake.define.SCARECROW_OPENMP=OFF)
+
+define other_build
+$(PIP) --no-build-isolation --no-deps --upgrade --target build/$(1)/site -Cbuild-dir=build/$(1) \
+  -Cinstall.strip=false -Ccmake.define.SCARECROW_CUDA=OFF -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON $(2) .
+$(BIN)/python tests/other_build.py build/$(1)/site $(1)
+endef
+
+test-aarch64: $(VENV)/.group-build
+	cmake -S . -B build/aarch64 -G Ninja -DSCARECROW_CUDA=OFF -DSCARECROW_WERROR=$(WERROR) \
+	  -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+	cmake --build build/aarch64
+	aarch64-linux-gnu-objdump -d build/aarch64/engine_test | grep -c 'fmla.*\.4s'  # NEON's multiply-add
+	qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64/engine_test
+
+# An sdist, and from it a wheel that brings its own OpenMP.
+wheel: $(VENV)/.group-build $(VENV)/.group-wheel
+	rm -rf dist
+	$(BIN)/python -m build --no-isolation -Ccmake.define.SCARECROW_CUDA=OFF
+	auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+
+test-wheel: wheel
+	$(BIN)/python tests/installed.py dist/*.whl
+	CMAKE_ARGS=-DSCARECROW_CUDA=OFF $(BIN)/python tests/installed.py git+file://$(CURDIR)
 
 # `make bench SECTIONS="training sweep"` runs only those.
 bench: .venv-bench/.built

@@ -57,10 +57,10 @@ std::vector<LayerSpec> classifier(const Workload& workload) {
   std::vector<LayerSpec> layers;
   for (size_t layer = 1; layer < workload.widths.size(); ++layer) {
     const Index width = workload.widths[layer];
-    layers.push_back({.kind = Kind::dense, .width = width, .finish = {}, .has_bias = true});
+    layers.push_back({.kind = Kind::dense, .width = width, .has_bias = true});
     layers.push_back({.width = width, .finish = {.activation = math::rectified}});
   }
-  layers.back() = {.kind = Kind::softmax, .width = workload.widths.back(), .finish = {}};
+  layers.back() = {.kind = Kind::softmax, .width = workload.widths.back()};
   return layers;
 }
 
@@ -73,7 +73,8 @@ std::vector<float> normal_values(Index count, float deviation) {
 }
 
 void report(const Workload& workload, int threads, double peak) {
-  const auto& [name, widths, batch, rows] = workload;
+  const std::vector<Index>& widths = workload.widths;
+  const Index batch = workload.batch, rows = workload.rows;
   Network network(widths.front(), classifier(workload));
   const Plan& plan = network.plan;
   const Index parameters = network.count_parameters(network.all_tensors());
@@ -117,7 +118,7 @@ void report(const Workload& workload, int threads, double peak) {
     });
     epoch = best_time([&] { session.advance(team, {}, true, INFINITY); });
     const Partials gradient{stepper.gradient(team)};
-    update = best_time([&] { updater.update(team, adam, 0, false, gradient); });
+    update = best_time([&] { updater.update(team, adam, {.rate = 0}, false, gradient); });
   });
 
   // Only the matrix products count, and the first layer passes no delta back. Adam has about twelve
@@ -131,7 +132,7 @@ void report(const Workload& workload, int threads, double peak) {
     std::printf(" | %9.2f %6.1f %3.0f%%", seconds * 1e6, operations / seconds / 1e9,
                 100 * operations / seconds / peak);
   };
-  std::printf("%-8s", name.c_str());
+  std::printf("%-8s", workload.name.c_str());
   column(forward, forward_operations);
   column(both - forward, backward_operations);
   column(update, 12.0 * parameters);

@@ -1,4 +1,7 @@
-"""Runs the tests that exercise native code on a build made with the sanitizers: `make sanitize`."""
+"""Runs the tests of native code on a build in some folder, in place of the editable one.
+
+python tests/other_build.py FOLDER sanitized|clang|serial
+"""
 
 import os
 import subprocess
@@ -6,10 +9,25 @@ import sys
 import sysconfig
 from pathlib import Path
 
-# Left out: tests that cap or measure the process's memory, which the sanitizer's shadow would
-# exceed, and those that spend their time in other libraries.
-LEFT_OUT = ["process", "against_pytorch", "examples", "estimator_checks"]
-LEFT_OUT += ["files", "command_line", "page", "plot"]
+# These spend their time in other libraries.
+LEFT_OUT = [
+    "examples",
+    "estimator_checks",
+    "files",
+    "command_line",
+    "page",
+    "plot",
+    "export",
+    "docs",
+]
+# These cap or measure the process's memory, which the sanitizer's shadow would exceed, or are slow.
+NOT_SANITIZED = ["process", "against_pytorch"]
+# What shows that a build is the kind that was asked for.
+SIGNS = {
+    "sanitized": lambda binary: b"__asan_init" in binary,
+    "clang": lambda binary: b"clang version" in binary and b"__kmpc_fork_call" in binary,
+    "serial": lambda binary: b"omp_get_max_threads" not in binary,
+}
 
 
 def library(name):
@@ -18,13 +36,13 @@ def library(name):
 
 
 def main():
-    build = Path(sys.argv[1]).resolve()
-    environment = os.environ | {
+    build, kind = Path(sys.argv[1]).resolve(), sys.argv[2]
+    paths = os.pathsep.join([str(build), sysconfig.get_path("purelib")])
+    environment = os.environ | {"PYTHONPATH": paths}
+    if kind == "sanitized":
         # The C++ library too, since the sanitizer must find the real function that throws.
-        "LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}",
-        "ASAN_OPTIONS": "detect_leaks=0",  # the interpreter frees little at exit
-        "PYTHONPATH": os.pathsep.join([str(build), sysconfig.get_path("purelib")]),
-    }
+        environment["LD_PRELOAD"] = f"{library('libasan.so')} {library('libstdc++.so')}"
+        environment["ASAN_OPTIONS"] = "detect_leaks=0"  # the interpreter frees little at exit
     # Without -S, the editable install would take the sanitized one's place.
     python = [sys.executable, "-S"]
     imported = subprocess.check_output(
@@ -34,8 +52,11 @@ def main():
     )
     module = Path(imported.strip())
     assert module.is_relative_to(build)
-    assert b"__asan_init" in module.read_bytes()
-    ignored = [f"--ignore=tests/test_{name}.py" for name in LEFT_OUT]
+    assert SIGNS[kind](module.read_bytes())
+    ignored = [
+        f"--ignore=tests/test_{name}.py"
+        for name in LEFT_OUT + NOT_SANITIZED * (kind == "sanitized")
+    ]
     tests = [*python, "-m", "pytest", "-q", "--capture=sys", "-m", "not slow", *ignored, "tests"]
     sys.exit(subprocess.call(tests, env=environment))
 

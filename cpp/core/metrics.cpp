@@ -16,13 +16,15 @@ struct Comparison {
 // Calls `visitor(prediction, target)` for each row of one output.
 template <class Visitor>
 void for_each_pair(const Comparison& comparison, Index output, Visitor&& visitor) {
-  const auto& [targets, selection, predictions, outputs] = comparison;
+  const Table& targets = comparison.targets;
+  const Selection& selection = comparison.selection;
+  const Index outputs = comparison.outputs;
   const bool indices = targets.columns < outputs;
   targets.visit([&]<class Cell>(Cell) {
     for (Index position = 0; position < selection.count; ++position) {
       const Cell* cells = targets.row<Cell>(selection.row(position));
       const double target = indices ? cells[0] == static_cast<Cell>(output) : cells[output];
-      visitor(predictions[position * outputs + output], target);
+      visitor(comparison.predictions[position * outputs + output], target);
     }
   });
 }

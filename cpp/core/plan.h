@@ -32,12 +32,12 @@ struct Finish {
 struct LayerSpec {
   Kind kind = Kind::copy;
   Index width = 0;
-  Finish finish;
+  Finish finish{};
   bool has_bias = false;
   int shortcut = 0;   // add: the other buffer that it reads
   float epsilon = 0;  // layer_norm
-  Finish blended;     // blend: its activation
-  Embedding embedding;
+  Finish blended{};   // blend: its activation
+  Embedding embedding{};
 };
 
 // Tensors start on cache lines, so an update needs no partial vectors.

@@ -58,7 +58,7 @@ SCARECROW_INLINE void store_first(float* to, Lanes value, Index count) {
 // Which lane of two joined vectors goes to `lane` of one result of a transposition's stage. The
 // stages within groups of four interleave, which is one instruction everywhere; the others swap
 // whole groups.
-consteval int exchanged_lane(int distance, bool upper, int lane) {
+constexpr int exchanged_lane(int distance, bool upper, int lane) {
   if (distance < 4) return (lane & ~3) + (lane & 3) / 2 + (upper ? 2 : 0) + (lane & 1) * lanes;
   return (lane & ~distance) + (upper ? distance : 0) + (lane & distance ? lanes : 0);
 }
