@@ -155,4 +155,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "export"]
+    return [*__all__, "__version__", *_MODULES]

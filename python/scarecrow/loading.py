@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-from scarecrow import checks, model_file
+from scarecrow import atomic, checks, model_file
 from scarecrow.errors import ModelFileError
 
 # Each type's module, which is imported only for a file of that type.
@@ -16,7 +16,7 @@ _MODELS = {
 }
 
 
-def load(path: model_file.Path) -> Any:
+def load(path: atomic.Path) -> Any:
     """Return the network, ensemble or table model that `save` wrote. No code in the file is run.
 
     Raises:

@@ -1,7 +1,7 @@
 """The container of a saved model: one safetensors file, written whole or not at all."""
 
 import os
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,6 @@ from scarecrow.errors import ModelFileError
 
 FORMAT = "scarecrow"
 VERSION = 1
-
-Path: TypeAlias = atomic.Path
 
 
 class Contents(NamedTuple):
@@ -41,7 +39,7 @@ def check_version(version: object, name: str) -> None:
         )
 
 
-def write(path: Path, contents: Contents) -> None:
+def write(path: atomic.Path, contents: Contents) -> None:
     """Write the file beside its destination, and move it there once it is on the disk."""
     import json
 
@@ -57,7 +55,7 @@ def write(path: Path, contents: Contents) -> None:
     atomic.write(path, safetensors.numpy.save(contents.tensors, metadata))
 
 
-def read(path: Path) -> Contents:
+def read(path: atomic.Path) -> Contents:
     """Return a file's contents, if it is a model of a known version and has not been altered."""
     import json
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from scarecrow import _core, checks, devices, model_file, snapshot, tracing
+from scarecrow import _core, atomic, checks, devices, model_file, snapshot, tracing
 from scarecrow.arrays import (
     Floats,
     as_parameters,
@@ -180,7 +180,7 @@ class Sequential:
         twin._state.latest_objective = self._state.latest_objective
         return twin
 
-    def save(self, path: model_file.Path) -> None:
+    def save(self, path: atomic.Path) -> None:
         """Write the network and its training state to one safetensors file, for `sc.load`.
 
         If saving fails, a file that was at `path` is left whole.

@@ -1,6 +1,8 @@
-"""What the library finds on this machine: instruction set, threads and CPU quota."""
+"""What the library finds on this machine: instruction set, threads, CPU quota and notebook."""
 
 import os
+import sys
+from typing import Any
 
 from scarecrow import _core, devices
 
@@ -39,6 +41,11 @@ def configure(root: str = "/") -> None:
         _core.set_thread_quota(max(1, int(quota)))
     if name := os.environ.get("SCARECROW_ISA"):
         _core.choose_instruction_set(name)
+
+
+def interactive_shell() -> Any:
+    """Return IPython's shell if this is running in one, or else None. It imports nothing."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
 def info() -> dict[str, object]:

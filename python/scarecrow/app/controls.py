@@ -12,10 +12,12 @@ from scarecrow.estimators.table.single import Design
 AUTOMATIC, OWN = "Automatic", "My own network"
 PACES = {"Full speed": 0, "10 seconds": 10, "30 seconds": 30}
 TASKS = {"Guess": None, "Classes": "classification", "Numbers": "regression"}
+QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}  # for events
 _ACTIVATIONS = ["relu", "tanh", "sigmoid", "gelu", "elu", "silu"]
 
 
-def _html(name: str, **options: Any) -> gr.HTML:
+def html(name: str, **options: Any) -> gr.HTML:
+    """Return a place for the page's own HTML."""
     return gr.HTML(elem_id=name, elem_classes="scarecrow", apply_default_css=False, **options)
 
 
@@ -23,7 +25,7 @@ class Controls:
     """Every component. They are made inside a `gr.Blocks`."""
 
     def __init__(self) -> None:
-        _html("title", value="<h1>scarecrow</h1><p>Watch a neural network learn from a table.</p>")
+        html("title", value="<h1>scarecrow</h1><p>Watch a neural network learn from a table.</p>")
         with gr.Row():
             with gr.Column(scale=1, min_width=320):
                 self._table_controls()
@@ -73,23 +75,23 @@ class Controls:
             ]
 
     def _displays(self) -> None:
-        self.status = _html(
+        self.status = html(
             "status", value='<p class="status">Pick an example, or upload a table.</p>'
         )
-        self.progress = _html("progress")
+        self.progress = html("progress")
         with gr.Row(visible=False) as self.overview:
             with gr.Column(scale=2):
-                self.scatter = _html("scatter")
+                self.scatter = html("scatter")
                 with gr.Row():
                     self.axes = [
                         gr.Dropdown([], label=name, min_width=120) for name in ("Across", "Up")
                     ]
             with gr.Column(scale=3):
-                self.columns = _html("columns", max_height=440)
-        self.table = _html("table", max_height=380)
+                self.columns = html("columns", max_height=440)
+        self.table = html("table", max_height=380)
         with gr.Row(visible=False) as self.results:
             with gr.Column():
-                self.summary = _html("summary")
+                self.summary = html("summary")
                 self.download = gr.DownloadButton("Download the model")
             self.form = gr.Column()
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, TypeAlias, cast
 
 import gradio as gr
-import numpy as np
 
 from scarecrow import checks
 from scarecrow.app import views
-from scarecrow.app.controls import AUTOMATIC, OWN, PACES, TASKS, Controls
+from scarecrow.app.controls import AUTOMATIC, OWN, PACES, QUIET, TASKS, Controls
 from scarecrow.app.examples import EXAMPLES
+from scarecrow.app.form import row_form
 from scarecrow.app.lesson import Lesson
-from scarecrow.app.visit import MOST_FORM_FIELDS, Visit, predict_row
+from scarecrow.app.visit import Visit
 from scarecrow.errors import DivergenceError
 from scarecrow.estimators.table.single import Design
 from scarecrow.files.options import Options
@@ -26,9 +26,7 @@ from scarecrow.study.html import part
 Values: TypeAlias = dict[Any, Any]  # by component
 
 _MISTAKES = (ValueError, OSError, MemoryError)
-_QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
 _DESIGN_LIMITS = {"layers": 10, "neurons": 1024, "epochs": 10_000, "batch_size": 1_000_000}
-_MOST_CHOICES = 500
 
 
 class Page:
@@ -46,7 +44,7 @@ class Page:
             self._visit, self._finished = gr.State(Visit), gr.State(0)
             with controls.form:
                 gr.render(self._visit, triggers=[self._finished.change], show_progress="hidden")(
-                    self._form
+                    row_form
                 )
             self._wire(controls)
 
@@ -56,7 +54,7 @@ class Page:
             value for value in vars(controls).values() if isinstance(value, gr.blocks.Block)
         ]
         outputs = {self._finished, *displays, *controls.lockable} - {controls.form}
-        on = partial(gr.on, inputs=inputs, outputs=outputs, **_QUIET)
+        on = partial(gr.on, inputs=inputs, outputs=outputs, **QUIET)
         on(self.blocks.load, self._open_start)
         on(controls.example.input, self._open_example)
         on(controls.upload.upload, self._open_upload, inputs=inputs | {controls.upload})
@@ -72,9 +70,9 @@ class Page:
             lambda kind: gr.Group(visible=kind == OWN),
             controls.kind,
             controls.design_panel,
-            **_QUIET,
+            **QUIET,
         )
-        controls.stop.click(lambda visit: visit.stop.set(), self._visit, queue=False, **_QUIET)
+        controls.stop.click(lambda visit: visit.stop.set(), self._visit, queue=False, **QUIET)
 
     def _open_start(self, values: Values) -> Values:
         values[self._visit].path = self._start
@@ -204,45 +202,3 @@ class Page:
             self._controls.progress: views.progress(lesson),
             self._controls.table: views.coloured_table(lesson),
         }
-
-    @staticmethod
-    def _form(visit: Visit) -> None:
-        """Make a field for each input, filled in from a validation row."""
-        if (lesson := visit.lesson) is None:
-            return
-        more = f" (by its first {MOST_FORM_FIELDS} columns)" * (
-            len(lesson.data.inputs) > MOST_FORM_FIELDS
-        )
-        gr.HTML(
-            f"<h2>Predict one row{more}</h2>", elem_classes="scarecrow", apply_default_css=False
-        )
-        levels, fields = lesson.model._encoding.levels(), list[Any]()
-        with gr.Row(elem_id="form"):
-            for name, cell in [*lesson.data.take(lesson.division.test[:1]).items()][
-                :MOST_FORM_FIELDS
-            ]:
-                value = None if gaps_of(cell)[0] else cell[0]
-                look: dict[str, Any] = {"label": name, "min_width": 130, "interactive": True}
-                if name in levels:
-                    choices = sorted(filter(None, levels[name][:_MOST_CHOICES]))
-                    fields.append(
-                        gr.Dropdown(choices, value=value, allow_custom_value=True, **look)
-                    )
-                elif cell.dtype.kind == "M":
-                    fields.append(
-                        gr.Textbox(value and str(np.datetime_as_string(value, "auto")), **look)
-                    )
-                else:
-                    fields.append(
-                        gr.Number(value if value is None or value % 1 else int(value), **look)
-                    )
-        button = gr.Button("Predict", variant="primary")
-        answer = gr.HTML(
-            "<p></p>",
-            preserved_by_key=None,
-            key=f"answer{id(lesson)}",
-            elem_id="answer",
-            elem_classes="scarecrow",
-            apply_default_css=False,
-        )
-        button.click(partial(predict_row, lesson), fields, answer, **_QUIET)

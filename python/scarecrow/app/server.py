@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,7 +25,6 @@ def serve(start: Path | None, port: int | None, browser: bool) -> None:
         from starlette.middleware.trustedhost import TrustedHostMiddleware
 
         from scarecrow.app.page import Page
-        from scarecrow.cli.printing import say
         from scarecrow.study.html import render
 
         blocks = Page(Path(folder), start).blocks
@@ -55,5 +53,5 @@ def serve(start: Path | None, port: int | None, browser: bool) -> None:
             raise ValueError(
                 f"Port {port or 7860} is not free. Choose another with --port."
             ) from error
-        say(f"The page is at {address} until you press Ctrl-C.", sys.stdout)
+        print(f"The page is at {address} until you press Ctrl-C.", flush=True)
         blocks.block_thread()

@@ -7,20 +7,12 @@ from pathlib import Path
 from tempfile import mkdtemp
 from threading import Event
 
-import numpy as np
-
-from scarecrow.app import views
 from scarecrow.app.lesson import Lesson
-from scarecrow.files.columns import Columns
-from scarecrow.files.dates import date_readings
 from scarecrow.files.options import Options
 from scarecrow.study.dataset import Dataset, make_dataset
 from scarecrow.study.html import part
-from scarecrow.study.scores import outputs_of
 from scarecrow.study.sheet import Sheet, read_sheet
 from scarecrow.study.training import assess
-
-MOST_FORM_FIELDS = 60
 
 
 class Visit:
@@ -56,20 +48,3 @@ class Visit:
         lesson.model.save(path)
         self.lesson = lesson
         return part("summary", assess(lesson.data, lesson.division, lesson.model)), path
-
-
-def predict_row(lesson: Lesson, *fields: float | str | None) -> str:
-    """Return the prediction for a form, whose fields are the first inputs. The rest are gaps."""
-    data = lesson.data
-    given, row = dict(zip(data.inputs, fields, strict=False)), Columns()
-    for name in data.inputs:
-        value = given.get(name)
-        if data.kinds[name] == "date" and value:
-            readings = set(date_readings(str(value).strip()))
-            if len(readings) > 1 or np.isnan(seconds := readings.pop()):
-                return views.problem(f"Write {name} as year-month-day, such as 2024-04-30.")
-            row[name] = np.array([1000 * seconds]).astype("datetime64[ms]")
-        else:
-            row[name] = np.array([value], object)
-    (prediction,) = views.predictions(lesson.model, outputs_of(lesson.model, row))
-    return part("remarks", [f"{data.target}: {prediction}"], "answer")

@@ -22,8 +22,8 @@ from scarecrow.cli.arguments import (
     Sheet,
     check_paths,
 )
-from scarecrow.cli.printing import say, say_all, say_table
-from scarecrow.cli.train import say_scores, train
+from scarecrow.cli.printing import say, say_all, say_scores, say_table
+from scarecrow.cli.train import train
 from scarecrow.errors import needing_extra
 from scarecrow.files.options import Options
 
@@ -181,15 +181,10 @@ def export(
     chosen = kind or {".onnx": "onnx", ".h": "c"}.get(output.suffix.lower())
     if chosen is None:
         raise ValueError(f"Cannot tell a format from {output}. Pass --format onnx, c or tfjs.")
-    if chosen != "tfjs":
-        check_paths([model], [output])
-    else:
-        check_paths(
-            [model],
-            [output / each for each in ("model.json", "weights.bin")]
-            if output.is_dir()
-            else [output],
-        )
+    into_folder = chosen == "tfjs" and output.is_dir()
+    check_paths(
+        [model], [output / "model.json", output / "weights.bin"] if into_folder else [output]
+    )
     loaded = sc.load(model)
     writers = {
         "onnx": sc.export.to_onnx,

@@ -1,7 +1,12 @@
 """Text for a terminal."""
 
 from collections.abc import Iterable, Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
+
+from scarecrow import checks
+
+if TYPE_CHECKING:
+    from scarecrow.study.scores import Scores
 
 
 def _inert(text: str) -> str:
@@ -34,3 +39,9 @@ def say_table(rows: Sequence[Sequence[str]], sides: str, stream: TextIO) -> None
         )
         say(("  " + "  ".join(padded)).rstrip(), stream)
     say("", stream)
+
+
+def say_scores(scores: "Scores", which: str, stream: TextIO) -> None:
+    """Print the scores beside the baseline's."""
+    say(f"Scores on {checks.plural(scores.rows, 'row')} {which}:", stream)
+    say_table([("", "model", scores.baseline_name), *scores.table()], "<>>", stream)

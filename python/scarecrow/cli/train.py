@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TextIO
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -19,12 +19,11 @@ from scarecrow.cli.arguments import (
     Sheet,
     check_paths,
 )
-from scarecrow.cli.printing import say, say_all, say_table
+from scarecrow.cli.printing import say, say_all, say_scores, say_table
 from scarecrow.files.options import Options
 
 if TYPE_CHECKING:
     from scarecrow.study.dataset import Dataset
-    from scarecrow.study.scores import Scores
 
 _CORRECTING, _TRAINING = "Correcting a guess", "Training"
 
@@ -181,9 +180,3 @@ def _read(
     )
     dropped = [finder.require(name, "--drop") for name in drop]
     return make_dataset(sheet, finder.require(target, "--target"), task, group, time, dropped)
-
-
-def say_scores(scores: "Scores", which: str, stream: TextIO) -> None:
-    """Print the scores beside the baseline's."""
-    say(f"Scores on {checks.plural(scores.rows, 'row')} {which}:", stream)
-    say_table([("", "model", scores.baseline_name), *scores.table()], "<>>", stream)

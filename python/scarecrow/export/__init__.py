@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from scarecrow import atomic
 from scarecrow.errors import needing_extra
 from scarecrow.export import c, tfjs
-from scarecrow.export.steps import program_of
+from scarecrow.export.programs import program_of
 
 if TYPE_CHECKING:
     from torch import nn

@@ -12,8 +12,18 @@ import numpy as np
 
 from scarecrow import __version__
 from scarecrow.arrays import Floats
-from scarecrow.export import steps as st
 from scarecrow.export.c_functions import ACTIVATIONS, FUNCTIONS, HEADER
+from scarecrow.export.steps import (
+    Affine,
+    Average,
+    Clip,
+    LogSoftmax,
+    Program,
+    Skip,
+    Standardise,
+    Step,
+    inexpressible,
+)
 from scarecrow.layers.activations import ActivationLayer, ExponentialLayer, SoftmaxLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
@@ -21,7 +31,7 @@ from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
 
 
-def header(program: st.Program, name: str) -> str:
+def header(program: Program, name: str) -> str:
     """Return the text of the header."""
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
         raise ValueError(f"name must be a letter and up to 39 letters, digits or _, not {name!r}.")
@@ -69,7 +79,7 @@ class _Code:
         self.weight_bytes = 0
         self._needed = ["in"]  # by steps that are still to come
 
-    def run(self, steps: Sequence[st.Step], x: _Row) -> _Row:
+    def run(self, steps: Sequence[Step], x: _Row) -> _Row:
         for step in steps:
             x = self._step(step, x)
         return x
@@ -77,7 +87,7 @@ class _Code:
     def loop(self, row: _Row, statement: str) -> None:
         self.lines.append(f"for (long i = 0; i < {row.width}; ++i) {statement}")
 
-    def _step(self, step: st.Step, x: _Row) -> _Row:
+    def _step(self, step: Step, x: _Row) -> _Row:
         constant = self._constant
         match step:
             case DenseLayer():
@@ -89,7 +99,7 @@ class _Code:
                     "dense", x, self._array(step.output_count, x), step.output_count, weights, bias
                 )
             case SoftmaxLayer():
-                return self.run([st.LogSoftmax(), ExponentialLayer()], x)
+                return self.run([LogSoftmax(), ExponentialLayer()], x)
             case ActivationLayer():
                 return self._each(x, _expression(step))
             case DropoutLayer():
@@ -110,27 +120,27 @@ class _Code:
                 return self._call(
                     function, x, self._array(step.output_count, x), *shape, constant(step.weights)
                 )
-            case st.Standardise():
+            case Standardise():
                 return self.run(step.in_float32("C"), x)
-            case st.Affine():
+            case Affine():
                 scaled = "x" if (step.scale == 1).all() else f"x * {constant(step.scale)}[i]"
                 return self._each(x, f"{scaled} + {constant(step.shift)}[i]")
-            case st.Clip():
+            case Clip():
                 return self._each(
                     x, f"fminf(fmaxf(x, {constant(step.lowest)}[i]), {constant(step.highest)}[i])"
                 )
-            case st.LogSoftmax():
+            case LogSoftmax():
                 return self._call("log_softmax", x, self._in_place(x))
-            case st.Skip():
+            case Skip():
                 self._needed.append(x.name)
                 total = self._each(self.run(step.steps, x), f"x + {x.name}[i]")
                 self._needed.pop()
                 return total
-            case st.Average():
+            case Average():
                 return self._average(step, x)
-        raise st.inexpressible(step, "C")
+        raise inexpressible(step, "C")
 
-    def _average(self, step: st.Average, x: _Row) -> _Row:
+    def _average(self, step: Average, x: _Row) -> _Row:
         self._needed.append(x.name)
         total = self._each(self.run(step.branches[0], x), f"{_literal(step.shares[0])} * x")
         self._needed.append(total.name)
@@ -173,5 +183,5 @@ class _Code:
 
 def _expression(layer: ActivationLayer) -> str:
     if layer.name not in ACTIVATIONS:
-        raise st.inexpressible(layer, "C")
+        raise inexpressible(layer, "C")
     return ACTIVATIONS[layer.name].format(a=_literal(layer._parameter))

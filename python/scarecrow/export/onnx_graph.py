@@ -13,7 +13,18 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 from scarecrow import __version__
-from scarecrow.export import steps as st
+from scarecrow.export.steps import (
+    Affine,
+    Average,
+    Clip,
+    LogSoftmax,
+    Program,
+    Skip,
+    Standardise,
+    Step,
+    inexpressible,
+    walk,
+)
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
@@ -33,9 +44,9 @@ _OPERATORS = {
 }
 
 
-def serialise(program: st.Program) -> bytes:
+def serialise(program: Program) -> bytes:
     """Return the model's file."""
-    wide = any(isinstance(step, st.Standardise) and step.erased for step in st.walk(program.steps))
+    wide = any(isinstance(step, Standardise) and step.erased for step in walk(program.steps))
     graph = _Graph(wide)
     narrowed = graph.node("Cast", "input", to=TensorProto.FLOAT) if wide else "input"
     graph.nodes.append(
@@ -90,12 +101,12 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, names, [name], name, **attributes))
         return name
 
-    def run(self, steps: Sequence[st.Step], x: str) -> str:
+    def run(self, steps: Sequence[Step], x: str) -> str:
         for step in steps:
             x = self._step(step, x)
         return x
 
-    def _step(self, step: st.Step, x: str) -> str:
+    def _step(self, step: Step, x: str) -> str:
         node = self.node
         match step:
             case DenseLayer():
@@ -115,29 +126,29 @@ class _Graph:
                 return self._periodic(step, x)
             case EmbeddingLayer():
                 return self._embedding(step, x)
-            case st.Standardise() if self._wide:
+            case Standardise() if self._wide:
                 centre, spread = (self.constant(each, np.float64) for each in step.scaling)
                 return node(
                     "Cast", node("Div", node("Sub", "input", centre), spread), to=TensorProto.FLOAT
                 )
-            case st.Standardise():
+            case Standardise():
                 return self.run(step.in_float32("ONNX"), x)
-            case st.Affine():
+            case Affine():
                 return node(
                     "Add", x if (step.scale == 1).all() else node("Mul", x, step.scale), step.shift
                 )
-            case st.Clip():
+            case Clip():
                 return node("Min", node("Max", x, step.lowest), step.highest)
-            case st.LogSoftmax():
+            case LogSoftmax():
                 return node("LogSoftmax", x)
-            case st.Skip():
+            case Skip():
                 return node("Add", x, self.run(step.steps, x))
-            case st.Average():
+            case Average():
                 shared = zip(step.branches, step.shares, strict=True)
                 return node(
                     "Sum", *(node("Mul", self.run(each, x), share) for each, share in shared)
                 )
-        raise st.inexpressible(step, "ONNX")
+        raise inexpressible(step, "ONNX")
 
     def _activation(self, layer: ActivationLayer, x: str) -> str:
         node = self.node
@@ -155,7 +166,7 @@ class _Graph:
                 return node("Mul", node("Mul", x, twice), 0.5)
             case name if name in _OPERATORS:
                 return node(_OPERATORS[name], x)
-        raise st.inexpressible(layer, "ONNX")
+        raise inexpressible(layer, "ONNX")
 
     def _periodic(self, layer: PeriodicLayer, x: str) -> str:
         node, weights = self.node, layer.weights

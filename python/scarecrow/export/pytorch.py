@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from scarecrow import torch_modules as modules
-from scarecrow.export import steps as st
+from scarecrow.export.steps import Affine, Program, Skip, Standardise, Step, inexpressible
 from scarecrow.layers.activations import ActivationLayer, ExponentialLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
@@ -17,12 +17,12 @@ from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, Sc
 _SETTINGS = {"leaky_relu": "negative_slope", "elu": "alpha"}
 
 
-def module_of(program: st.Program) -> nn.Sequential:
+def module_of(program: Program) -> nn.Sequential:
     """Return the model, in evaluation mode."""
     return nn.Sequential(*map(_module, program.steps)).eval()
 
 
-def _module(step: st.Step) -> nn.Module:
+def _module(step: Step) -> nn.Module:
     match step:
         case ParameterLayer():
             return _learner(step).requires_grad_(not step.frozen)
@@ -35,13 +35,13 @@ def _module(step: st.Step) -> nn.Module:
             return modules.ACTIVATION_MODULES[step.name](**settings)
         case DropoutLayer():
             return nn.Dropout(step.probability)
-        case st.Standardise():
+        case Standardise():
             return modules.Standardise(*map(torch.tensor, step.scaling))
-        case st.Affine():
+        case Affine():
             return modules.Affine(torch.tensor(step.scale), torch.tensor(step.shift))
-        case st.Skip():
+        case Skip():
             return modules.Residual(*map(_module, step.steps))
-    raise st.inexpressible(step, "to_torch")
+    raise inexpressible(step, "to_torch")
 
 
 def _learner(layer: ParameterLayer) -> nn.Module:
@@ -65,7 +65,7 @@ def _learner(layer: ParameterLayer) -> nn.Module:
         case LayerNormLayer():
             module = nn.LayerNorm(len(weights), layer._epsilon)
         case _:
-            raise st.inexpressible(layer, "to_torch")
+            raise inexpressible(layer, "to_torch")
     module.weight = nn.Parameter(weights)
     if layer.bias is not None:
         module.bias = nn.Parameter(torch.tensor(layer.bias))

@@ -9,7 +9,16 @@ from typing import Any
 
 from scarecrow import __version__, atomic
 from scarecrow.arrays import Floats
-from scarecrow.export import steps as st
+from scarecrow.export.steps import (
+    Affine,
+    Average,
+    Program,
+    Skip,
+    Standardise,
+    Step,
+    affine,
+    inexpressible,
+)
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
@@ -21,7 +30,7 @@ _ACTIVATIONS = {name: name for name in _SAME_NAMES} | {"silu": "swish"}
 _WEIGHTS_FILE = "weights.bin"
 
 
-def write(program: st.Program, folder: atomic.Path) -> None:
+def write(program: Program, folder: atomic.Path) -> None:
     """Write the two files, into a folder that need not exist."""
     model = _Model()
     first = model.add("InputLayer", [], batch_input_shape=[None, program.inputs], dtype="float32")
@@ -84,12 +93,12 @@ class _Model:
         }
         return name
 
-    def run(self, steps: Sequence[st.Step], x: str) -> str:
+    def run(self, steps: Sequence[Step], x: str) -> str:
         for step in steps:
             x = self._step(step, x)
         return x
 
-    def _step(self, step: st.Step, x: str) -> str:
+    def _step(self, step: Step, x: str) -> str:
         match step:
             case DenseLayer():
                 shape = {"units": step.output_count, "use_bias": step.bias is not None}
@@ -111,31 +120,31 @@ class _Model:
                     trainable=not step.frozen,
                 )
             case ScaleLayer():
-                return self._step(st.affine(step.weights, 0), x)
+                return self._step(affine(step.weights, 0), x)
             case LearnedActivationLayer():
-                bent = self._step(st.affine(step.weights, 0), self._activation(step._function(), x))
-                return self.add("Add", [bent, self._step(st.affine(1 - step.weights, 0), x)])
-            case st.Standardise():
+                bent = self._step(affine(step.weights, 0), self._activation(step._function(), x))
+                return self.add("Add", [bent, self._step(affine(1 - step.weights, 0), x)])
+            case Standardise():
                 return self.run(step.in_float32(_TARGET), x)
-            case st.Affine():
+            case Affine():
                 return self.add(
                     "Rescaling", [x], scale=step.scale.tolist(), offset=step.shift.tolist()
                 )
-            case st.Skip():
+            case Skip():
                 return self.add("Add", [x, self.run(step.steps, x)])
-            case st.Average():
+            case Average():
                 ends = [
                     self.add("Rescaling", [self.run(branch, x)], scale=share)
                     for branch, share in zip(step.branches, step.shares.tolist(), strict=True)
                 ]
                 return self.add("Add", ends) if len(ends) > 1 else ends[0]
-        raise st.inexpressible(step, _TARGET)
+        raise inexpressible(step, _TARGET)
 
     def _activation(self, layer: ActivationLayer, x: str) -> str:
         if layer.name in _ACTIVATIONS:
             x = self.add("Activation", [x], activation=_ACTIVATIONS[layer.name])
         elif layer.name != "leaky_relu":
-            raise st.inexpressible(layer, _TARGET)
+            raise inexpressible(layer, _TARGET)
         # Its own ELU has only alpha = 1, and a leak multiplies the same side.
         if layer.name == "leaky_relu" or (layer.name == "elu" and layer._parameter != 1):
             return self.add("LeakyReLU", [x], alpha=layer._parameter)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scarecrow import checks, model_file, snapshot
+from scarecrow import atomic, checks, model_file, snapshot
 from scarecrow.arrays import Doubles, Floats
 from scarecrow.layers.activations import ACTIVATIONS, LeakyRectifiedLayer
 from scarecrow.layers.base import Layer
@@ -113,7 +113,7 @@ class Ensemble:
         """Return an ensemble of copies."""
         return type(self)(net.copy() for net in self._networks)
 
-    def save(self, path: model_file.Path) -> None:
+    def save(self, path: atomic.Path) -> None:
         """Write all the networks to one safetensors file, for `sc.load`."""
         networks, tensors = capture_networks(self._networks)
         model_file.write(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from scarecrow.plot.drawing import axes, plain
+from scarecrow.system import interactive_shell
 
 
 def training_curves(
@@ -61,10 +64,7 @@ class LiveCurves:
         self._due = time.monotonic() + self._seconds
 
     def _start(self) -> None:
-        import sys
-
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        if shell is None:
+        if (shell := interactive_shell()) is None:
             raise RuntimeError("LiveCurves needs a notebook. Elsewhere, use training_curves.")
 
         def finish(_: object) -> None:
@@ -72,14 +72,11 @@ class LiveCurves:
             self._display.update(self._picture(), raw=True)
             self._display = None
 
-        self._display = sys.modules["IPython"].display.display(
-            self._picture(), raw=True, display_id=True
-        )
+        display = sys.modules["IPython"].display.display
+        self._display = display(self._picture(), raw=True, display_id=True)
         shell.events.register("post_run_cell", finish)
 
     def _picture(self) -> dict[str, Any]:
-        import io
-
         scores = [name for name in self._history if not name.startswith("val_")]
         figure, file = Figure((4.5 * len(scores), 3.2), layout="constrained"), io.BytesIO()
         for score, ax in zip(

@@ -107,12 +107,9 @@ def make_dataset(
             f"training needs at least {FEWEST_ROWS}."
         )
     task, y = _task_and_targets(target, sheet.kinds[target], sheet.values[target][rows], task)
+    chosen = dict.fromkeys(dropped, "as asked") | ({group: "the group"} if group else {})
     reasons = {
-        name: "the group"
-        if name == group
-        else "as asked"
-        if name in dropped
-        else _why_ignored(sheet, name, rows)
+        name: chosen.get(name) or _why_ignored(sheet, name, rows)
         for name in sheet.kinds
         if name != target
     }

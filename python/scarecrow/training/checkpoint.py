@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from scarecrow import checks
-from scarecrow.model_file import Path
+from scarecrow.atomic import Path
 from scarecrow.network import Sequential
 from scarecrow.training.history import History
 

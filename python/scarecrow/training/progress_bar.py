@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
+from scarecrow.system import interactive_shell
+
 _DELAY_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1
 
 
 def _in_notebook() -> bool:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")
+    return hasattr(interactive_shell(), "kernel")
 
 
 def _someone_is_watching() -> bool:

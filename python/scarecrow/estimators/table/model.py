@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from scarecrow import checks, model_file
+from scarecrow import atomic, checks, model_file
 from scarecrow.arrays import Doubles, Floats, Rows, Table
 from scarecrow.estimators.options import RandomState, draw_seed, row_weights, threads_of
 from scarecrow.estimators.table.committee import Committee, Task
@@ -180,7 +180,7 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
             )
         return self._encoding.encode(frame)
 
-    def save(self, path: model_file.Path) -> None:
+    def save(self, path: atomic.Path) -> None:
         """Write the preprocessing, the labels and the networks to one file, for `sc.load`."""
         check_is_fitted(self)
         networks, tensors = capture_networks(self.networks_)

@@ -1,0 +1,99 @@
+"""Any model as one list of steps, so that each format is written once for all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from scarecrow.arrays import Doubles
+from scarecrow.export.steps import (
+    Average,
+    Clip,
+    LogSoftmax,
+    Program,
+    Skip,
+    Standardise,
+    Step,
+    affine,
+    single,
+)
+from scarecrow.importing.scikit_learn import from_sklearn
+from scarecrow.layers.activations import SoftmaxLayer
+from scarecrow.layers.base import Layer, as_layers
+from scarecrow.layers.dense import DenseLayer
+from scarecrow.layers.residual import ResidualLayer
+from scarecrow.layers.unitwise import LearnedActivationLayer
+from scarecrow.many.ensemble import Ensemble
+from scarecrow.network import Sequential
+
+
+def program_of(model: Any) -> Program:
+    """Return the steps of a network, a list of layers, an ensemble or an estimator."""
+    if isinstance(model, list | tuple):
+        model = Sequential(layer.copy() for layer in as_layers(model))
+    if isinstance(model, Sequential):
+        columns = model._state.columns
+        names = {"inputs": list(columns)} if columns else {}
+        return Program(model.input_count, model.output_count, _network_steps(model), names)
+    if isinstance(model, Ensemble):
+        return _mean(model.networks, np.full(len(model), 1 / len(model)))
+    if not hasattr(model, "get_params"):
+        raise TypeError(
+            f"Cannot export {model!r:.60}. Pass a network, an ensemble or an estimator."
+        )
+    from scarecrow.estimators.table.model import TableModel
+
+    program = _table_program(model) if isinstance(model, TableModel) else _perceptron_program(model)
+    if hasattr(model, "classes_"):
+        program.names["classes"] = [str(label) for label in model.classes_.tolist()]
+    return program
+
+
+def _layer_steps(layers: Sequence[Layer]) -> list[Step]:
+    return [
+        Skip(_layer_steps(each.layers)) if isinstance(each, ResidualLayer) else each
+        for each in layers
+    ]
+
+
+def _network_steps(net: Sequential) -> list[Step]:
+    steps, scalings = _layer_steps(net.copy().layers), net._state.scalings
+    if "inputs" in scalings:
+        steps.insert(0, Standardise(scalings["inputs"]))
+    if "targets" in scalings:
+        steps.append(affine(scalings["targets"].spread, scalings["targets"].centre))
+    return steps
+
+
+def _mean(networks: Sequence[Sequential], shares: Doubles) -> Program:
+    programs = [*map(program_of, networks)]
+    return programs[0]._replace(steps=[Average([each.steps for each in programs], single(shares))])
+
+
+def _perceptron_program(model: Any) -> Program:
+    program = program_of(from_sklearn(model))
+    if program.outputs > 1 or len(getattr(model, "classes_", ())) != 2:
+        return program
+    both = DenseLayer(1, 2, bias=False)  # a column a class, as from `predict_proba`
+    both.weights = [[0, 1]]
+    return program._replace(outputs=2, steps=[*program.steps[:-1], both, SoftmaxLayer()])
+
+
+def _table_program(model: Any) -> Program:
+    from sklearn.utils.validation import check_is_fitted
+
+    check_is_fitted(model)
+    program = _mean(model.networks_, model.shares_)
+    if hasattr(model, "classes_"):
+        usual, (sharper, against), shifts = map(np.array, model._calibration)
+        bend = LearnedActivationLayer(program.outputs, activation="softplus")
+        bend.weights = np.full(program.outputs, 1 - against / sharper)
+        program.steps.extend([LogSoftmax(), affine(1, -usual), bend])
+        program.steps.extend([affine(sharper, shifts + usual), SoftmaxLayer()])
+    else:
+        program.steps.append(affine(model._spread, model.baseline_ - model._offset * model._spread))
+        if model.clip:
+            program.steps.append(Clip(single(model._lowest), single(model._highest)))
+    return program
