@@ -43,10 +43,10 @@ step_test() {
   "${pytest[@]}" -k cuda_on_gpu "${files[@]}"
 }
 
-# These tests reach every kernel and both sizes of square, and are short enough for racecheck.
+# These tests reach every kernel and every size of square, and are short enough for racecheck.
 step_sanitize() {
   need_gpu
-  local tests='cuda_on_gpu and (with_everything or loss_function or larger_than_a_tile or large_squares or one_launch)'
+  local tests='cuda_on_gpu and (with_everything or loss_function or larger_than_a_tile or large_squares or one_launch or for_tables)'
   for tool in memcheck racecheck; do
     timeout 150 compute-sanitizer --tool "$tool" --error-exitcode 1 "${pytest[@]}" -k "$tests" tests/test_cuda.py
   done

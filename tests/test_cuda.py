@@ -42,6 +42,21 @@ def assert_like_the_cpu(make, train):
 
 
 @both_paths
+def test_the_layers_for_tables(width, cuda):
+    def make():
+        layers = [sc.PeriodicLayer(7, columns=2, waves=5), sc.EmbeddingLayer(13, 9, columns=1)]
+        layers += [sc.ScaleLayer(), sc.DenseLayer(20, width), sc.LearnedActivationLayer()]
+        layers += [sc.DropoutLayer(0.2), sc.DenseLayer(width, width), sc.DenseLayer(width, 3)]
+        return sc.Sequential([*layers, sc.SoftmaxLayer()], seed=0)
+
+    inputs = np.column_stack([x, np.arange(len(x)) % 10])
+    trainer = sc.AdamWTrainer(
+        2, 0.01, batch_size=70, epsilon=1e-2, schedule=sc.Cycles(2), fade=sc.LateDecay(), seed=0
+    )
+    assert_like_the_cpu(make, lambda net, device: trainer.train(net, inputs, y, device=device))
+
+
+@both_paths
 @pytest.mark.parametrize("metrics", [["accuracy", "mae"], ["roc_auc", "rmse"]])
 def test_a_run_with_everything(width, metrics, cuda):
     trainer = sc.AdamWTrainer(
