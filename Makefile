@@ -13,7 +13,7 @@ BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
 TFJS := build/node/node_modules/@tensorflow/tfjs
 
 .PHONY: demo test sanitize test-clang test-serial test-aarch64 wheel test-wheel
-.PHONY: bench bench-tables bench-kernels lint format clean
+.PHONY: bench bench-tables bench-kernels reference lint format clean
 
 demo: $(VENV)/.built
 	@mkdir -p pictures && cd pictures && for example in xor iris cars titanic font_colour; do \
@@ -70,6 +70,9 @@ bench-kernels: $(VENV)/.group-build
 	cmake -S . -B build/native -G Ninja -DSCARECROW_CUDA=OFF -DSCARECROW_WERROR=$(WERROR)
 	cmake --build build/native
 	build/native/kernel_benchmark $(WORKLOADS)
+
+reference: $(VENV)/.built $(VENV)/.group-test
+	$(BIN)/python docs/write_reference.py
 
 lint: $(VENV)/.group-lint $(VENV)/.built $(VENV)/.group-test
 	$(BIN)/ruff check .

@@ -26,7 +26,7 @@ def training() -> None:
         }
         gain = times[OURS].one_core / times[OURS].all_cores
         print_row(name, *map(figure, steps[name].values()), f"{lead(times):.2f}", f"{gain:.2f}")
-    chart.draw(steps, Path(__file__).parents[1] / "docs" / "speed.svg")
+    chart.draw(steps, Path(__file__).parents[1] / "docs" / "pictures" / "speed.svg")
 
 
 def prediction() -> None:
