@@ -53,6 +53,12 @@ def unitwise():
     return net
 
 
+def rare_events():
+    net = sc.mlp([3, 8, 2], output="sigmoid", seed=0)
+    net.layers[2].bias = [-12, -12]
+    return net
+
+
 def table_model(kind, y):
     small = [recipes.Recipe(f"{counts}", 8, 2, 1, counts=counts) for counts in (False, True)]
     with pytest.MonkeyPatch.context() as patch:
@@ -73,6 +79,8 @@ PLAIN = {
     "scaled": lambda: (scaled(), FAR),
     "activations": lambda: (activations("exponential"), 3 * X),
     "unitwise": lambda: (unitwise(), X),
+    "rare events": lambda: (rare_events(), X),
+    "one class": lambda: (perceptron(MLPClassifier, np.zeros(len(X), int)), X),
     "two classes": lambda: (perceptron(MLPClassifier, X[:, 0] > 0), X),
     "three classes": lambda: (
         perceptron(MLPClassifier, X.argmax(axis=1), activation="logistic"),
@@ -231,16 +239,30 @@ def test_a_list_of_layers(tmp_path):
     assert_agrees(run_onnx(tmp_path / "model.onnx", X), layers[1].output(layers[0].output(X)))
 
 
-def test_a_column_that_float32_would_erase(tmp_path):
-    stamps = 1.7e9 + np.arange(100.0)[:, None]
-    net = sc.mlp([1, 4, 1], scale_inputs="standard", seed=0)
+@pytest.mark.parametrize("method", ["standard", "minmax"])
+@pytest.mark.parametrize(
+    "column",
+    [1.7e9 + np.arange(100), 1.7e9 + np.arange(0, 7200, 72), 20240101 + np.arange(2), [1.7e9 + 50]],
+)
+def test_a_column_that_float32_would_blur(column, method, tmp_path):
+    stamps = np.array(column, np.float64)[:, None]
+    net = sc.mlp([1, 4, 1], activation="sigmoid", scale_inputs=method, seed=0)
     net.fit_scaling(stamps)
     sc.export.to_onnx(net, tmp_path / "model.onnx")
     assert_agrees(run_onnx(tmp_path / "model.onnx", stamps), net.predict(stamps))
     assert_agrees(sc.export.to_torch(net)(torch.tensor(stamps)).detach(), net.predict(stamps))
     for export in (sc.export.to_c, sc.export.to_tfjs):
-        with pytest.raises(ValueError, match="erases input 0"):
+        with pytest.raises(ValueError, match="blurs input 0"):
             export(net, tmp_path / "other")
+
+
+@pytest.mark.parametrize("constant", [0, 1234.56, 9876543.21])
+def test_a_constant_column_that_float32_rounds(constant, tmp_path):
+    x = np.column_stack([X[:, 0], np.full(len(X), constant, np.float64)])
+    net = sc.mlp([2, 16, 1], scale_inputs="standard", seed=0)
+    net.fit_scaling(x)
+    sc.export.to_onnx(net, tmp_path / "model.onnx")
+    assert_agrees(run_onnx(tmp_path / "model.onnx", x.astype(np.float32)), net.predict(x))
 
 
 def test_what_cannot_be_exported_is_named_and_nothing_is_written(tmp_path):

@@ -42,19 +42,14 @@ def fit(method: str, table: Table, rows: Rows | None) -> Scaling:
     return Scaling(centre, np.where(usable, spread, 1.0))
 
 
-def erased_columns(lowest: Doubles, highest: Doubles) -> list[int]:
-    """Return those of the columns with these ranges that vary, but hardly at all in float32."""
-    erased = _varies(lowest, highest, _ROUNDING_NOISE) & ~_varies(lowest, highest, _FLOAT32_BLUR)
-    return [int(column) for column in np.flatnonzero(erased)]
-
-
 def check_survives_float32(table: Table, name: str) -> None:
     """Refuse an unscaled column whose differences would be lost when it is rounded to float32."""
     if table.dtype == np.float32:
         return
     lowest, highest, _, _ = _core.summarise(table, None)
-    if erased := erased_columns(lowest, highest):
-        column = erased[0]
+    erased = _varies(lowest, highest, _ROUNDING_NOISE) & ~_varies(lowest, highest, _FLOAT32_BLUR)
+    if erased.any():
+        column = erased.argmax()
         raise ValueError(
             f"Column {column} of {name} runs from {lowest[column]:.15g} to {highest[column]:.15g}, "
             f"and float32 erases differences so small beside its size. Give the network "

@@ -18,7 +18,7 @@ __all__ = ["to_c", "to_onnx", "to_tfjs", "to_torch"]
 def to_onnx(model: Any, path: atomic.Path) -> None:
     """Write an ONNX graph, from "input" [rows, inputs] to "output" [rows, outputs].
 
-    The input is float32, unless that would erase a scaled column such as a timestamp.
+    The input is float32, unless that would blur a scaled column such as a timestamp.
 
     Args:
         model: A network, a list of layers, an ensemble or an estimator. A classifier gives

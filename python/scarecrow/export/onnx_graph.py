@@ -36,7 +36,6 @@ _OPSET, _IR_VERSION = 17, 8
 _OPERATORS = {
     "relu": "Relu",
     "tanh": "Tanh",
-    "sigmoid": "Sigmoid",
     "softmax": "Softmax",
     "selu": "Selu",
     "softplus": "Softplus",
@@ -46,7 +45,7 @@ _OPERATORS = {
 
 def serialise(program: Program) -> bytes:
     """Return the model's file."""
-    wide = any(isinstance(step, Standardise) and step.erased for step in walk(program.steps))
+    wide = any(isinstance(step, Standardise) and step.blurred for step in walk(program.steps))
     graph = _Graph(wide)
     narrowed = graph.node("Cast", "input", to=TensorProto.FLOAT) if wide else "input"
     graph.nodes.append(
@@ -157,6 +156,8 @@ class _Graph:
                 return node(
                     "Elu" if layer.name == "elu" else "LeakyRelu", x, alpha=layer._parameter
                 )
+            case "sigmoid":  # ONNX Runtime's own rounds small chances to zero
+                return node("Reciprocal", node("Add", node("Exp", node("Neg", x)), 1))
             case "silu":
                 return node("Mul", x, node("Sigmoid", x))
             case "mish":

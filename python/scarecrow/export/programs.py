@@ -45,6 +45,8 @@ def program_of(model: Any) -> Program:
         )
     from scarecrow.estimators.table.model import TableModel
 
+    if any(isinstance(step, TableModel) for _, step in getattr(model, "steps", ())):
+        raise ValueError("Export the table model itself, and not its pipeline.")
     program = _table_program(model) if isinstance(model, TableModel) else _perceptron_program(model)
     if hasattr(model, "classes_"):
         program.names["classes"] = [str(label) for label in model.classes_.tolist()]
@@ -74,7 +76,7 @@ def _mean(networks: Sequence[Sequential], shares: Doubles) -> Program:
 
 def _perceptron_program(model: Any) -> Program:
     program = program_of(from_sklearn(model))
-    if program.outputs > 1 or len(getattr(model, "classes_", ())) != 2:
+    if program.outputs > 1 or not hasattr(model, "classes_"):
         return program
     both = DenseLayer(1, 2, bias=False)  # a column a class, as from `predict_proba`
     both.weights = [[0, 1]]

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from scarecrow import checks
 from scarecrow.arrays import Doubles, Floats
 from scarecrow.layers.base import Layer
-from scarecrow.scaling import Scaling, erased_columns
+from scarecrow.scaling import Scaling
+
+# With fewer values of float32 to its spread, rounding an input shows in the predictions.
+_FEWEST_STEPS = 128
 
 
 @dataclass(frozen=True)
@@ -30,25 +33,32 @@ class Standardise:
     scaling: Scaling
 
     @property
-    def erased(self) -> list[int]:
+    def _constant(self) -> NDArray[np.bool_]:
+        """A constant has a spread of exactly 1. So may whole numbers, which past 2^24 merge."""
+        return np.asarray((self.scaling.spread == 1) & (abs(self.scaling.centre) < 2**24))
+
+    @property
+    def blurred(self) -> list[int]:
         """The columns whose differences would not survive float32."""
         centre, spread = self.scaling
-        # A spread of exactly 1 stands for a constant column.
-        return [
-            each for each in erased_columns(centre - spread, centre + spread) if spread[each] != 1
-        ]
+        step = 2.0 ** (np.frexp(centre)[1] - 24) * (centre != 0)  # between float32's neighbours
+        coarse = (step * _FEWEST_STEPS > spread) & ~self._constant
+        return [int(column) for column in np.flatnonzero(coarse)]
 
     def in_float32(self, target: str) -> list[Affine]:
         """Return steps that lose nothing to rounding, by taking the centre off in two parts."""
         centre, spread = self.scaling
-        if erased := self.erased:
+        if blurred := self.blurred:
             raise ValueError(
-                f"{target} takes float32, which erases input {erased[0]}: it varies by about "
-                f"{spread[erased[0]]:.3g} around {centre[erased[0]]:.12g}. Subtract a constant "
+                f"{target} takes float32, which blurs input {blurred[0]}: it stays within about "
+                f"{spread[blurred[0]]:.3g} of {centre[blurred[0]]:.12g}. Subtract a constant "
                 "from it before training, or export to ONNX."
             )
         coarse = affine(1, -centre)
-        return [coarse, affine(1 / spread, (-centre - coarse.shift) / spread)]
+        # A constant arrives rounded as its centre is. Its weights have learned nothing, so no
+        # remainder may reach them.
+        rest = np.where(self._constant, 0, -centre - coarse.shift)
+        return [coarse, affine(1 / spread, rest / spread)]
 
 
 @dataclass(frozen=True)
@@ -121,7 +131,12 @@ def walk(steps: Sequence[Step]) -> Iterator[Step]:
 def inexpressible(step: Step, target: str) -> ValueError:
     """Return the error for a step that a format lacks."""
     what = repr(step) if isinstance(step, Layer) else _MODELS_WITH[type(step)]
-    return ValueError(f"{target} cannot express {what}.")
+    remedy = "" if target in ("ONNX", "C") else " Export to ONNX or C instead."
+    return ValueError(f"{target} cannot express {what}.{remedy}")
 
 
-_MODELS_WITH = {Average: "an ensemble", Clip: "a table model", LogSoftmax: "a table model"}
+_MODELS_WITH = {
+    Average: "an ensemble or a table model",
+    Clip: "a table model",
+    LogSoftmax: "a table model",
+}

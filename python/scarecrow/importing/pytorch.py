@@ -129,7 +129,10 @@ def _activation(module: Any) -> Layer:
         or (kind is nn.Softmax and module.dim not in (None, 1, -1))
     )
     if kind not in _ACTIVATION_NAMES or differs:
-        raise ValueError(f"A network cannot express {kind.__name__}({module.extra_repr()}).")
+        remedy = " Put Softmax in its place, for probabilities." if kind is nn.LogSoftmax else ""
+        raise ValueError(
+            f"A network cannot express {kind.__name__}({module.extra_repr()}).{remedy}"
+        )
     return ACTIVATIONS[_ACTIVATION_NAMES[kind]]()
 
 
