@@ -471,3 +471,13 @@ def test_a_version_1_table_model_opens_whole(kind, expected, command):
     command("predict", model, "new.csv", "--output", "out.csv")
     predicted = pd.read_csv("out.csv", sep=";", decimal=",").iloc[:, -len(expected[0]) :]
     assert_allclose(predicted, expected, rtol=1e-4)
+
+
+def test_python_knows_the_gaps_that_the_command_was_told_of(train, command):
+    table = TABLE.drop(columns="Sold")
+    table.loc[::5, "Floor area"], table.loc[::7, "kind"] = -200, "Unknown"
+    train(table, "--missing", "-200", "--missing", "unknown")
+    table.to_csv("new.csv", index=False)
+    expected = pd.read_csv(io.StringIO(command("predict", "model.safetensors", "new.csv")))
+    for frame in (table, table.astype(object)):
+        assert_allclose(sc.load("model.safetensors").predict(frame), expected.prediction, rtol=1e-6)

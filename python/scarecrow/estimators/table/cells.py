@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
@@ -90,6 +90,27 @@ class Cells:
         read = self.values[~np.isnan(self.dates.values)]
         zone = _moment(read[0]).tzinfo if len(read) else UTC
         return None if zone is UTC else zone is not None
+
+    def without(self, missing: Sequence[str]) -> Cells:
+        """Return the column with a gap wherever it has one of these values, in any case."""
+        words = {word.strip().casefold() for word in missing}
+        sentinels = Cells(np.array(missing, object)).numbers.values
+        if self.values.dtype.kind in "iuf":
+            gaps = np.isin(self.values, sentinels)
+        elif self.values.dtype.kind in "OUT":
+            cells, positions = self._distinct
+            found = [
+                str(cell).strip().casefold() in words or (type(cell) is float and cell in sentinels)
+                for cell in cells
+            ]
+            gaps = np.array(found)[positions]
+        else:
+            return self
+        if not gaps.any():
+            return self
+        values = self.values.astype(object)
+        values[gaps] = None
+        return Cells(values, self.categorical)
 
     @cached_property
     def _distinct(self) -> tuple[list[Any], Rows]:

@@ -178,6 +178,9 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
                 ColumnWarning,
                 stacklevel=4,
             )
+        if missing := self._origin and self._origin["missing"]:
+            columns = {name: cells.without(missing) for name, cells in frame.columns.items()}
+            frame = frame._replace(columns=columns)
         return self._encoding.encode(frame)
 
     def save(self, path: atomic.Path) -> None:
