@@ -12,6 +12,7 @@ from sklearn import metrics
 
 import scarecrow as sc
 from jobs import X, Y, assorted_jobs, outcomes
+from scarecrow import _core
 from scarecrow.many import jobs as jobs_module
 from scarecrow.many import local
 
@@ -66,6 +67,7 @@ def test_a_diverging_job_is_reported_and_the_others_finish():
     assert np.isfinite(jobs[1].net.parameters).all()
 
 
+@pytest.mark.skipif(not _core.has_openmp(), reason="the endless job would hold the only thread")
 def test_ctrl_c_keeps_finished_jobs_and_the_rest_resume(monkeypatch):
     jobs = assorted_jobs(False)
     endless = sc.Job(sc.mlp([6, 3], output="softmax"), sc.SGDTrainer(10**8))

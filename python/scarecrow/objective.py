@@ -138,7 +138,7 @@ class Objective:
                 else f"Pass {plural(self.outputs, 'column')}."
             )
             if columns == 1:
-                remedy += " For class indices, use a softmax output, or sc.one_hot."
+                remedy += " For class indices, use softmax and cross-entropy, or sc.one_hot."
             raise ValueError(
                 f"{name} has {plural(columns, 'column')}, but the last layer has "
                 f"{plural(self.outputs, 'output')}. {remedy}"

@@ -46,6 +46,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
     _: KW_ONLY
     class_weight: ClassWeight = None
     label_smoothing: float = 0.0
+    loss = "log_loss"  # an attribute of scikit-learn's, and no parameter
 
     @available_if(Perceptron._is_stochastic)
     def partial_fit(
