@@ -12,7 +12,7 @@ PIP := $(BIN)/python -m pip install --quiet
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
 TFJS := build/node/node_modules/@tensorflow/tfjs
 
-.PHONY: demo test sanitize test-clang test-serial test-aarch64 wheel test-wheel
+.PHONY: demo test sanitize test-clang test-serial test-aarch64 wheel test-wheel test-git-install
 .PHONY: bench bench-tables bench-kernels reference lint format clean
 
 demo: $(VENV)/.built
@@ -24,7 +24,8 @@ demo: $(VENV)/.built
 test: $(VENV)/.built $(VENV)/.group-test $(if $(shell command -v npm),$(TFJS))
 	$(BIN)/python -m pytest
 
-# The engine's tests again, on other builds of the native code.
+# The engine's tests again, on other builds of the native code. SANITIZED is pytest's -k.
+sanitize: export PYTEST_ADDOPTS := -k "$(SANITIZED)"
 sanitize: $(VENV)/.group-test $(VENV)/.built
 	$(call other_build,sanitized,-Ccmake.define.SCARECROW_SANITIZE=ON)
 
@@ -57,6 +58,9 @@ wheel: $(VENV)/.group-build $(VENV)/.group-wheel
 
 test-wheel: wheel
 	$(BIN)/python tests/installed.py dist/*.whl
+
+# Of the latest commit.
+test-git-install: $(VENV)/.created
 	CMAKE_ARGS=-DSCARECROW_CUDA=OFF $(BIN)/python tests/installed.py git+file://$(CURDIR)
 
 # `make bench SECTIONS="training sweep"` runs only those.

@@ -20,8 +20,9 @@ LEFT_OUT = [
     "export",
     "docs",
 ]
-# These cap or measure the process's memory, which the sanitizer's shadow would exceed, or are slow.
-NOT_SANITIZED = ["process", "against_pytorch"]
+# These cap or measure the process's memory, which the sanitizer's shadow would exceed, or take
+# minutes to reach no native code that the others miss.
+NOT_SANITIZED = ["process", "against_pytorch", "table_models", "table_columns", "importing"]
 # What shows that a build is the kind that was asked for.
 SIGNS = {
     "sanitized": lambda binary: b"__asan_init" in binary,
@@ -57,8 +58,8 @@ def main():
         f"--ignore=tests/test_{name}.py"
         for name in LEFT_OUT + NOT_SANITIZED * (kind == "sanitized")
     ]
-    tests = [*python, "-m", "pytest", "-q", "--capture=sys", "-m", "not slow", *ignored, "tests"]
-    sys.exit(subprocess.call(tests, env=environment))
+    tests = [*python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--capture=sys"]
+    sys.exit(subprocess.call([*tests, "-m", "not slow", *ignored, "tests"], env=environment))
 
 
 if __name__ == "__main__":
