@@ -79,7 +79,9 @@ struct Case {
     return specs;
   }
 
-  void load() { network.pack(weights.data(), network.all_tensors(), network.plane(Plane::weights)); }
+  void load() {
+    network.pack(weights.data(), network.all_tensors(), network.plane(Plane::weights));
+  }
 
   std::string name() const {
     return activation + " " + std::to_string(inputs) + "-" + std::to_string(hidden) + "-" +
