@@ -48,18 +48,19 @@ SCARECROW_INLINE bool loads_directly(const Scaling& scaling) {
   return std::is_same_v<Cell, float> && !scaling.centre;
 }
 
+// Only cells that load directly may be fewer than the lanes.
 template <class Cell>
 SCARECROW_INLINE Lanes cell_values(const Cell* cells, Index first, Index count,
                                    const Scaling& scaling) {
   if (loads_directly<Cell>(scaling)) {
     return load_first(reinterpret_cast<const float*>(cells) + first, count);
   }
-  float values[lanes] = {};
-  if (count == lanes) {  // a loop of known length becomes vector instructions
-    for (Index i = 0; i < lanes; ++i) values[i] = cell_value(cells, first + i, scaling);
-  } else {
-    for (Index i = 0; i < count; ++i) values[i] = cell_value(cells, first + i, scaling);
-  }
+  float values[lanes];
+  const auto convert = [&](const Scaling& by) SCARECROW_INLINE_LAMBDA {
+    for (Index i = 0; i < lanes; ++i) values[i] = cell_value(cells, first + i, by);
+  };
+  // With the branch inside it, the loop would not become vector instructions.
+  scaling.centre ? convert(scaling) : convert({});
   return load(values);
 }
 
@@ -86,7 +87,7 @@ void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& nu
     for (Index first = columns.begin; first < columns.end; first += lanes) {
       const Index count = least(lanes, columns.end - first);
       float* const to = features + first * stride + row;
-      if (count == 1 || (count < 4 && !loads_directly<Cell>(scaling))) {
+      if (count == 1 || (count < lanes && !loads_directly<Cell>(scaling))) {
         for (Index i = 0; i < count; ++i) {
           SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
             to[i * stride + lane] = cell_value(cells[lane], first + i, scaling);

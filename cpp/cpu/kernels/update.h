@@ -14,12 +14,11 @@ SCARECROW_INLINE Lanes sum_partials(const float* first, Index count, Index pitch
 
 // Squared in float64: an exploding gradient, the very thing to clip, would overflow float32.
 double sum_squares(const float* gradient, Index count, Index partials, Index partial_pitch) {
-  using Doubles = double __attribute__((vector_size(8 * lanes)));
-  Doubles squares{};
+  double squares[lanes] = {};  // as one vector of twice the width, GCC would keep it in memory
   for (Index at = 0; at < count; at += lanes) {
-    const Doubles value =
-        __builtin_convertvector(sum_partials(gradient + at, partials, partial_pitch), Doubles);
-    squares += value * value;
+    float values[lanes];
+    store(values, sum_partials(gradient + at, partials, partial_pitch));
+    for (int lane = 0; lane < lanes; ++lane) squares[lane] += double{values[lane]} * values[lane];
   }
   double total = 0;
   for (int lane = 0; lane < lanes; ++lane) total += squares[lane];
