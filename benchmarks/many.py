@@ -1,12 +1,13 @@
 """Many networks at once: against JAX's vmap, and against scikit-learn's grid search."""
 
-import os
+import io
 import runpy
 import sys
 import warnings
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -65,16 +66,18 @@ def populations() -> None:
 
 def titanic() -> tuple[np.ndarray, np.ndarray]:
     """Return the example's 12 columns, standardised, for all the passengers."""
+    path = Path(__file__).resolve().parents[1] / "examples" / "titanic.py"
     with (
         patch.object(sys, "argv", ["titanic"]),
-        open(os.devnull, "w") as null,
-        redirect_stdout(null),
+        redirect_stdout(io.StringIO()),
+        TemporaryDirectory() as folder,
+        chdir(folder),  # for its picture
     ):
-        example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "titanic.py"))
-    x = example["features"](example["passengers"])
-    return ((x - x.mean(axis=0)) / x.std(axis=0)).astype(np.float32), example["passengers"][
-        "survived"
-    ].to_numpy()
+        example = runpy.run_path(str(path))
+    passengers = example["passengers"]
+    x = example["features"](passengers)
+    x = (x - x.mean(axis=0)) / x.std(axis=0)
+    return x.astype(np.float32), passengers["survived"].to_numpy()
 
 
 def grid_search(batch: int) -> None:
