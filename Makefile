@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Under `make -j`, Ninja would try to join a jobserver that it cannot reach.
+unexport MAKEFLAGS
 
 NATIVE := $(shell find cpp cuda benchmarks tests -name '*.h' -o -name '*.cpp' -o -name '*.cu')
 WERROR := $(if $(CI),ON,OFF)
