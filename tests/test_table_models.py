@@ -234,6 +234,14 @@ def test_the_default_blend_has_a_recipe_for_counts_and_is_unbiased(random):
         assert metrics.r2_score(mean, predicted) > 0.9
 
 
+def test_a_small_table_gets_narrower_networks_except_at_high_effort(random):
+    x = random.normal(size=(60, 1))
+    widths = {each["width"] for each in TableRegressor(random_state=0).fit(x, x[:, 0]).recipes_}
+    assert widths == {64, 96}
+    for effort, rows in (("medium", 8000), ("high", 60)):
+        assert {each.width for each in recipes.EFFORTS[effort].recipes_for(rows)} == {64, 128}
+
+
 def test_sample_weights_move_the_answer_and_zero_removes_a_row(random):
     x, y = np.zeros((600, 1)), np.arange(600) % 3
     weights = np.choose(y, [3, 1, 0])

@@ -38,7 +38,8 @@ class Lesson:
         self.score = "accuracy" if data.classifies else "r2"
         self.history: dict[str, list[float]] = defaultdict(list)
         self.unit = "epoch" if design else "round"
-        self.total = design.epochs if design else sum(map(len, EFFORTS[self.model.effort]))
+        effort = EFFORTS[self.model.effort]
+        self.total = design.epochs if design else len(effort.recipes) + len(effort.encores)
 
     @property
     def done(self) -> int:

@@ -83,7 +83,9 @@ class Committee:
 
     def convene(self, effort: Effort, progress: bool | None) -> Iterator[None]:
         """Train what there is time for, and pause after each new member."""
-        recipes = [each for each in effort.recipes if self._task.counts or not each.counts]
+        recipes = [
+            each for each in effort.recipes_for(self._rows) if self._task.counts or not each.counts
+        ]
         costs = [1] * len(recipes) + [wider**2 * longer for wider, longer in effort.encores]
         done = 0
 

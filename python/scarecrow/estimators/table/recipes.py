@@ -23,6 +23,7 @@ from scarecrow.training.rules import AdamWTrainer
 from scarecrow.training.schedules import Cycles, LateDecay
 
 _USUAL_ROWS = 10_000
+_FEW_ROWS = 8000
 
 
 class Recipe(NamedTuple):
@@ -127,10 +128,19 @@ class Effort(NamedTuple):
         recipes: All of these, in the order in which a time limit would drop the last.
         encores: Then, for each (times the width, times the epochs), the recipe that has earned
             the largest share and been repeated least.
+        small_width: The widest recipe for a table of few rows. There, 96 scores about as well
+            as 128, in two thirds of the time.
     """
 
     recipes: tuple[Recipe, ...]
     encores: tuple[tuple[int, int], ...] = ()
+    small_width: int = 96
+
+    def recipes_for(self, rows: int) -> list[Recipe]:
+        """Return the recipes, as wide as a table of so many rows deserves."""
+        if rows >= _FEW_ROWS:
+            return list(self.recipes)
+        return [each._replace(width=min(each.width, self.small_width)) for each in self.recipes]
 
 
 _PLAIN = Recipe("plain")
@@ -143,5 +153,5 @@ _ALL = _PLAIN, _SHALLOW, _SHARP, _CAUTIOUS, _COUNTS
 EFFORTS = {
     "low": Effort((_PLAIN._replace(width=64), _SHALLOW, _SHARP._replace(width=64))),
     "medium": Effort(_ALL, ((1, 3),)),
-    "high": Effort(_ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3))),
+    "high": Effort(_ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3)), small_width=128),
 }
