@@ -1,26 +1,70 @@
-"""The table models beside CatBoost, on a folder of tables: `make bench-tables TABLES=folder`.
-
-The folder has its own `protocol.py`, whose `tables(folder)` yields each table's entry, frame and
-targets, and whose `score(make_model, task, x, y)` returns "error", "seconds" and, for classes,
-"log_loss". An entry has a "name", a "task", and "categorical" columns, which only CatBoost is told.
-"""
+"""Scores the table models beside CatBoost, by the protocol that docs/performance.md states."""
 
 import argparse
-import runpy
+import json
 import warnings
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.metrics import log_loss, root_mean_squared_error, zero_one_loss
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, normalize
 
-from harness import figure, print_header, print_row
+import catalogue
+from catalogue import Entry
+from harness import figure, print_header, print_row, seconds_of
 from scarecrow.estimators import TableClassifier, TableRegressor
 
 MEASURES = ("error", "log_loss", "seconds")
+MAX_TRAINING_ROWS = 10_000
+# One split of a smaller table is too noisy, so it gets three.
+MIN_ROWS_FOR_ONE_SPLIT = 3500
+
+Scores = dict[str, float]
+
+
+def tables(source: str) -> Iterator[tuple[str, Entry, pd.DataFrame]]:
+    """Yield the prepared tables of a suite in the catalogue, or of a folder."""
+    if source in catalogue.SUITES:
+        for name, entry in catalogue.SUITES[source].items():
+            yield name, entry, catalogue.load(name, entry)
+    else:
+        for entry in json.loads(Path(source, "index.json").read_text("utf-8")):
+            name = entry["name"]
+            yield name, entry, catalogue.read_prepared(Path(source, f"{name}.csv.gz"))
+
+
+def splits(rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield training and test rows. A random quarter is the test set."""
+    for seed in [0] if rows >= MIN_ROWS_FOR_ONE_SPLIT else [0, 1, 2]:
+        test, rest = np.split(np.random.default_rng(seed).permutation(rows), [rows // 4])
+        yield rest[:MAX_TRAINING_ROWS], test
+
+
+def evaluate(model: Any, task: str, x: pd.DataFrame, y: np.ndarray) -> Scores:
+    if task == "regression":
+        return {"error": root_mean_squared_error(y, model.predict(x))}
+    # Float32 probabilities sum to 1 less exactly than log_loss demands of float64.
+    probabilities = normalize(model.predict_proba(x).astype(float), "l1")
+    return {
+        "error": zero_one_loss(y, np.take(model.classes_, probabilities.argmax(axis=1))),
+        "log_loss": log_loss(y, probabilities, labels=model.classes_),
+    }
+
+
+def score(new_model: Callable[[], Any], task: str, x: pd.DataFrame, y: np.ndarray) -> Scores:
+    """Return the means, over the splits, of the test scores and the seconds that a fit takes."""
+    results = []
+    for train, test in splits(len(y)):
+        model = new_model()
+        seconds = seconds_of(model.fit, x.iloc[train], y[train])
+        results.append(evaluate(model, task, x.iloc[test], y[test]) | {"seconds": seconds})
+    return {measure: fmean(result[measure] for result in results) for measure in results[0]}
 
 
 def ours(effort: str, task: str) -> Any:
@@ -28,44 +72,57 @@ def ours(effort: str, task: str) -> Any:
     return kind(effort=effort, random_state=0, progress=False)
 
 
-def catboost(categorical: list[str], y: np.ndarray, task: str) -> Any:
+def catboost(entry: Entry, x: pd.DataFrame, y: np.ndarray) -> Any:
+    """Every column that is not numeric is categorical, unless the entry lists it as free text."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
-    options = {"cat_features": categorical, "verbose": 0, "allow_writing_files": False}
-    # With many classes, its own encoding of levels takes more than half an hour.
-    if task != "regression" and len(np.unique(y)) > 10:
+    strings, text = list(x.select_dtypes(exclude="number")), entry.get("text", [])
+    options = {
+        "cat_features": [name for name in strings if name not in text],
+        "text_features": text or None,
+        "verbose": 0,
+        "allow_writing_files": False,
+    }
+    # With many classes, its target encoding takes more than half an hour.
+    if entry["task"] != "regression" and len(np.unique(y)) > 10:
         options["one_hot_max_size"] = 255
-    as_text = FunctionTransformer(
-        lambda x: x.assign(**{name: x[name].fillna("missing").astype(str) for name in categorical})
+    fill_missing = FunctionTransformer(
+        lambda x: x.assign(**{name: x[name].fillna("missing").astype(str) for name in strings})
     )
-    kind = CatBoostRegressor if task == "regression" else CatBoostClassifier
-    return make_pipeline(as_text, kind(**options))
+    kind = CatBoostRegressor if entry["task"] == "regression" else CatBoostClassifier
+    return make_pipeline(fill_missing, kind(**options))
 
 
-def cell(values: dict[str, float], show: Any) -> str:
+def cell(values: Scores, show: Callable[[float], str]) -> str:
     return " / ".join(show(values[measure]) if measure in values else "-" for measure in MEASURES)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument(
+        "tables",
+        nargs="?",
+        default="tuning",
+        help=f"{' or '.join(catalogue.SUITES)}; or a folder of <name>.csv.gz files, each with a"
+        ' column "target", and an index.json that lists each one\'s "name" and "task"',
+    )
     parser.add_argument("--efforts", nargs="+", default=["low", "medium", "high"])
     options = parser.parse_args()
-    protocol = runpy.run_path(str(options.folder / "protocol.py"))
     warnings.simplefilter("ignore")
+    loaded = list(tables(options.tables))  # so that a failed download ends the run at once
 
     title = "Error / log loss / fit seconds: CatBoost's, and ours as ratios to them"
     print_header(title, "table", "CatBoost", *options.efforts)
-    ratios: dict[str, list[dict[str, float]]] = {effort: [] for effort in options.efforts}
-    for entry, x, y in protocol["tables"](options.folder):
-        score = partial(protocol["score"], task=entry["task"], x=x, y=y)
-        theirs = score(partial(catboost, entry["categorical"], y))
+    ratios: dict[str, list[Scores]] = {effort: [] for effort in options.efforts}
+    for name, entry, table in loaded:
+        task, x, y = entry["task"], table.drop(columns="target"), table["target"].to_numpy()
+        theirs = score(partial(catboost, entry, x, y), task, x, y)
         for effort, found in ratios.items():
-            scores = score(partial(ours, effort))
+            scores = score(partial(ours, effort, task), task, x, y)
             found.append({measure: scores[measure] / theirs[measure] for measure in theirs})
         cells = [cell(found[-1], figure) for found in ratios.values()]
         print_row(
-            entry["name"],
+            name,
             cell(theirs, lambda value: figure(value) if value >= 1 else f"{value:.3f}"),
             *cells,
         )
