@@ -151,18 +151,18 @@ def jax_fit(workload: Workload) -> Callable[..., Any]:
 
     def fit(parameters: Any, x: Any, y: Any, batches: Any) -> Any:
         def step(state: Any, rows: Any) -> Any:
-            parameters, means, squares, count = state
+            parameters, exp_avg, exp_avg_sq, count = state
             value, gradient = jax.value_and_grad(loss)(parameters, x[rows], y[rows])
-            means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradient)
-            squares = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, squares, gradient)
+            exp_avg = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, exp_avg, gradient)
+            exp_avg_sq = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, exp_avg_sq, gradient)
             rate, correction = 1e-3 / (1 - 0.9**count), 1 / (1 - 0.999**count)
             parameters = jax.tree.map(
                 lambda p, m, v: p - rate * m / (jnp.sqrt(v * correction) + 1e-8),
                 parameters,
-                means,
-                squares,
+                exp_avg,
+                exp_avg_sq,
             )
-            return (parameters, means, squares, count + 1), value
+            return (parameters, exp_avg, exp_avg_sq, count + 1), value
 
         zeros = jax.tree.map(jnp.zeros_like, parameters)
         state, losses = jax.lax.scan(step, (parameters, zeros, zeros, jnp.float32(1)), batches)

@@ -1,4 +1,4 @@
-"""Whole fits of the estimators: the perceptron beside scikit-learn's, and a million rows."""
+"""Whole fits of the estimators: the MLP beside scikit-learn's, and a million-row table."""
 
 import warnings
 
@@ -7,7 +7,7 @@ import numpy as np
 from harness import figure, print_header, print_row, seconds_of
 
 
-def perceptrons() -> None:
+def mlp_fits() -> None:
     from sklearn import datasets, neural_network
     from sklearn.model_selection import cross_val_score
     from sklearn.preprocessing import scale
@@ -49,5 +49,5 @@ def a_million_rows() -> None:
 
 
 def estimators() -> None:
-    perceptrons()
+    mlp_fits()
     a_million_rows()

@@ -31,7 +31,7 @@ def train_scarecrow(workload: Workload, count: int) -> Work:
 
 
 def train_jax(workload: Workload, count: int) -> Work:
-    """Each epoch's orders are drawn on the GPU, in the same compiled scan."""
+    """Each epoch's permutation is drawn on the GPU, in the same compiled scan."""
     import jax
 
     jax.config.update("jax_default_matmul_precision", "highest")

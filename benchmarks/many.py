@@ -71,7 +71,7 @@ def titanic() -> tuple[np.ndarray, np.ndarray]:
         patch.object(sys, "argv", ["titanic"]),
         redirect_stdout(io.StringIO()),
         TemporaryDirectory() as folder,
-        chdir(folder),  # for its picture
+        chdir(folder),  # for its plot
     ):
         example = runpy.run_path(str(path))
     passengers = example["passengers"]

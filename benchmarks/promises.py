@@ -61,7 +61,7 @@ def ten_times_the_rows() -> float:
 
 
 def late_steps_over_early() -> float:
-    """Half the units die after their moments are set, which then decay towards denormals."""
+    """Half the ReLUs die after one epoch, so their Adam moments decay towards denormals."""
     x, y = NAMED["titanic"].data()
     early, late = (our_network(NAMED["titanic"]) for _ in range(2))
     sc.AdamTrainer(1).train(late, x, y)

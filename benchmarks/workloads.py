@@ -31,7 +31,7 @@ class Workload(NamedTuple):
         return x, random.standard_normal((self.rows, 1), np.float32)
 
     def parameters(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return each layer's first weights [inputs, neurons] and bias."""
+        """Return each layer's initial weights [inputs, neurons] and bias."""
         random = np.random.default_rng(1)
         return [
             (
@@ -57,7 +57,7 @@ NAMED = {
 
 
 def sweep(count: int = 60, seed: int = 0) -> list[Workload]:
-    """Return random shapes, with sizes even on a log scale: half powers of two, half odd."""
+    """Return random shapes, with log-uniform sizes: half powers of two, half odd."""
     random = np.random.default_rng(seed)
 
     def size(largest: int) -> int:
@@ -71,7 +71,7 @@ def sweep(count: int = 60, seed: int = 0) -> list[Workload]:
             widths[1:-1] = [widths[1]] * (len(widths) - 2)
         widths[-1] = (1, 1000, widths[-1], widths[-1], widths[-1])[number % 5]
         batch, activation = size(4096), ("relu", "tanh", "sigmoid")[number % 3]
-        # At least two batches, so that everyone has to shuffle.
+        # At least two batches, so that every library has to shuffle.
         weights = sum(inputs * neurons for inputs, neurons in pairwise(widths))
         steps = int(np.clip(3e8 // (weights * (batch + 16)), 2, 32))
         name = f"{'-'.join(map(str, widths))} {activation}, batch {batch}"

@@ -14,10 +14,10 @@ x_train, x_test, y_train, y_test = sc.split(
     cars["Horsepower"], cars["Miles_per_Gallon"], 0.2, seed=seed
 )
 
-# The networks scale both columns to the range 0 to 1 inside, and answer in miles a gallon.
+# The networks apply min-max scaling themselves, so their predictions are in miles a gallon.
 scaling = {"scale_inputs": "minmax", "scale_targets": "minmax"}
 
-# Without an activation, any number of layers draws a straight line.
+# Without an activation, any number of layers fits only a straight line.
 line = sc.mlp([1, 1, 1], activation="linear", seed=seed, **scaling)
 sc.AdamTrainer(epochs=50, rate=0.05, batch_size=32, seed=seed).train(line, x_train, y_train)
 

@@ -1,4 +1,4 @@
-"""Search settings on a Dask cluster. Needs the extra: pip install ".[cluster]" in a clone.
+"""Search hyperparameters on a Dask cluster. Needs the extra: pip install ".[cluster]" in a clone.
 
 Pass a scheduler's address to use your own cluster. Without one, this starts two workers here.
 """

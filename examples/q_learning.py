@@ -13,11 +13,11 @@ random = np.random.default_rng(seed)
 LAKE = "....." + ".O.O." + "...O." + "O...." + "..O.G"
 SIDE, DISCOUNT, STEPS = 5, 0.9, 20_000
 MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
-CELLS = sc.one_hot(range(len(LAKE)))  # what the network sees of each cell
+CELLS = sc.one_hot(range(len(LAKE)))  # the network's input for each state
 
 
 def move(cell: int, action: int) -> tuple[int, bool, bool]:
-    """Return the next cell, the reward, and whether the walk is over."""
+    """Return the next cell, the reward, and whether the episode is done."""
     down, right = list(MOVES.values())[action]
     row = min(max(cell // SIDE + down, 0), SIDE - 1)
     column = min(max(cell % SIDE + right, 0), SIDE - 1)
@@ -25,32 +25,33 @@ def move(cell: int, action: int) -> tuple[int, bool, bool]:
     return cell, LAKE[cell] == "G", LAKE[cell] != "."
 
 
-net = sc.mlp([len(LAKE), 32, len(MOVES)], seed=seed)  # the value of each move from a cell
-target_net = net.copy()  # follows with a delay, which keeps the targets steady
+net = sc.mlp([len(LAKE), 32, len(MOVES)], seed=seed)  # the Q-value of each action
+target_net = net.copy()  # updated only now and then, which keeps the targets stable
 trainer = sc.AdamTrainer(rate=0.003, loss="huber")
 
-memory = np.zeros((STEPS, 5), int)
+replay_buffer = np.zeros((STEPS, 5), int)
 starts = [cell for cell, mark in enumerate(LAKE) if mark == "."]
 cell = 0
 for step in range(STEPS):
     explores = random.random() < max(0.2, 1 - 2 * step / STEPS)
     action = random.integers(len(MOVES)) if explores else net.predict(CELLS[cell]).argmax()
-    following, reward, over = move(cell, action)
-    memory[step] = cell, action, following, reward, over
-    cell = random.choice(starts) if over else following
+    next_cell, reward, done = move(cell, action)
+    replay_buffer[step] = cell, action, next_cell, reward, done
+    cell = random.choice(starts) if done else next_cell
 
-    cells, actions, followers, rewards, ends = memory[random.integers(step + 1, size=32)].T
-    future = target_net.predict(CELLS[followers]).max(axis=1)
-    values = rewards + DISCOUNT * future * (1 - ends)
-    # Only the move that was made has a target, so the other outputs get a weight of zero.
-    made = sc.one_hot(actions, len(MOVES))
-    trainer.step(net, CELLS[cells], made * values[:, None], sample_weight=made)
+    batch = replay_buffer[random.integers(step + 1, size=32)]
+    cells, actions, next_cells, rewards, dones = batch.T
+    next_values = target_net.predict(CELLS[next_cells]).max(axis=1)
+    values = rewards + DISCOUNT * next_values * (1 - dones)
+    # Only the action that was taken has a target, so the other outputs get a weight of zero.
+    taken = sc.one_hot(actions, len(MOVES))
+    trainer.step(net, CELLS[cells], taken * values[:, None], sample_weight=taken)
     if step % 200 == 0:
         target_net.parameters = net.parameters
 
-cell, over, path = 0, False, []
-while not over and len(path) < 20:
+cell, done, path = 0, False, []
+while not done and len(path) < 20:
     action = net.predict(CELLS[cell]).argmax()
-    cell, reached_goal, over = move(cell, action)
+    cell, reached_goal, done = move(cell, action)
     path.append(list(MOVES)[action])
 print(f"{'Reached' if reached_goal else 'Missed'} the goal in {len(path)} moves: {' '.join(path)}")

@@ -1,5 +1,6 @@
-"""The README and the manual: their code runs, their links lead somewhere, and none is stale."""
+"""The README and the manual: their code gives the stated results, and nothing in them is stale."""
 
+import builtins
 import re
 import runpy
 import shlex
@@ -8,6 +9,8 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 
@@ -16,6 +19,9 @@ from scarecrow.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+NUMBER = r"-?\d+\.?\d*(?:e[-+]\d+)?"
+# The houses that the commands are run on.
+ROWS, PRICE_PER_AREA, NOISE = 100, 3000, 9000
 
 
 def blocks(page, language):
@@ -26,22 +32,151 @@ def each_of(pages):
     return pytest.mark.parametrize("page", sorted(pages), ids=lambda page: page.name)
 
 
+def words(text):
+    """Return the numbers, words and punctuation of some output, with one space before each."""
+    return "".join(f" {word}" for word in re.findall(rf"\.\.\.|{NUMBER}|\w+|\S", text))
+
+
+def agrees(stated, printed):
+    """Text and integers must be equal, and `...` stands for anything.
+
+    A number with a decimal point is rounded, and training magnifies the differences in rounding
+    between instruction sets, so it may be off by 0.02 or by 1%.
+    """
+    pattern, numbers = "", []
+    for word in words(stated).split():
+        if word == "...":
+            pattern += ".*"
+        elif "." in word and re.fullmatch(NUMBER, word):
+            pattern += f" ({NUMBER})"
+            numbers.append(pytest.approx(float(word), abs=0.02, rel=0.01))
+        else:
+            pattern += f" {re.escape(word)}"
+    match = re.fullmatch(pattern, words(printed))
+    return bool(match) and [float(number) for number in match.groups()] == numbers
+
+
+@pytest.mark.parametrize(
+    ("stated", "printed", "expected"),
+    [
+        ("[[1.0 0.0]]", "[[9.99e-01 2.9e-10]]", True),
+        ("[37.0 12.6]", "[37.   12.65]", True),
+        ("... 12 parameters", "a table\n12 parameters", True),
+        ("... 12 parameters", "a table\n112 parameters", False),
+        ("0.99", "0.95", False),
+        ("0.5", "-0.5", False),
+        ("0.5", "nan", False),
+        ("100", "101", False),
+        ("True", "False", False),
+        ("True", "True\nTrue", False),
+    ],
+)
+def test_what_counts_as_agreeing(stated, printed, expected):
+    assert agrees(stated, printed) == expected
+
+
 @each_of(page for page in PAGES if blocks(page, "python"))
-def test_the_python_runs(page, tmp_path, run_python):
-    assert run_python("\n".join(blocks(page, "python")), imports="", cwd=tmp_path)
+def test_the_python_prints_what_the_page_says(page, tmp_path, run_python):
+    program = "\n".join(blocks(page, "python"))
+    stated = re.findall(r"^print\(.*  # -> (.*)", program, re.M)
+    assert len(stated) == program.count("print(") > 0, "end each print with `# -> its output`"
+    # A form feed after each call tells their outputs apart.
+    setup = "import functools; print = functools.partial(print, end='\\f')"
+    outputs = run_python(program, imports=setup, cwd=tmp_path).split("\f")
+    assert [pair for pair in zip(stated, outputs, strict=True) if not agrees(*pair)] == []
 
 
-def test_the_commands_run(tmp_path, monkeypatch, random):
+def option(arguments, name):
+    return arguments[arguments.index(name) + 1]
+
+
+def printed_rmse(output):
+    """Return the model's and the baseline's."""
+    found = re.search(r"RMSE +([\d,.]+) +([\d,.]+)", output)
+    return [float(number.replace(",", "")) for number in found.groups()]
+
+
+def check_train(arguments, output):
+    model, baseline = printed_rmse(output)
+    assert model < 2 * NOISE < baseline
+    assert f"Scores on {ROWS // 5} rows" in output
+    assert sc.load(option(arguments, "--output")).column_types_ == {"area": "number"}
+    report = Path(option(arguments, "--report")).read_text("utf-8")
+    assert f"{model:,.0f}" in report
+
+
+def check_predict(arguments, output):
+    given, written = pd.read_csv(arguments[1]), pd.read_csv(option(arguments, "--output"))
+    pd.testing.assert_frame_equal(written.drop(columns="prediction"), given)
+    assert np.allclose(written["prediction"], PRICE_PER_AREA * given["area"], atol=3 * NOISE)
+
+
+def check_evaluate(arguments, output):
+    houses = pd.read_csv(arguments[1])
+    errors = sc.load(arguments[0]).predict(houses) - houses["price"]
+    assert printed_rmse(output)[0] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-3)
+
+
+def check_info(arguments, output):
+    assert "Predicts price" in output
+    assert re.search(r"area +number", output)
+
+
+def check_export(arguments, output):
+    model, houses = sc.load(arguments[0]), pd.read_csv("new.csv")
+    session = onnxruntime.InferenceSession(option(arguments, "--output"))
+    (outputs,) = session.run(None, {"input": model.transform(houses)})
+    assert np.allclose(outputs.ravel(), model.predict(houses), rtol=1e-4)
+
+
+CHECKS = {
+    "train": check_train,
+    "predict": check_predict,
+    "evaluate": check_evaluate,
+    "info": check_info,
+    "export": check_export,
+}
+
+
+def commands(page):
+    """All but `app`, which serves until it is stopped, and has tests of its own."""
+    return re.findall(r"^scarecrow ((?!app).*)", "".join(blocks(page, "sh")), re.M)
+
+
+def test_every_checked_command_is_shown():
+    assert {line.split()[0] for page in PAGES for line in commands(page)} == set(CHECKS)
+
+
+@each_of(page for page in PAGES if commands(page))
+def test_the_commands_do_what_the_page_says(page, tmp_path, monkeypatch, capsys, random):
     monkeypatch.chdir(tmp_path)
-    area = random.uniform(30, 200, 40).round()
-    houses = pd.DataFrame({"area": area, "price": 3000 * area + random.normal(0, 9000, 40).round()})
     for name in ("houses", "new", "labelled"):
+        houses = pd.DataFrame({"area": random.integers(30, 200, ROWS)})
+        if name != "new":
+            houses["price"] = random.normal(PRICE_PER_AREA * houses["area"], NOISE).round()
         houses.to_csv(f"{name}.csv", index=False)
-    scripts = "".join(block for page in sorted(PAGES) for block in blocks(page, "sh"))
-    commands = re.findall(r"^scarecrow ((?!app).*)", scripts, re.M)
-    assert len(commands) > 4
-    for command in commands:
-        assert main(shlex.split(command, comments=True)) == 0, command
+    for line in commands(page):
+        command, *arguments = shlex.split(line, comments=True)
+        assert main([command, *arguments]) == 0, line
+        CHECKS[command](arguments, capsys.readouterr().out)
+
+
+def test_every_name_and_import_resolves(run_python):
+    """In a new interpreter, where no other test has imported a submodule."""
+    text = "".join(PAGES.values())
+    attributes = set(re.findall(r"\bsc(?:\.\w+)+", text))
+    # The guide's tables leave out the prefix of classes and of plots.
+    guide = PAGES[ROOT / "docs/guide.md"]
+    classes = set(re.findall(r"`([A-Z]\w*[a-z]\w*)[`(]", guide)) - set(dir(builtins))
+    plots = re.findall(r"^\| `([a-z_]+)\(", guide, re.M)
+    attributes |= {f"sc.{name}" for name in classes} | {f"sc.plot.{name}" for name in plots}
+    imports = set(re.findall(r"\bfrom scarecrow[\w.]* import \w+(?:, \w+)*", text))
+    paths = set(re.findall(r"\bscarecrow(?:\.\w+)+", text))
+    assert {"sc.export.to_c", "sc.OneCycle", "sc.plot.fitted_curve"} <= attributes
+    assert "from scarecrow.estimators import TableClassifier" in imports
+    assert "scarecrow.torch_modules" in paths
+    resolving = [f"pkgutil.resolve_name({path!r})" for path in sorted(paths)]
+    run_python("\n".join(["import pkgutil", *sorted(attributes), *sorted(imports), *resolving]))
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
