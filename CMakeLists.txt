@@ -21,6 +21,12 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Link-time optimisation could move code from one instruction set's file into another's.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 
+# The bindings take longest to compile, yet Ninja starts them last. It runs more jobs than there are
+# cores, so limiting the other files to a job per core leaves one free for the bindings at the start.
+cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+set_property(GLOBAL PROPERTY JOB_POOLS engine=${cores})
+set(CMAKE_JOB_POOL_COMPILE engine)
+
 include_directories(cpp)
 # Left to itself, the compiler fuses a multiply and an add in one loop and not in its twin.
 set(options -Wall -Wextra -ffp-contract=off -fno-math-errno)
@@ -101,6 +107,7 @@ endif()
 add_subdirectory(cuda)
 
 if(SKBUILD OR SCARECROW_PYTHON)
+  unset(CMAKE_JOB_POOL_COMPILE)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core NO_EXTRAS
