@@ -467,7 +467,7 @@ def test_a_version_1_table_model_opens_whole(kind, expected, command):
     """Only the model's memory of its training file settles this decimal mark and these dates."""
     rows = "size;kind;street;sold\n1,250;farm;Road 3;03/04/2021\n;castle;Road 99;05/06/2020\n"
     Path("new.csv").write_text(rows)
-    model = Path(__file__).with_name("models") / f"version-1-{kind}.safetensors"
+    model = Path(__file__).with_name("models") / f"version-1/{kind}.safetensors"
     command("predict", model, "new.csv", "--output", "out.csv")
     predicted = pd.read_csv("out.csv", sep=";", decimal=",").iloc[:, -len(expected[0]) :]
     assert_allclose(predicted, expected, rtol=1e-4)

@@ -195,7 +195,7 @@ def test_an_ensemble_saves_whole(tmp_path):
 
 
 def test_a_version_1_ensemble_opens():
-    ensemble = sc.load(Path(__file__).parent / "models" / "version-1-ensemble.safetensors")
+    ensemble = sc.load(Path(__file__).parent / "models" / "version-1/ensemble.safetensors")
     # Its networks are DenseLayer.uniform(1, 2, 1) and DenseLayer.uniform(3, 2, 1).
     assert (ensemble.predict([1, 2]).item(), ensemble.spread([1, 2]).item()) == (8, 4)
 

@@ -148,8 +148,8 @@ def test_resuming_something_else_is_refused():
 
 def test_a_version_1_file_opens_whole(instruction_set):
     """The file is a checkpoint of `network()` under TRAINER, after five of its eight epochs."""
-    expected = np.loadtxt(MODELS / "version-1-predictions.csv", delimiter=",")
-    net = sc.load(MODELS / "version-1.safetensors")
+    expected = np.loadtxt(MODELS / "version-1/checkpoint-predictions.csv", delimiter=",")
+    net = sc.load(MODELS / "version-1/checkpoint.safetensors")
     assert repr(net) == repr(network())
     assert_allclose(net.predict(X[:10]), expected[:10], rtol=1e-5)
     history = TRAINER.train(net, X, Y, validation=VALIDATION, resume=True)
@@ -246,7 +246,7 @@ def test_files_that_are_not_models(path):
     ],
 )
 def test_wrong_contents_under_a_right_checksum(alter, message, path):
-    contents = model_file.read(MODELS / "version-1.safetensors")
+    contents = model_file.read(MODELS / "version-1/checkpoint.safetensors")
     alter(*contents)
     model_file.write(path, contents)
     with pytest.raises(sc.ModelFileError, match=message):
