@@ -22,8 +22,9 @@ pytest=("${run[@]}" -m pytest -q -p no:cacheprovider)
 
 need_gpu() {
   "${run[@]}" -c 'import sys, scarecrow as sc
+from scarecrow._base import devices
 try:
-    print("GPU:", sc.devices.resolve("cuda").name)
+    print("GPU:", devices.resolve("cuda").name)
 except sc.DeviceError as error:
     sys.exit(str(error))'
 }

@@ -15,16 +15,16 @@ PAGE = Path(__file__).with_name("reference.md")
 NAMESPACES = {"sc": sc, "sc.plot": sc.plot, "sc.export": sc.export, "estimators": estimators}
 # Each has the names that are defined in these modules or packages, in this order.
 SECTIONS = {
-    "Networks": ("network", "loading", "tracing"),
+    "Networks": ("model.network", "model.perceptrons", "model.loading", "model.tracing"),
     "Layers": ("layers.base", "layers.dense", "layers"),
-    "Trainers": ("training.trainer", "training.rules", "training.history"),
-    "Losses": ("losses",),
+    "Trainers": ("training.trainer", "training.optimizers", "training.history"),
+    "Losses": ("model.losses",),
     "Schedules and stopping": ("training",),
-    "Many networks": ("many",),
-    "Estimators": ("estimators.table", "estimators"),
-    "Pictures": ("plot",),
+    "Many networks": ("model.ensemble", "parallel", "model_selection", "data.folds"),
+    "Estimators": ("estimators.table", "estimators", "tabular"),
+    "Plots": ("plot",),
     "Export and import": ("export", "importing"),
-    "Helpers and errors": ("splitting", "labels", "system", "errors"),
+    "Helpers and errors": ("data", "_base"),
 }
 
 
@@ -34,6 +34,12 @@ def public_names() -> dict[str, Any]:
         for prefix, module in NAMESPACES.items()
         for name in module.__all__
     }
+
+
+def defining_modules() -> dict[str, str]:
+    """Return where each public name is defined. A class's `__module__` is its public path."""
+    package = griffe.load("scarecrow", search_paths=[PAGE.parents[1] / "python"])
+    return {name: package[name.removeprefix("sc.")].canonical_path for name in public_names()}
 
 
 def signature(name: str, thing: Any) -> str:
@@ -99,7 +105,7 @@ def entry(name: str, thing: Any, owners: dict[object, str]) -> Iterator[str]:
 
 
 def page() -> str:
-    left, owners = public_names(), dict[object, str]()
+    left, owners, homes = public_names(), dict[object, str](), defining_modules()
     parts = [
         "# Reference",
         "`make reference` writes this page from the docstrings. It assumes `import scarecrow as sc`"
@@ -109,8 +115,8 @@ def page() -> str:
     for title, modules in SECTIONS.items():
         parts.append(f"## {title}")
         for module in modules:
-            for name, thing in list(left.items()):
-                if thing.__module__.startswith(f"scarecrow.{module}"):
+            for name in list(left):
+                if homes[name].startswith(f"scarecrow.{module}"):
                     parts += entry(name, left.pop(name), owners)
     if left:
         raise ValueError(f"No section has {', '.join(left)}.")

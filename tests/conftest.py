@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import scarecrow as sc
-from scarecrow import _core, devices
+from scarecrow import _core
+from scarecrow._base import devices
 
 INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 # The CUDA engine's own source run on the host, and a real GPU.

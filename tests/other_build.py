@@ -55,7 +55,7 @@ def main():
     assert module.is_relative_to(build)
     assert SIGNS[kind](module.read_bytes())
     ignored = [
-        f"--ignore=tests/test_{name}.py"
+        f"--ignore-glob=*/test_{name}.py"
         for name in LEFT_OUT + NOT_SANITIZED * (kind == "sanitized")
     ]
     tests = [*python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--capture=sys"]

@@ -1,7 +1,7 @@
 """The data behind tests/models/version-1, and what is observed of each model there.
 
 Run as a script under commit 8ddccab, this wrote the pickles, `command-*.safetensors` and
-`expected.json`. Those files never change.
+the JSON files. Those files never change.
 """
 
 import csv
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 import scarecrow as sc
+from scarecrow import estimators
 from scarecrow.cli import main
 from scarecrow.estimators import MLPClassifier, MLPRegressor, TableClassifier, TableRegressor
 
@@ -157,4 +158,7 @@ if __name__ == "__main__":
         if model is not None:
             (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(model))
         expected[name] = [np.asarray(each).tolist() for each in observe(name, open_model(name))]
+    public = {name: getattr(each, name) for each in (sc, estimators) for name in each.__all__}
+    paths = {name: each.__module__ for name, each in public.items() if isinstance(each, type)}
+    (FOLDER / "classes.json").write_text(json.dumps(paths) + "\n")
     (FOLDER / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -1,11 +1,16 @@
 """The fast and easy way to train dense neural networks."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from scarecrow import _core, system
-from scarecrow.errors import DeviceError, DivergenceError, ModelFileError
-from scarecrow.labels import confusion_matrix, one_hot
+from scarecrow import _core
+from scarecrow._base import old_pickles, system
+from scarecrow._base.errors import DeviceError, DivergenceError, ModelFileError
+from scarecrow._base.system import info
+from scarecrow._base.versions import publish
+from scarecrow.data.labels import confusion_matrix, one_hot
+from scarecrow.data.splitting import split
 from scarecrow.layers.activations import (
     ELULayer,
     ExponentialLayer,
@@ -26,16 +31,16 @@ from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
-from scarecrow.loading import load
-from scarecrow.losses import BinaryCrossEntropyLoss, CrossEntropyLoss, HuberLoss, QuantileLoss
-from scarecrow.many.ensemble import Ensemble
-from scarecrow.network import Sequential, mlp
-from scarecrow.splitting import split
-from scarecrow.system import info
-from scarecrow.tracing import Gradients, Trace
+from scarecrow.model.ensemble import Ensemble
+from scarecrow.model.loading import load
+from scarecrow.model.losses import BinaryCrossEntropyLoss, CrossEntropyLoss, HuberLoss, QuantileLoss
+from scarecrow.model.network import Sequential
+from scarecrow.model.perceptrons import mlp
+from scarecrow.model.tracing import Gradients, Trace
 from scarecrow.training.checkpoint import Checkpoint
 from scarecrow.training.history import History
-from scarecrow.training.rules import (
+from scarecrow.training.monitors import EarlyStopping, ReduceOnPlateau
+from scarecrow.training.optimizers import (
     AdagradTrainer,
     AdamTrainer,
     AdamWTrainer,
@@ -51,28 +56,25 @@ from scarecrow.training.schedules import (
     StepDecay,
 )
 from scarecrow.training.trainer import Trainer
-from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
 
 if TYPE_CHECKING:
     from scarecrow import export as export
     from scarecrow import plot as plot
-    from scarecrow.importing import from_torch
-    from scarecrow.importing.scikit_learn import from_sklearn
-    from scarecrow.many.cross_validation import CrossValidation, cross_validate
-    from scarecrow.many.jobs import Job
-    from scarecrow.many.search import SearchResult, search
-    from scarecrow.many.training import train_many
+    from scarecrow.importing import from_sklearn, from_torch
+    from scarecrow.model_selection import (
+        CrossValidation,
+        Fold,
+        SearchResult,
+        cross_validate,
+        search,
+    )
+    from scarecrow.parallel import Job, train_many
 
 # Imported on first use, to keep `import scarecrow` quick.
-_LATER = {
-    "CrossValidation": "many.cross_validation",
-    "cross_validate": "many.cross_validation",
-    "Job": "many.jobs",
-    "SearchResult": "many.search",
-    "search": "many.search",
-    "train_many": "many.training",
-    "from_sklearn": "importing.scikit_learn",
-    "from_torch": "importing",
+_LAZY = {
+    "importing": ["from_sklearn", "from_torch"],
+    "model_selection": ["CrossValidation", "Fold", "SearchResult", "cross_validate", "search"],
+    "parallel": ["Job", "train_many"],
 }
 _MODULES = ("export", "plot")
 
@@ -97,6 +99,7 @@ __all__ = [
     "Ensemble",
     "ExponentialDecay",
     "ExponentialLayer",
+    "Fold",
     "GELULayer",
     "Gradients",
     "History",
@@ -143,15 +146,20 @@ __all__ = [
 ]
 
 system.configure()
+publish(globals())
+sys.meta_path.append(old_pickles.Finder())
 
 
 def __getattr__(name: str) -> object:
     if name in _MODULES:
         return import_module(f"scarecrow.{name}")
-    if name not in _LATER:
-        raise AttributeError(f"module 'scarecrow' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"scarecrow.{_LATER[name]}"), name)
-    return value
+    for package, names in _LAZY.items():
+        if name in names:
+            module = import_module(f"scarecrow.{package}")
+            globals().update({each: getattr(module, each) for each in names})
+            publish(globals())
+            return globals()[name]
+    raise AttributeError(f"module 'scarecrow' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

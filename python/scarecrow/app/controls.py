@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from scarecrow.app.examples import EXAMPLES
-from scarecrow.estimators.table.single import Design
+from scarecrow.estimators.table.design import Design
 
 AUTOMATIC, OWN = "Automatic", "My own network"
 PACES = {"Full speed": 0, "10 seconds": 10, "30 seconds": 30}
@@ -43,7 +43,7 @@ class Controls:
                 gr.Textbox("utf-8", label="--encoding", info="For Excel's CSV, often cp1252"),
                 gr.Textbox(label="--decimal", info="A point or a comma"),
                 gr.Textbox(label="--date-format", info="Such as %d/%m/%Y"),
-                gr.Textbox(label="--missing", info="A value that stands for a gap"),
+                gr.Textbox(label="--missing", info="A value that stands for a missing value"),
                 gr.Textbox(label="--sheet", info="Which one of a workbook"),
                 gr.Radio(["guess", "yes", "no"], value="guess", label="--header"),
             ]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from vega_datasets import local_data
 
-from scarecrow.estimators.table.single import Design
+from scarecrow.estimators.table.design import Design
 
 COLOUR_COLUMNS = ["red", "green", "blue"]
 

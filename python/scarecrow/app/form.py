@@ -11,47 +11,47 @@ from numpy.typing import NDArray
 
 from scarecrow.app import views
 from scarecrow.app.controls import QUIET, html
-from scarecrow.app.lesson import Lesson
-from scarecrow.app.visit import Visit
+from scarecrow.app.training_run import TrainingRun
+from scarecrow.app.user_session import UserSession
 from scarecrow.files.columns import Columns
-from scarecrow.files.dates import date_readings
-from scarecrow.study.dataset import gaps_of
-from scarecrow.study.html import part
-from scarecrow.study.scores import outputs_of
+from scarecrow.tabular.dates import date_readings
+from scarecrow.workflow.dataset import missing_mask
+from scarecrow.workflow.html import part
+from scarecrow.workflow.scores import outputs_of
 
-_MOST_FIELDS = 60
-_MOST_CHOICES = 500
+_MAX_FIELDS = 60
+_MAX_CHOICES = 500
 
 
-def row_form(visit: Visit) -> None:
+def row_form(session: UserSession) -> None:
     """Make a field for each input, filled in from a validation row."""
-    if (lesson := visit.lesson) is None:
+    if (run := session.run) is None:
         return
-    row = [*lesson.data.take(lesson.division.test[:1]).items()]
-    more = f" (by its first {_MOST_FIELDS} columns)" if len(row) > _MOST_FIELDS else ""
+    row = [*run.data.take(run.holdout.test[:1]).items()]
+    more = f" (by its first {_MAX_FIELDS} columns)" if len(row) > _MAX_FIELDS else ""
     html("form-title", value=f"<h2>Predict one row{more}</h2>")
-    levels = lesson.model._encoding.levels()
+    levels = run.model.encoding_.levels()
     with gr.Row(elem_id="form"):
-        fields = [_field(name, cell, levels.get(name)) for name, cell in row[:_MOST_FIELDS]]
+        fields = [_field(name, cell, levels.get(name)) for name, cell in row[:_MAX_FIELDS]]
     button = gr.Button("Predict", variant="primary")
-    answer = html("answer", value="<p></p>", preserved_by_key=None, key=f"answer{id(lesson)}")
-    button.click(partial(_predict, lesson), fields, answer, **QUIET)
+    answer = html("answer", value="<p></p>", preserved_by_key=None, key=f"answer{id(run)}")
+    button.click(partial(_predict, run), fields, answer, **QUIET)
 
 
 def _field(name: str, cell: NDArray[Any], levels: list[str | None] | None) -> Any:
-    value = None if gaps_of(cell)[0] else cell[0]
+    value = None if missing_mask(cell)[0] else cell[0]
     look: dict[str, Any] = {"label": name, "min_width": 130, "interactive": True}
     if levels is not None:
-        choices = sorted(filter(None, levels[:_MOST_CHOICES]))
+        choices = sorted(filter(None, levels[:_MAX_CHOICES]))
         return gr.Dropdown(choices, value=value, allow_custom_value=True, **look)
     if cell.dtype.kind == "M":
         return gr.Textbox(value and str(np.datetime_as_string(value, "auto")), **look)
     return gr.Number(value if value is None or value % 1 else int(value), **look)
 
 
-def _predict(lesson: Lesson, *fields: float | str | None) -> str:
-    """Return the prediction for a form, whose fields are the first inputs. The rest are gaps."""
-    data = lesson.data
+def _predict(run: TrainingRun, *fields: float | str | None) -> str:
+    """Return the prediction for a form, whose fields are the first inputs. Others are missing."""
+    data = run.data
     given, row = dict(zip(data.inputs, fields, strict=False)), Columns()
     for name in data.inputs:
         value = given.get(name)
@@ -62,5 +62,5 @@ def _predict(lesson: Lesson, *fields: float | str | None) -> str:
             row[name] = np.array([1000 * seconds]).astype("datetime64[ms]")
         else:
             row[name] = np.array([value], object)
-    (prediction,) = views.predictions(lesson.model, outputs_of(lesson.model, row))
+    (prediction,) = views.predictions(run.model, outputs_of(run.model, row))
     return part("remarks", [f"{data.target}: {prediction}"], "answer")

@@ -9,19 +9,19 @@ from typing import Any, TypeAlias, cast
 
 import gradio as gr
 
-from scarecrow import checks
+from scarecrow._base import checks
+from scarecrow._base.errors import DivergenceError
 from scarecrow.app import views
 from scarecrow.app.controls import AUTOMATIC, OWN, PACES, QUIET, TASKS, Controls
 from scarecrow.app.examples import EXAMPLES
 from scarecrow.app.form import row_form
-from scarecrow.app.lesson import Lesson
-from scarecrow.app.visit import Visit
-from scarecrow.errors import DivergenceError
-from scarecrow.estimators.table.single import Design
+from scarecrow.app.training_run import TrainingRun
+from scarecrow.app.user_session import UserSession
+from scarecrow.estimators.table.design import Design
 from scarecrow.files.options import Options
-from scarecrow.study import describing
-from scarecrow.study.dataset import Dataset, gaps_of
-from scarecrow.study.html import part
+from scarecrow.workflow import describing
+from scarecrow.workflow.dataset import Dataset, missing_mask
+from scarecrow.workflow.html import part
 
 Values: TypeAlias = dict[Any, Any]  # by component
 
@@ -41,15 +41,15 @@ class Page:
         self._folder, self._start = folder, start
         with gr.Blocks(title="scarecrow", analytics_enabled=False, fill_width=True) as self.blocks:
             self._controls = controls = Controls()
-            self._visit, self._finished = gr.State(Visit), gr.State(0)
+            self._session, self._finished = gr.State(UserSession), gr.State(0)
             with controls.form:
-                gr.render(self._visit, triggers=[self._finished.change], show_progress="hidden")(
+                gr.render(self._session, triggers=[self._finished.change], show_progress="hidden")(
                     row_form
                 )
             self._wire(controls)
 
     def _wire(self, controls: Controls) -> None:
-        inputs = {self._visit, self._finished, *controls.lockable} - {controls.upload}
+        inputs = {self._session, self._finished, *controls.lockable} - {controls.upload}
         displays = [
             value for value in vars(controls).values() if isinstance(value, gr.blocks.Block)
         ]
@@ -72,20 +72,20 @@ class Page:
             controls.design_panel,
             **QUIET,
         )
-        controls.stop.click(lambda visit: visit.stop.set(), self._visit, queue=False, **QUIET)
+        controls.stop.click(lambda session: session.stop.set(), self._session, queue=False, **QUIET)
 
     def _open_start(self, values: Values) -> Values:
-        values[self._visit].path = self._start
+        values[self._session].path = self._start
         return self._open(values) if self._start else {self._finished: 0}
 
     def _open_upload(self, values: Values) -> Values:
-        values[self._visit].path = Path(values[self._controls.upload])
+        values[self._session].path = Path(values[self._controls.upload])
         return self._open(values) | {self._controls.example: None, self._controls.kind: AUTOMATIC}
 
     def _open_example(self, values: Values) -> Values:
         controls, name = self._controls, values[self._controls.example]
         example = EXAMPLES[name]
-        values[self._visit].path = path = self._folder / f"{name}.csv"
+        values[self._session].path = path = self._folder / f"{name}.csv"
         if not path.exists():
             example.table().to_csv(path, index=False, float_format="%.10g")
         settings = {each: each.value for each in controls.reading} | {controls.kind: OWN}
@@ -100,11 +100,16 @@ class Page:
         cleared = {controls.progress: "", controls.results: gr.Row(visible=False)}
         try:
             has_header = {"yes": True, "no": False}.get(header)
-            gaps = (missing,) if missing else ()
+            sentinels = (missing,) if missing else ()
             options = Options(
-                encoding or "utf-8", decimal or None, dates or None, gaps, has_header, sheet or None
+                encoding or "utf-8",
+                decimal or None,
+                dates or None,
+                sentinels,
+                has_header,
+                sheet or None,
             )
-            table = values[self._visit].load(options)
+            table = values[self._session].load(options)
         except _MISTAKES as error:
             return cleared | {
                 controls.status: views.problem(error),
@@ -116,7 +121,7 @@ class Page:
         numbers = [
             name
             for name in names
-            if table.kinds[name] == "number" and not gaps_of(table.values[name]).all()
+            if table.kinds[name] == "number" and not missing_mask(table.values[name]).all()
         ]
         chosen = {controls.target: names[-1], controls.dropped: []}
         chosen |= dict(zip(controls.axes, axes or [*numbers, *names[::-1], *names], strict=False))
@@ -125,9 +130,9 @@ class Page:
         return cleared | menus | guessed | self._describe(values | chosen | guessed)
 
     def _describe(self, values: Values) -> Values:
-        controls, visit = self._controls, values[self._visit]
+        controls, session = self._controls, values[self._session]
         shown = {
-            controls.table: views.plain_table(visit.sheet) if visit.sheet else "",
+            controls.table: views.plain_table(session.sheet) if session.sheet else "",
             controls.progress: "",
             controls.results: gr.Row(visible=False),
         }
@@ -146,21 +151,21 @@ class Page:
         }
 
     def _train(self, values: Values) -> Iterator[Values]:
-        controls, visit = self._controls, values[self._visit]
-        visit.stop.clear()
+        controls, session = self._controls, values[self._session]
+        session.stop.clear()
         yield self._locked(True) | {controls.status: part("remarks", ["Training..."], "status")}
         try:
             data = self._dataset(values)
-            lesson = Lesson(data, self._design(values), visit.stop)
+            run = TrainingRun(data, self._design(values), session.stop)
             hidden = {
                 controls.results: gr.Row(visible=False),
                 controls.overview: gr.Row(visible=False),
             }
-            for _ in lesson.frames(PACES[values[controls.pace]]):
-                yield self._frame(lesson, "Training") | hidden
+            for _ in run.frames(PACES[values[controls.pace]]):
+                yield self._frame(run, "Training") | hidden
                 hidden = {}
-            summary, path = visit.conclude(lesson, self._folder)
-            ending = self._frame(lesson, "Stopped" if visit.stop.is_set() else "Finished") | {
+            summary, path = session.conclude(run, self._folder)
+            ending = self._frame(run, "Stopped" if session.stop.is_set() else "Finished") | {
                 controls.results: gr.Row(visible=True),
                 controls.summary: summary,
                 controls.download: str(path),
@@ -178,8 +183,8 @@ class Page:
         yield self._locked(False) | ending
 
     def _dataset(self, values: Values) -> Dataset:
-        controls, visit = self._controls, cast(Visit, values[self._visit])
-        return visit.dataset(
+        controls, session = self._controls, cast(UserSession, values[self._session])
+        return session.dataset(
             values[controls.target], TASKS[values[controls.task]], values[controls.dropped] or []
         )
 
@@ -188,7 +193,7 @@ class Page:
             return None
         design = Design(*(values[each] for each in self._controls.design))
         for name, most in _DESIGN_LIMITS.items():
-            checks.whole(name.replace("_", " ").capitalize(), getattr(design, name) or 0, 1, most)
+            checks.integer(name.replace("_", " ").capitalize(), getattr(design, name) or 0, 1, most)
         checks.real("Rate", design.rate or 0, above=0)
         return design
 
@@ -196,9 +201,9 @@ class Page:
         states = dict.fromkeys(self._controls.lockable, not locked) | {self._controls.stop: locked}
         return {control: gr.update(interactive=state) for control, state in states.items()}
 
-    def _frame(self, lesson: Lesson, state: str) -> Values:
+    def _frame(self, run: TrainingRun, state: str) -> Values:
         return {
-            self._controls.status: views.status(lesson, state),
-            self._controls.progress: views.progress(lesson),
-            self._controls.table: views.coloured_table(lesson),
+            self._controls.status: views.status(run, state),
+            self._controls.progress: views.progress(run),
+            self._controls.table: views.coloured_table(run),
         }

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-_MOST_UPLOAD = "500mb"
+_MAX_UPLOAD = "500mb"
 
 
 def serve(start: Path | None, port: int | None, browser: bool) -> None:
@@ -25,7 +25,7 @@ def serve(start: Path | None, port: int | None, browser: bool) -> None:
         from starlette.middleware.trustedhost import TrustedHostMiddleware
 
         from scarecrow.app.page import Page
-        from scarecrow.study.html import render
+        from scarecrow.workflow.html import render
 
         blocks = Page(Path(folder), start).blocks
         # Or another site could point its own name at this address, and read the table.
@@ -42,7 +42,7 @@ def serve(start: Path | None, port: int | None, browser: bool) -> None:
                 run_history=False,
                 enable_monitoring=False,
                 ssr_mode=False,
-                max_file_size=_MOST_UPLOAD,
+                max_file_size=_MAX_UPLOAD,
                 app_kwargs={"middleware": [only_local]},
                 # The usual fonts would be fetched from the web.
                 theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),

@@ -11,19 +11,19 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from scarecrow import plot
+from scarecrow._base.arrays import Doubles
 from scarecrow.app.examples import COLOUR_COLUMNS
-from scarecrow.app.lesson import Lesson
-from scarecrow.arrays import Doubles
+from scarecrow.app.training_run import TrainingRun
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.plot.drawing import class_colours, class_legend, dots, plain
-from scarecrow.study import pictures
-from scarecrow.study.dataset import Dataset
-from scarecrow.study.html import part
-from scarecrow.study.scores import figure, outputs_of
-from scarecrow.study.sheet import Sheet
+from scarecrow.workflow import plots
+from scarecrow.workflow.dataset import Dataset
+from scarecrow.workflow.html import part
+from scarecrow.workflow.scores import figure, outputs_of
+from scarecrow.workflow.sheet import Sheet
 
-_MOST_SHOWN_ROWS, _MOST_SHOWN_CELLS, _MOST_SHOWN_COLUMNS = 1500, 15_000, 30
-_MOST_SCATTERED_LEVELS = 12
+_MAX_SHOWN_ROWS, _MAX_SHOWN_CELLS, _MAX_SHOWN_COLUMNS = 1500, 15_000, 30
+_MAX_SCATTERED_LEVELS = 12
 _SWATCHES = 24
 
 
@@ -33,8 +33,8 @@ def problem(message: object) -> str:
 
 
 def _shown(sheet: Sheet) -> tuple[list[str], int]:
-    names = [*sheet.texts][:_MOST_SHOWN_COLUMNS]
-    return names, min(_MOST_SHOWN_ROWS, _MOST_SHOWN_CELLS // len(names))
+    names = [*sheet.texts][:_MAX_SHOWN_COLUMNS]
+    return names, min(_MAX_SHOWN_ROWS, _MAX_SHOWN_CELLS // len(names))
 
 
 def plain_table(sheet: Sheet) -> str:
@@ -44,15 +44,15 @@ def plain_table(sheet: Sheet) -> str:
     return part("data_table", names, [("", row) for row in rows], len(sheet.lines))
 
 
-def coloured_table(lesson: Lesson) -> str:
+def coloured_table(run: TrainingRun) -> str:
     """Return the first rows, each with its prediction, and in the colour of it."""
-    data, (names, count) = lesson.data, _shown(lesson.data.sheet)
+    data, (names, count) = run.data, _shown(run.data.sheet)
     rows = np.arange(min(count, len(data.y)))
-    outputs = outputs_of(lesson.model, data.take(rows))
+    outputs = outputs_of(run.model, data.take(rows))
     names = [data.target, *(name for name in names if name != data.target)]
-    sides = np.where(np.isin(rows, lesson.division.test), "validation", "training")
+    sides = np.where(np.isin(rows, run.holdout.test), "validation", "training")
     columns = [
-        predictions(lesson.model, outputs),
+        predictions(run.model, outputs),
         *(data.sheet.texts[name][data.rows[rows]] for name in names),
         sides,
     ]
@@ -66,7 +66,8 @@ def predictions(model: TableModel, outputs: Doubles) -> list[str]:
         return [figure(value) for value in outputs[:, 0].tolist()]
     labels = model.classes_[outputs.argmax(axis=1)]
     return [
-        f"{label} ({chance:.0%})" for label, chance in zip(labels, outputs.max(axis=1), strict=True)
+        f"{label} ({probability:.0%})"
+        for label, probability in zip(labels, outputs.max(axis=1), strict=True)
     ]
 
 
@@ -110,56 +111,54 @@ def scatter(data: Dataset, across: str, up: str) -> str:
         if places[0].dtype != np.float64 or data.sheet.kinds[across] == "category":
             ax.tick_params("x", labelrotation=30)
 
-    return part("gallery", [pictures.picture("Scatter", draw)])
+    return part("gallery", [plots.plot_image("Scatter", draw)])
 
 
 def _spread_levels(axis: Any, values: NDArray[Any]) -> Doubles:
     levels, places = np.unique(values.astype(str), return_inverse=True)
-    if len(levels) <= _MOST_SCATTERED_LEVELS:
+    if len(levels) <= _MAX_SCATTERED_LEVELS:
         axis.set_ticks(range(len(levels)), [plain(level, 14) for level in levels])
     return places + np.random.default_rng(ord(axis.axis_name)).uniform(-0.25, 0.25, len(places))
 
 
-def progress(lesson: Lesson) -> str:
+def progress(run: TrainingRun) -> str:
     """Return the curves so far, and the model as it is."""
 
     def curves(score: str, ax: Axes) -> None:
-        history = {name: lesson.history[name] for name in (score, f"val_{score}")}
-        plot.training_curves(history, score, ax=ax).set(
-            xlabel=lesson.unit, xlim=(0, lesson.total + 0.5)
-        )
+        history = {name: run.history[name] for name in (score, f"val_{score}")}
+        plot.training_curves(history, score, ax=ax).set(xlabel=run.unit, xlim=(0, run.total + 0.5))
 
-    data, model, rows = lesson.data, lesson.model, lesson.division.test[:2000]
+    data, model, rows = run.data, run.model, run.holdout.test[:2000]
     drawn = [
-        pictures.picture("Loss", partial(curves, "loss")),
-        pictures.picture("Accuracy" if data.classifies else "R²", partial(curves, lesson.score)),
-        pictures.fit_picture(data, model)
-        or pictures.result_picture(data, model, rows, outputs_of(model, data.take(rows))),
+        plots.plot_image("Loss", partial(curves, "loss")),
+        plots.plot_image("Accuracy" if data.classifies else "R²", partial(curves, run.score)),
+        plots.fit_plot(data, model)
+        or plots.result_plot(data, model, rows, outputs_of(model, data.take(rows))),
     ]
-    return part("gallery", drawn) + _swatches(lesson)
+    return part("gallery", drawn) + _swatches(run)
 
 
-def _swatches(lesson: Lesson) -> str:
+def _swatches(run: TrainingRun) -> str:
     """Return, for a table of colours, the network's choice of text beside the formula's."""
-    data, rows = lesson.data, lesson.division.test[:_SWATCHES]
+    data, rows = run.data, run.holdout.test[:_SWATCHES]
     if [data.kinds.get(name) for name in COLOUR_COLUMNS] != ["number"] * 3 or set(data.y) != {
         "black",
         "white",
     }:
         return ""
     colours = np.nan_to_num([data.inputs[name][rows] for name in COLOUR_COLUMNS]).T.clip(0, 255)
-    chosen = lesson.model.classes_[outputs_of(lesson.model, data.take(rows)).argmax(axis=1)]
+    chosen = run.model.classes_[outputs_of(run.model, data.take(rows)).argmax(axis=1)]
     return part("swatches", zip(colours.astype(int).tolist(), chosen, data.y[rows], strict=True))
 
 
-def status(lesson: Lesson, state: str) -> str:
+def status(run: TrainingRun, state: str) -> str:
     """Return a line on how far the run is."""
-    text = f"{state}: {lesson.unit} {lesson.done:,}"
-    if lesson.design:
-        text += f" of {lesson.total:,}"
+    text = f"{state}: {run.unit} {run.done:,}"
+    if run.design:
+        text += f" of {run.total:,}"
     else:
-        text += f", {len(lesson.model.networks_)} networks"
-    if lesson.done:
-        name = "accuracy" if lesson.data.classifies else "R²"
-        text += f". Validation {name}: {lesson.history['val_' + lesson.score][-1]:.3f}"
+        text += f", {len(run.model.networks_)} networks"
+    if run.done:
+        name = "accuracy" if run.data.classifies else "R²"
+        text += f". Validation {name}: {run.history['val_' + run.score][-1]:.3f}"
     return part("remarks", [text], "status")

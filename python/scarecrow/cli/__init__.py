@@ -5,8 +5,8 @@ import signal
 import sys
 import warnings
 
+from scarecrow._base.errors import DeviceError, needing_extra
 from scarecrow.cli.printing import say
-from scarecrow.errors import DeviceError, needing_extra
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -40,7 +40,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def run() -> None:
     """Start from a shell."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
     sys.exit(main())
 
 

@@ -23,7 +23,7 @@ DateFormat = Annotated[
 Missing = Annotated[
     list[str] | None,
     Option(
-        help="A value that stands for a gap. Repeat for more.",
+        help="A value that stands for a missing value. Repeat for more.",
         metavar="VALUE",
         rich_help_panel=_READING,
     ),

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 import scarecrow as sc
-from scarecrow import atomic
+from scarecrow._base import atomic
+from scarecrow._base.errors import needing_extra
 from scarecrow.cli.arguments import (
     Data,
     DateFormat,
@@ -24,7 +25,6 @@ from scarecrow.cli.arguments import (
 )
 from scarecrow.cli.printing import say, say_all, say_scores, say_table
 from scarecrow.cli.train import train
-from scarecrow.errors import needing_extra
 from scarecrow.files.options import Options
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def predict(
     options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
     check_paths([model, data], [output])
     from scarecrow.files.table import NOT_TEXT
-    from scarecrow.study.applying import predict_file
+    from scarecrow.workflow.applying import predict_file
 
     if output and output.suffix.lower() in (*NOT_TEXT, ".gz"):
         raise ValueError(
@@ -98,7 +98,7 @@ def evaluate(
     """Score a model on rows whose answers are known."""
     options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
     check_paths([model, data], [])
-    from scarecrow.study.applying import evaluate_file
+    from scarecrow.workflow.applying import evaluate_file
 
     loaded = _table_model(model)
     scores, notes = evaluate_file(loaded, data, options, target)
@@ -137,10 +137,10 @@ def info(
 
 
 def _describe(model: Any) -> None:
-    from scarecrow.study.describing import convention_name
-    from scarecrow.study.origin import Origin
+    from scarecrow.workflow.applying import origin_of
+    from scarecrow.workflow.describing import convention_name
 
-    origin, out = Origin.of(model), sys.stdout
+    origin, out = origin_of(model), sys.stdout
     what = (
         f"one of {', '.join(map(str, model.classes_))}"
         if hasattr(model, "classes_")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from scarecrow import checks
+from scarecrow._base import checks
 
 if TYPE_CHECKING:
-    from scarecrow.study.scores import Scores
+    from scarecrow.workflow.scores import Scores
 
 
 def _inert(text: str) -> str:

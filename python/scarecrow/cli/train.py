@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from scarecrow import atomic, checks
+from scarecrow._base import atomic, checks
 from scarecrow.cli.arguments import (
     Data,
     DateFormat,
@@ -23,7 +23,7 @@ from scarecrow.cli.printing import say, say_all, say_scores, say_table
 from scarecrow.files.options import Options
 
 if TYPE_CHECKING:
-    from scarecrow.study.dataset import Dataset
+    from scarecrow.workflow.dataset import Dataset
 
 _CORRECTING, _TRAINING = "Correcting a guess", "Training"
 
@@ -38,7 +38,7 @@ def train(
         str, Option(help="What to predict: a name, or a position from 1.", metavar="COLUMN")
     ],
     output: Annotated[Path, Option("--output", "-o", help="Where to save the model.")],
-    report: Annotated[Path | None, Option(help="Also write a page of scores and pictures.")] = None,
+    report: Annotated[Path | None, Option(help="Also write a page of scores and plots.")] = None,
     as_json: Json = False,
     task: Annotated[
         Literal["classification", "regression"] | None,
@@ -93,8 +93,8 @@ def train(
     import numpy as np
 
     from scarecrow.files.table import TABLES
-    from scarecrow.study import describing, training
-    from scarecrow.study.division import divide
+    from scarecrow.workflow import describing, training
+    from scarecrow.workflow.holdout import divide
 
     for path in filter(None, (output, report)):
         if path.suffix.lower() in TABLES:
@@ -103,19 +103,19 @@ def train(
                 ".html for a report."
             )
     if report:
-        from scarecrow.study.report import report as write_report
+        from scarecrow.workflow.report import report as write_report
 
     dataset = _read(data, options, target, task, drop or [], types or [], group, time)
-    division, stream = divide(dataset, seed), sys.stderr if as_json else sys.stdout
+    holdout, stream = divide(dataset, seed), sys.stderr if as_json else sys.stdout
     say(describing.task_sentence(dataset), stream)
     say_table([("column", "read as", ""), *describing.column_table(dataset)], "<<<", stream)
     say_all(dataset.notes, "Note", stream)
 
     settings = {"effort": effort, "time_limit": time_limit, "random_state": seed}
-    say(f"Training on {len(division.training):,} rows...", stream)
-    model = training.fit(dataset, division.training, **settings)
-    outcome = training.assess(dataset, division, model)
-    say_scores(outcome.scores, f"({division.how}) that played no part in training", stream)
+    say(f"Training on {len(holdout.training):,} rows...", stream)
+    model = training.fit(dataset, holdout.training, **settings)
+    outcome = training.assess(dataset, holdout, model)
+    say_scores(outcome.scores, f"({holdout.how}) that played no part in training", stream)
     say_all(outcome.warnings, "Warning", stream)
     if refit:
         say(f"Training again on all {len(dataset.y):,} rows...", stream)
@@ -130,7 +130,7 @@ def train(
             "task": dataset.task,
             "target": dataset.target,
             "rows": len(dataset.y),
-            "test_rows": len(division.test),
+            "test_rows": len(holdout.test),
             "columns": dataset.kinds,
             "scores": outcome.scores.model,
             "baseline": outcome.scores.baseline,
@@ -150,10 +150,10 @@ def _read(
     group: str | None,
     time: str | None,
 ) -> "Dataset":
-    from scarecrow.estimators.table.guessing import KINDS
     from scarecrow.files.names import Finder
-    from scarecrow.study.dataset import make_dataset
-    from scarecrow.study.sheet import read_sheet
+    from scarecrow.tabular.guessing import KINDS
+    from scarecrow.workflow.dataset import make_dataset
+    from scarecrow.workflow.sheet import read_sheet
 
     given = [(target, "number", "--target")] if task == "regression" else []
     for setting in types:

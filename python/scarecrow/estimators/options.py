@@ -9,8 +9,9 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 
-from scarecrow import checks, weighting
-from scarecrow.arrays import Doubles, Rows, as_weights
+from scarecrow._base import checks
+from scarecrow._base.arrays import Doubles, Rows, as_weights
+from scarecrow.data import weighting
 
 RandomState: TypeAlias = int | np.random.RandomState | None
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
@@ -20,7 +21,7 @@ def threads_of(n_jobs: int | None) -> int | None:
     """Return a number of threads, or None for the library's default. -1 is every core."""
     if n_jobs is None:
         return None
-    if checks.whole("n_jobs", n_jobs, -checks.MOST_THREADS, checks.MOST_THREADS) == 0:
+    if checks.integer("n_jobs", n_jobs, -checks.MAX_THREADS, checks.MAX_THREADS) == 0:
         raise ValueError("n_jobs cannot be 0. Pass a number of threads, or None for all.")
     return n_jobs if n_jobs > 0 else int(effective_n_jobs(n_jobs))
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from scarecrow import atomic
-from scarecrow.errors import needing_extra
+from scarecrow._base import atomic
+from scarecrow._base.errors import needing_extra
 from scarecrow.export import c, tfjs
 from scarecrow.export.programs import program_of
 

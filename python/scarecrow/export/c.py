@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scarecrow import __version__
-from scarecrow.arrays import Floats
+from scarecrow._base.arrays import Floats
 from scarecrow.export.c_functions import ACTIVATIONS, FUNCTIONS, HEADER
 from scarecrow.export.steps import (
     Affine,

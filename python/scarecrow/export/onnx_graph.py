@@ -156,7 +156,7 @@ class _Graph:
                 return node(
                     "Elu" if layer.name == "elu" else "LeakyRelu", x, alpha=layer._parameter
                 )
-            case "sigmoid":  # ONNX Runtime's own rounds small chances to zero
+            case "sigmoid":  # ONNX Runtime's own rounds small probabilities to zero
                 return node("Reciprocal", node("Add", node("Exp", node("Neg", x)), 1))
             case "silu":
                 return node("Mul", x, node("Sigmoid", x))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scarecrow.arrays import Doubles
+from scarecrow._base.arrays import Doubles
 from scarecrow.export.steps import (
     Average,
     Clip,
@@ -25,8 +25,8 @@ from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LearnedActivationLayer
-from scarecrow.many.ensemble import Ensemble
-from scarecrow.network import Sequential
+from scarecrow.model.ensemble import Ensemble
+from scarecrow.model.network import Sequential
 
 
 def program_of(model: Any) -> Program:
@@ -34,8 +34,7 @@ def program_of(model: Any) -> Program:
     if isinstance(model, list | tuple):
         model = Sequential(layer.copy() for layer in as_layers(model))
     if isinstance(model, Sequential):
-        columns = model._state.columns
-        names = {"inputs": list(columns)} if columns else {}
+        names = {"inputs": list(model.input_names)} if model.input_names else {}
         return Program(model.input_count, model.output_count, _network_steps(model), names)
     if isinstance(model, Ensemble):
         return _mean(model.networks, np.full(len(model), 1 / len(model)))
@@ -61,7 +60,7 @@ def _layer_steps(layers: Sequence[Layer]) -> list[Step]:
 
 
 def _network_steps(net: Sequential) -> list[Step]:
-    steps, scalings = _layer_steps(net.copy().layers), net._state.scalings
+    steps, scalings = _layer_steps(net.copy().layers), net.scaling
     if "inputs" in scalings:
         steps.insert(0, Standardise(scalings["inputs"]))
     if "targets" in scalings:
@@ -89,13 +88,14 @@ def _table_program(model: Any) -> Program:
     check_is_fitted(model)
     program = _mean(model.networks_, model.shares_)
     if hasattr(model, "classes_"):
-        usual, (sharper, against), shifts = map(np.array, model._calibration)
+        usual, (sharper, against), shifts = map(np.array, model.postprocessing_)
         bend = LearnedActivationLayer(program.outputs, activation="softplus")
         bend.weights = np.full(program.outputs, 1 - against / sharper)
         program.steps.extend([LogSoftmax(), affine(1, -usual), bend])
         program.steps.extend([affine(sharper, shifts + usual), SoftmaxLayer()])
     else:
-        program.steps.append(affine(model._spread, model.baseline_ - model._offset * model._spread))
+        _, offset, spread, lowest, highest = model.postprocessing_
+        program.steps.append(affine(spread, model.baseline_ - offset * spread))
         if model.clip:
-            program.steps.append(Clip(single(model._lowest), single(model._highest)))
+            program.steps.append(Clip(single(lowest), single(highest)))
     return program

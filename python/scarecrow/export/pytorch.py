@@ -11,7 +11,7 @@ from scarecrow.layers.activations import ActivationLayer, ExponentialLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
-from scarecrow.layers.parameters import ParameterLayer
+from scarecrow.layers.parameter_layer import ParameterLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
 
 _SETTINGS = {"leaky_relu": "negative_slope", "elu": "alpha"}

@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scarecrow import checks
-from scarecrow.arrays import Doubles, Floats
+from scarecrow._base import checks
+from scarecrow._base.arrays import Doubles, Floats
 from scarecrow.layers.base import Layer
-from scarecrow.scaling import Scaling
+from scarecrow.model.scaling import Scaling
 
 # With fewer values of float32 to its spread, rounding an input shows in the predictions.
-_FEWEST_STEPS = 128
+_MIN_STEPS = 128
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Standardise:
         """The columns whose differences would not survive float32."""
         centre, spread = self.scaling
         step = 2.0 ** (np.frexp(centre)[1] - 24) * (centre != 0)  # between float32's neighbours
-        coarse = (step * _FEWEST_STEPS > spread) & ~self._constant
+        coarse = (step * _MIN_STEPS > spread) & ~self._constant
         return [int(column) for column in np.flatnonzero(coarse)]
 
     def in_float32(self, target: str) -> list[Affine]:

@@ -7,8 +7,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from scarecrow import __version__, atomic
-from scarecrow.arrays import Floats
+from scarecrow import __version__
+from scarecrow._base import atomic
+from scarecrow._base.arrays import Floats
 from scarecrow.export.steps import (
     Affine,
     Average,

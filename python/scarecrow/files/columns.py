@@ -8,21 +8,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow.arrays import Rows
-from scarecrow.estimators.table.cells import Cells
-from scarecrow.estimators.table.guessing import has_leading_zeros, mostly_read
+from scarecrow._base.arrays import Rows
 from scarecrow.files.conventions import Conventions
-from scarecrow.files.levels import read_levels
-from scarecrow.files.numbers import number_readings
 from scarecrow.files.options import Options
-from scarecrow.files.spellings import Spellings
-from scarecrow.files.table import Table
+from scarecrow.files.table import TableFile
+from scarecrow.tabular.cells import Cells
+from scarecrow.tabular.guessing import has_leading_zeros, mostly_read
+from scarecrow.tabular.levels import read_levels
+from scarecrow.tabular.numbers import number_readings
+from scarecrow.tabular.spellings import Spellings
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
 _SAMPLE_CELLS = 2000
 # If most cells cannot be read, and they are more than this many kinds, the column is another.
-_MOST_STRAYS = 3
+_MAX_FAILURES = 3
 
 
 def without_missing(cells: NDArray[Any], missing: Sequence[str]) -> NDArray[Any]:
@@ -56,7 +56,7 @@ class ColumnReader:
 
     def __init__(
         self,
-        table: Table,
+        table: TableFile,
         options: Options,
         remembered: Mapping[str, str],
         date_format: str | None,
@@ -84,7 +84,7 @@ class ColumnReader:
 
     def _values(self, name: str, column: Spellings, lines: Rows) -> NDArray[Any]:
         convention = self.conventions.settled.get(name)
-        values, strays = column.reading(convention)
+        values, failures = column.reading(convention)
         if convention and (slips := column.slips(convention)).any():
             self._notes.add(
                 f"Column {name!r} writes its {column.kind}s another way in {{rows}}",
@@ -92,19 +92,19 @@ class ColumnReader:
                 column.cells[slips].tolist(),
             )
         if (
-            strays.sum() > np.isfinite(values).sum()
-            and len(set(column.cells[strays])) > _MOST_STRAYS
+            failures.sum() > np.isfinite(values).sum()
+            and len(set(column.cells[failures])) > _MAX_FAILURES
         ):
             remedy = " Pass --date-format, such as '%d/%m/%Y'." * (column.kind == "date")
             raise ValueError(
                 f"Column {name!r} should hold {column.kind}s, but mostly has cells such as "
-                f"{column.cells[strays][0][:60]!r}, on {self._notes.place(lines[strays][0])}."
+                f"{column.cells[failures][0][:60]!r}, on {self._notes.place(lines[failures][0])}."
                 + remedy
             )
         self._notes.add(
             f"Took as missing, in {{rows}}, what is no {column.kind} in column {name!r}",
-            lines[strays],
-            column.cells[strays].tolist(),
+            lines[failures],
+            column.cells[failures].tolist(),
         )
         if column.kind == "date":
             return (1000 * values).round().astype("datetime64[ms]")

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scarecrow.arrays import Rows
-from scarecrow.files.dates import order_of
-from scarecrow.files.numbers import MARKS, point_is_plain
+from scarecrow._base.arrays import Rows
 from scarecrow.files.options import Options
-from scarecrow.files.spellings import Spellings
-from scarecrow.files.table import Table
+from scarecrow.files.table import TableFile
+from scarecrow.tabular.dates import order_of
+from scarecrow.tabular.numbers import MARKS, point_is_plain
+from scarecrow.tabular.spellings import Spellings
 
 # Fewer cells than this may be slips, unless there is little else to go on.
 _ENOUGH_VOTES = 3
@@ -24,7 +24,7 @@ class Conventions:
         remembered: From the training file, by column.
     """
 
-    def __init__(self, table: Table, options: Options, remembered: Mapping[str, str]) -> None:
+    def __init__(self, table: TableFile, options: Options, remembered: Mapping[str, str]) -> None:
         self._table, self.settled = table, dict(remembered)
         order = order_of(options.date_format) if options.date_format else None
         self._given = {"number": options.decimal, "date": order}

@@ -13,7 +13,7 @@ from pathlib import Path
 import duckdb
 
 from scarecrow.files.names import key
-from scarecrow.files.options import HEAD_ROWS, MOST_COLUMNS, check_width
+from scarecrow.files.options import HEAD_ROWS, MAX_COLUMNS, check_width
 from scarecrow.files.records import Record, database, rows_of
 
 # Among equals the first wins, since commas also turn up inside numbers.
@@ -62,7 +62,7 @@ def _head(copy: Path, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
     with closing(_lines(copy, separator)) as lines, suppress(ValueError):
         for cells in islice((cells for _, cells in lines if cells), HEAD_ROWS):
-            rows.append(cells[: MOST_COLUMNS + 1])
+            rows.append(cells[: MAX_COLUMNS + 1])
     return rows
 
 

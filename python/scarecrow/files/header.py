@@ -10,13 +10,13 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-from scarecrow.estimators.table.cells import GAP_WORDS
-from scarecrow.files.dates import date_readings
 from scarecrow.files.names import key, tidy
-from scarecrow.files.numbers import number_readings
+from scarecrow.tabular.cells import MISSING_WORDS
+from scarecrow.tabular.dates import date_readings
+from scarecrow.tabular.numbers import number_readings
 
 _SAMPLE_COLUMNS = 100
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 _UNIT = re.compile(r"[\[(].*[\])]|.{0,8}[%°/²³$€£].{0,8}|[kcmµ]?[gml]|sec|min|eur|usd|days?|years")
 
 
@@ -66,7 +66,7 @@ class _Head:
         self._valued = [column for column in self._columns if _share_of_values(column[body]) > 0.5]
 
     def _values_in(self, row: int) -> float:
-        """Return the share of numbers and dates where they are expected. NaN for gaps alone."""
+        """Return the share of numbers and dates where they are expected. NaN if all are missing."""
         return _share_of_values([column[row] for column in self._valued if row < len(column)])
 
     def first_data(self) -> int:
@@ -75,7 +75,7 @@ class _Head:
             share = self._values_in(row)
             # "Year, 2024" above a header is a title.
             if not (share < 0.5 or (share < 1 and self._values_in(row + 1) == 0)):
-                while row and self._values_in(row - 1) == 1:  # with many gaps
+                while row and self._values_in(row - 1) == 1:  # with many missing values
                     row -= 1
                 return row
         return self._full[0]
@@ -90,7 +90,7 @@ class _Head:
         keys = set(map(key, known))
         counts = {
             row: len(keys.intersection(map(key, cells)))
-            for row, cells in enumerate(self._rows[:_MOST_TITLE_ROWS])
+            for row, cells in enumerate(self._rows[:_MAX_TITLE_ROWS])
         }
         # A name may also be a label, as "fire" is, or a title.
         named = [
@@ -132,6 +132,6 @@ def _is_value(text: str) -> bool:
 
 
 def _share_of_values(cells: Sequence[str]) -> float:
-    """Return the share of numbers and dates among the cells that are no gaps. NaN if all are."""
-    filled = [cell for cell in cells if cell and cell.lower() not in GAP_WORDS]
+    """Return the share of numbers and dates among the cells that are not missing, or NaN."""
+    filled = [cell for cell in cells if cell and cell.lower() not in MISSING_WORDS]
     return sum(map(_is_value, filled)) / len(filled) if filled else math.nan

@@ -6,8 +6,8 @@ import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from scarecrow import checks
-from scarecrow.files.writing import unguarded
+from scarecrow._base import checks
+from scarecrow.tabular.levels import unguarded
 
 
 def tidy(name: str) -> str:

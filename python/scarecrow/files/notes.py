@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from scarecrow import checks
-from scarecrow.arrays import Rows
+from scarecrow._base import checks
+from scarecrow._base.arrays import Rows
 
-_MOST_EXAMPLES = 5
+_MAX_EXAMPLES = 5
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Notes:
             return
         tally = self._tallies.setdefault(sentence, _Tally())
         tally.count += len(lines)
-        for number, line in enumerate(lines[: _MOST_EXAMPLES - len(tally.examples)]):
+        for number, line in enumerate(lines[: _MAX_EXAMPLES - len(tally.examples)]):
             shown = f" ({cells[number][:40]!r})" if len(cells) else ""
             tally.examples.append(self.place(line) + shown)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-MOST_COLUMNS = 5000
-MOST_CELLS = 50_000_000  # for training, which holds them all in memory
+MAX_COLUMNS = 5000
+MAX_CELLS = 50_000_000  # for training, which holds them all in memory
 HEAD_ROWS = 200  # how far the header and the separator are looked for
 
 
@@ -18,7 +18,7 @@ class Options:
         encoding: Any of Python's codecs.
         decimal: "." or ",".
         date_format: In the codes of `strptime`.
-        missing: More spellings of a gap.
+        missing: More spellings of a missing value.
         header: Whether a row names the columns.
         sheet: The name of one in a workbook.
     """
@@ -55,5 +55,5 @@ def _reads_what_it_writes(pattern: str) -> bool:
 
 def check_width(count: int, name: str) -> None:
     """Refuse a file with too many columns."""
-    if count > MOST_COLUMNS:
-        raise ValueError(f"{name} has {count:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    if count > MAX_COLUMNS:
+        raise ValueError(f"{name} has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")

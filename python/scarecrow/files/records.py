@@ -29,7 +29,7 @@ class Record(NamedTuple):
     cells: Sequence[str]
 
 
-class Source(NamedTuple):
+class RecordStream(NamedTuple):
     """An open file.
 
     Attributes:

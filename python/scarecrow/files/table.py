@@ -14,8 +14,8 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow import checks
-from scarecrow.arrays import Rows
+from scarecrow._base import checks
+from scarecrow._base.arrays import Rows
 from scarecrow.files import typed
 from scarecrow.files.asides import without_asides
 from scarecrow.files.delimited import delimited_records, find_separator
@@ -23,7 +23,7 @@ from scarecrow.files.header import find_start
 from scarecrow.files.names import distinct_names, key, tidy
 from scarecrow.files.notes import Notes
 from scarecrow.files.options import HEAD_ROWS, Options, check_width
-from scarecrow.files.records import Record, Source
+from scarecrow.files.records import Record, RecordStream
 from scarecrow.files.text import transcode
 
 PARQUET, JSON, WORKBOOKS = (".parquet", ".pq"), (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm")
@@ -49,7 +49,7 @@ class Batch(NamedTuple):
         return np.array([cell.strip() for cell in self.cells[:, position].tolist()], object)
 
 
-class Table:
+class TableFile:
     """An open file.
 
     Attributes:
@@ -59,7 +59,12 @@ class Table:
     """
 
     def __init__(
-        self, name: str, source: Source, known: Collection[str], options: Options, headed: bool
+        self,
+        name: str,
+        source: RecordStream,
+        known: Collection[str],
+        options: Options,
+        headed: bool,
     ) -> None:
         self.name, self.dialect, self.notes = name, source.dialect, Notes(source.unit)
         records = (each for each in source.records if not _is_blank(each.cells))
@@ -136,7 +141,7 @@ def _is_blank(cells: Sequence[str]) -> bool:
 @contextmanager
 def open_table(
     path: Path, options: Options, known: Collection[str] = (), headed: bool = True
-) -> Iterator[Table]:
+) -> Iterator[TableFile]:
     """Yield a file's table.
 
     Args:
@@ -146,7 +151,7 @@ def open_table(
     with ExitStack() as held:
         scratch = Path(held.enter_context(TemporaryDirectory(prefix="scarecrow-")))
         try:
-            yield Table(
+            yield TableFile(
                 path.name, _source(path, options, known, scratch, held), known, options, headed
             )
         except (duckdb.Error, EOFError, zlib.error) as error:
@@ -156,18 +161,24 @@ def open_table(
 
 def _source(
     path: Path, options: Options, known: Collection[str], scratch: Path, held: ExitStack
-) -> Source:
+) -> RecordStream:
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise ValueError(f"{path.name} is not in CSV, TSV, xlsx, Parquet or JSON. Save it as one.")
     if suffix in WORKBOOKS:
-        return Source(held.enter_context(closing(typed.workbook_records(path, options.sheet))))
+        return RecordStream(
+            held.enter_context(closing(typed.workbook_records(path, options.sheet)))
+        )
     if suffix in PARQUET:
-        return Source(held.enter_context(closing(typed.parquet_records(path, scratch))), named=True)
+        return RecordStream(
+            held.enter_context(closing(typed.parquet_records(path, scratch))), named=True
+        )
     copy = scratch / "table.txt"
     dialect = transcode(path, copy, options.encoding)
     if suffix in JSON:
-        return Source(held.enter_context(closing(typed.json_records(copy, path.name))), named=True)
+        return RecordStream(
+            held.enter_context(closing(typed.json_records(copy, path.name))), named=True
+        )
     separator = find_separator(copy, known)
     records = held.enter_context(closing(delimited_records(copy, separator, path.name)))
-    return Source(records, dialect._replace(separator=separator), "line")
+    return RecordStream(records, dialect._replace(separator=separator), "line")

@@ -8,10 +8,9 @@ import math
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from scarecrow.files.numbers import number_readings
 from scarecrow.files.records import Dialect, Lengthened
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
+from scarecrow.tabular.levels import FORMULA_STARTS
+from scarecrow.tabular.numbers import number_readings
 
 
 def guarded(cell: str) -> str:
@@ -19,14 +18,9 @@ def guarded(cell: str) -> str:
     if isinstance(cell, Lengthened):
         return cell[:-1]
     text = cell.strip()
-    if text.startswith(_FORMULA_STARTS) and text.strip("+-"):
+    if text.startswith(FORMULA_STARTS) and text.strip("+-"):
         return "'" + cell if all(map(math.isnan, number_readings(text))) else cell
     return cell
-
-
-def unguarded(text: str) -> str:
-    """Undo `guarded`."""
-    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
 class Writer:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from scarecrow.errors import needing_extra
-from scarecrow.network import Sequential
+from scarecrow._base.errors import needing_extra
+from scarecrow.importing.scikit_learn import from_sklearn as from_sklearn
+from scarecrow.model.network import Sequential
 
 if TYPE_CHECKING:
     from torch import nn

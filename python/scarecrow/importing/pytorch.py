@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from scarecrow import torch_modules as modules
-from scarecrow.arrays import Doubles
+from scarecrow._base.arrays import Doubles
 from scarecrow.layers.activations import (
     ACTIVATIONS,
     ELULayer,
@@ -19,11 +19,11 @@ from scarecrow.layers.base import Layer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
-from scarecrow.layers.parameters import ParameterLayer
+from scarecrow.layers.parameter_layer import ParameterLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
-from scarecrow.network import Sequential
-from scarecrow.scaling import Scaling
+from scarecrow.model.network import Sequential
+from scarecrow.model.scaling import Scaling
 
 _ACTIVATION_NAMES = {kind: name for name, kind in modules.ACTIVATION_MODULES.items()}
 
@@ -35,17 +35,15 @@ def network_of(sequential: nn.Module) -> Sequential:
         scalings["inputs"], listed = Scaling(_array(first.centre), _array(first.spread)), listed[1:]
     if listed and type(last := listed[-1]) is modules.Affine:
         scalings["targets"], listed = Scaling(_array(last.shift), _array(last.scale)), listed[:-1]
-    methods: dict[str, Any] = {f"scale_{side}": "standard" for side in scalings}
-    net = Sequential(_layers(listed), **methods)
-    for side, scaling in scalings.items():
-        net._state.set_scaling(side, scaling)
+    net = Sequential(_layers(listed))
+    net.scaling = scalings
     return net
 
 
 def _flattened(module: Any) -> list[Any]:
     if not isinstance(module, nn.Module):
         raise TypeError(f"from_torch takes an nn.Sequential, not {module!r:.60}.")
-    if module._forward_hooks or module._forward_pre_hooks:
+    if module._forward_hooks or module._forward_pre_hooks:  # noqa: SLF001
         raise ValueError(f"{type(module).__name__} has a hook, which could change its outputs.")
     if isinstance(module, nn.Sequential) and type(module).forward is nn.Sequential.forward:
         return [inner for each in module for inner in _flattened(each)]

@@ -2,7 +2,8 @@
 
 from typing import Any, ClassVar
 
-from scarecrow import _core, checks
+from scarecrow import _core
+from scarecrow._base import checks
 from scarecrow.layers.base import Layer, optional_size
 from scarecrow.layers.blueprint import Blueprint
 

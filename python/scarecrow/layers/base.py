@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scarecrow import checks
-from scarecrow.arrays import Floats, as_inputs, as_numbers
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats, as_inputs, as_numbers
 from scarecrow.layers.blueprint import Blueprint
 
 
@@ -78,7 +78,7 @@ class Layer(ABC):
 
 def as_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
     """Return the layers as a tuple, if there are some and all are layers."""
-    listed = tuple(checks.listed("layers", layers))
+    listed = tuple(checks.as_list("layers", layers))
     if not listed:
         raise ValueError("The list of layers is empty.")
     for position, layer in enumerate(listed):
@@ -90,4 +90,4 @@ def as_layers(layers: Iterable[Layer]) -> tuple[Layer, ...]:
 
 def optional_size(size: int | None) -> int | None:
     """Return a layer's size, checked, or None if it is left to the network."""
-    return None if size is None else checks.whole("size", size, 1, checks.MOST_WIDTH)
+    return None if size is None else checks.integer("size", size, 1, checks.MAX_WIDTH)

@@ -8,7 +8,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from scarecrow import _core, checks
+from scarecrow import _core
+from scarecrow._base import checks
 
 
 class Home(NamedTuple):
@@ -56,8 +57,8 @@ class Blueprint:
         inputs = first_width(layers) if inputs is None else inputs
         if inputs is None:
             raise ValueError("No layer says how many inputs there are. Add a DenseLayer.")
-        self.inputs = self.width = checks.whole(
-            "The number of inputs", inputs, 1, checks.MOST_WIDTH
+        self.inputs = self.width = checks.integer(
+            "The number of inputs", inputs, 1, checks.MAX_WIDTH
         )
         self.specs: list[_core.LayerSpec] = []
         self.learners: dict[Learner, int] = {}  # with the width of each one's input
@@ -91,9 +92,9 @@ class Blueprint:
         self._units += self.width
         self.parameter_count += parameters
         for noun, count, limit in (
-            ("layers", len(self.specs), checks.MOST_LAYERS),
-            ("units in all", self._units, checks.MOST_UNITS),
-            ("parameters", self.parameter_count, checks.MOST_PARAMETERS),
+            ("layers", len(self.specs), checks.MAX_LAYERS),
+            ("units in all", self._units, checks.MAX_UNITS),
+            ("parameters", self.parameter_count, checks.MAX_PARAMETERS),
         ):
             if count > limit:
                 raise ValueError(f"The network has more than {limit:,} {noun}, which is the limit.")

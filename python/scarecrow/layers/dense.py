@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from scarecrow import _core, checks
-from scarecrow.arrays import Floats
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats
 from scarecrow.layers.blueprint import Blueprint
-from scarecrow.layers.parameters import ParameterLayer, Shapes
+from scarecrow.layers.parameter_layer import ParameterLayer, Shapes
 
 # A weight's variance is 2 / (a * inputs + b * neurons).
 _FANS = {"glorot": (1, 1), "he": (1, 0), "lecun": (2, 0)}
@@ -47,10 +48,10 @@ class DenseLayer(ParameterLayer):
         rate_factor: float = 1.0,
         decay_factor: float = 1.0,
     ) -> None:
-        self._inputs = checks.whole("inputs", inputs, 1, checks.MOST_WIDTH)
-        self._neurons = checks.whole("neurons", neurons, 1, checks.MOST_WIDTH)
-        checks.whole(
-            "The number of weights", self._inputs * self._neurons, 1, checks.MOST_PARAMETERS
+        self._inputs = checks.integer("inputs", inputs, 1, checks.MAX_WIDTH)
+        self._neurons = checks.integer("neurons", neurons, 1, checks.MAX_WIDTH)
+        checks.integer(
+            "The number of weights", self._inputs * self._neurons, 1, checks.MAX_PARAMETERS
         )
         self._initialiser = checks.choice("initialiser", initialiser, INITIALISERS)
         self._has_bias = checks.flag("bias", bias)
@@ -85,7 +86,7 @@ class DenseLayer(ParameterLayer):
         weights: Shapes = {"weights": (self._inputs, self._neurons)}
         return weights | {"bias": (self._neurons,)} if self._has_bias else weights
 
-    def _initial_weights(self, random: np.random.Generator) -> Floats:
+    def draw_weights(self, random: np.random.Generator) -> Floats:
         family, distribution = self._initialiser.split("_")
         per_input, per_neuron = _FANS[family]
         deviation = math.sqrt(2 / (per_input * self._inputs + per_neuron * self._neurons))

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from scarecrow import _core, checks
+from scarecrow import _core
+from scarecrow._base import checks
 from scarecrow.layers.base import Layer
 from scarecrow.layers.blueprint import Blueprint
 
@@ -21,7 +22,7 @@ class DropoutLayer(Layer):
 
     @property
     def probability(self) -> float:
-        """The chance that a value is dropped."""
+        """The probability that a value is dropped."""
         return self._probability
 
     @property

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from scarecrow import _core, checks
-from scarecrow.arrays import Floats
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats
 from scarecrow.layers.blueprint import Blueprint
-from scarecrow.layers.parameters import ParameterLayer, Shapes
+from scarecrow.layers.parameter_layer import ParameterLayer, Shapes
 
 # Past this, float32 cannot tell neighbouring levels apart.
-_MOST_LEVELS = 2**24
+_MAX_LEVELS = 2**24
 
 
 class ColumnLayer(ParameterLayer):
@@ -25,11 +26,11 @@ class ColumnLayer(ParameterLayer):
     __slots__ = ("_columns", "_inputs", "_width")
 
     def _set_shape(self, inputs: int, columns: int | None, width: int, most_width: int) -> None:
-        self._inputs = checks.whole("inputs", inputs, 1, checks.MOST_WIDTH)
-        self._columns = checks.whole("columns", inputs if columns is None else columns, 1, inputs)
-        self._width = checks.whole("width", width, 1, most_width)
-        checks.whole("The number of outputs", self.output_count, 1, checks.MOST_WIDTH)
-        checks.whole("The number of weights", self.weight_count, 1, checks.MOST_PARAMETERS)
+        self._inputs = checks.integer("inputs", inputs, 1, checks.MAX_WIDTH)
+        self._columns = checks.integer("columns", inputs if columns is None else columns, 1, inputs)
+        self._width = checks.integer("width", width, 1, most_width)
+        checks.integer("The number of outputs", self.output_count, 1, checks.MAX_WIDTH)
+        checks.integer("The number of weights", self.weight_count, 1, checks.MAX_PARAMETERS)
 
     @property
     def input_count(self) -> int:
@@ -74,7 +75,7 @@ class PeriodicLayer(ColumnLayer):
         rate_factor: float = 1.0,
         decay_factor: float = 1.0,
     ) -> None:
-        self._waves = checks.whole("waves", waves, 1)
+        self._waves = checks.integer("waves", waves, 1)
         self._spread = checks.real("spread", spread, at_least=0)
         self._set_shape(inputs, columns, width, _core.MOST_WAVE_OUTPUTS)
         super().__init__(frozen, rate_factor, decay_factor)
@@ -86,7 +87,7 @@ class PeriodicLayer(ColumnLayer):
     def _shapes(self) -> Shapes:
         return {"weights": (self._columns, self._waves, 2 + self._width)}
 
-    def _initial_weights(self, random: np.random.Generator) -> Floats:
+    def draw_weights(self, random: np.random.Generator) -> Floats:
         weights = random.uniform(-1, 1, self._shapes()["weights"])
         weights /= np.sqrt(self._waves)
         weights[..., 0] = random.normal(0, self._spread, weights.shape[:2])
@@ -128,8 +129,8 @@ class EmbeddingLayer(ColumnLayer):
         rate_factor: float = 1.0,
         decay_factor: float = 1.0,
     ) -> None:
-        self._levels = checks.whole("levels", levels, 1, _MOST_LEVELS)
-        self._set_shape(inputs, columns, width, checks.MOST_WIDTH)
+        self._levels = checks.integer("levels", levels, 1, _MAX_LEVELS)
+        self._set_shape(inputs, columns, width, checks.MAX_WIDTH)
         super().__init__(frozen, rate_factor, decay_factor)
 
     @property
@@ -139,7 +140,7 @@ class EmbeddingLayer(ColumnLayer):
     def _shapes(self) -> Shapes:
         return {"weights": (self._levels, self._width)}
 
-    def _initial_weights(self, random: np.random.Generator) -> Floats:
+    def draw_weights(self, random: np.random.Generator) -> Floats:
         return random.standard_normal(self._shapes()["weights"], np.float32)
 
     def _settings(self) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from scarecrow import _core, checks
-from scarecrow.arrays import Floats
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats
 from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.blueprint import Blueprint, first_width
-from scarecrow.layers.parameters import ParameterLayer
+from scarecrow.layers.parameter_layer import ParameterLayer
 
 
 class ResidualLayer(Layer):
@@ -20,8 +21,8 @@ class ResidualLayer(Layer):
     def __init__(self, layers: Iterable[Layer]) -> None:
         self._layers = as_layers(layers)
         inner = [layer._nesting for layer in self._layers if isinstance(layer, ResidualLayer)]
-        self._nesting: int = checks.whole(
-            "The nesting of residual layers", 1 + max(inner, default=0), 1, checks.MOST_NESTING
+        self._nesting: int = checks.integer(
+            "The nesting of residual layers", 1 + max(inner, default=0), 1, checks.MAX_NESTING
         )
 
     @property

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from scarecrow import _core, checks
-from scarecrow.arrays import Floats
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats
 from scarecrow.layers.activations import ACTIVATIONS, ActivationLayer
 from scarecrow.layers.base import optional_size
 from scarecrow.layers.blueprint import Blueprint
-from scarecrow.layers.parameters import ParameterLayer, Shapes
+from scarecrow.layers.parameter_layer import ParameterLayer, Shapes
 
 
 class UnitwiseLayer(ParameterLayer):
@@ -41,7 +42,7 @@ class UnitwiseLayer(ParameterLayer):
             )
         return {"weights": (self._size,)}
 
-    def _initial_weights(self, random: np.random.Generator) -> Floats:
+    def draw_weights(self, random: np.random.Generator) -> Floats:
         return np.ones(self._shapes()["weights"], np.float32)
 
     def _adopt_width(self, width: int) -> None:

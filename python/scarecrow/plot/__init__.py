@@ -1,6 +1,6 @@
-"""Pictures of runs and models. Each draws on the axes `ax`, or new ones, and returns them."""
+"""Plots of runs and models. Each draws on the axes `ax`, or new ones, and returns them."""
 
-from scarecrow.errors import needing_extra
+from scarecrow._base.errors import needing_extra
 
 with needing_extra("sc.plot", "plot"):
     from scarecrow.plot.fits import decision_boundary, fitted_curve

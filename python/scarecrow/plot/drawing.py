@@ -1,4 +1,4 @@
-"""What the pictures share."""
+"""What the plots share."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-_MOST_DOTS = 5000
-_MOST_LEGEND_ENTRIES = 12
+_MAX_DOTS = 5000
+_MAX_LEGEND_ENTRIES = 12
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -31,7 +31,7 @@ def plain(text: object, width: int = 32) -> str:
 
 def dots(ax: Axes, x: NDArray[Any], y: NDArray[Any], colours: Any = "C0") -> None:
     """Scatter some points: smaller and fainter if there are many, and a sample of very many."""
-    chosen = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
+    chosen = np.random.default_rng(0).permutation(len(x))[:_MAX_DOTS]
     ax.scatter(
         x[chosen],
         y[chosen],
@@ -57,7 +57,7 @@ def class_legend(ax: Axes, names: Sequence[object]) -> None:
     """Name the classes' colours, if they are few."""
     from matplotlib.lines import Line2D
 
-    if len(names) <= _MOST_LEGEND_ENTRIES:
+    if len(names) <= _MAX_LEGEND_ENTRIES:
         marks = [
             Line2D([], [], marker="o", linestyle="", color=tuple(colour))
             for colour in class_colours(len(names))

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from scarecrow.arrays import Doubles
+from scarecrow._base.arrays import Doubles
 from scarecrow.plot.drawing import axes, class_colours, class_legend, dots, plain
-from scarecrow.plot.models import Inputs, as_labels, class_chances
+from scarecrow.plot.models import Inputs, as_labels, class_probabilities
 
 
 def _span(values: Doubles, margin: float, steps: int) -> Doubles:
@@ -67,11 +67,13 @@ def decision_boundary(
     inputs = Inputs(x)
     across, up = inputs.numbers(2, "A decision boundary")
     grid = np.meshgrid(_span(across, 0.08, 100), _span(up, 0.08, 100))
-    chances = class_chances(model, inputs.made_of([side.ravel() for side in grid]))
-    classes = np.asarray(getattr(model, "classes_", range(chances.shape[1]))).tolist()
+    probabilities = class_probabilities(model, inputs.made_of([side.ravel() for side in grid]))
+    classes = np.asarray(getattr(model, "classes_", range(probabilities.shape[1]))).tolist()
     colours, ax = class_colours(len(classes)), axes(ax)
-    runner_up, best = np.sort(chances.clip(0, 1), axis=1)[:, -2:].T
-    shades = np.column_stack([colours[chances.argmax(axis=1)], 0.35 * np.sqrt(best - runner_up)])
+    runner_up, best = np.sort(probabilities.clip(0, 1), axis=1)[:, -2:].T
+    shades = np.column_stack(
+        [colours[probabilities.argmax(axis=1)], 0.35 * np.sqrt(best - runner_up)]
+    )
     extent = grid[0].min(), grid[0].max(), grid[1].min(), grid[1].max()
     ax.imshow(
         shades.reshape(100, 100, 4),

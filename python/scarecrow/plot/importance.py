@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from scarecrow import checks
+from scarecrow._base import checks
 from scarecrow.plot.drawing import axes, plain
 from scarecrow.plot.models import Inputs
 
@@ -39,10 +39,10 @@ def permutation_importance(
     if len(names) != len(inputs.names):
         raise ValueError(f"There are {len(names)} names for {len(inputs.names)} columns.")
     title, loss = _loss(model, y)
-    orders = [random.permutation(rows) for _ in range(checks.whole("repeats", repeats, 1))]
+    orders = [random.permutation(rows) for _ in range(checks.integer("repeats", repeats, 1))]
     losses = [[loss(inputs.reordered(at, order)) for order in orders] for at in range(len(names))]
     rises = np.array(losses) - loss(inputs.reordered(0, np.arange(rows)))
-    shown = np.argsort(-rises.mean(axis=1), kind="stable")[: checks.whole("most", most, 1)][::-1]
+    shown = np.argsort(-rises.mean(axis=1), kind="stable")[: checks.integer("most", most, 1)][::-1]
     ax = axes(ax)
     ax.barh(
         range(len(shown)), rises[shown].mean(axis=1), xerr=rises[shown].std(axis=1), ecolor="grey"

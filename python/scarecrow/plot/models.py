@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scarecrow.arrays import Doubles, Rows
+from scarecrow._base.arrays import Doubles, Rows
 
 
 class Inputs:
@@ -40,15 +40,13 @@ class Inputs:
             self._given[name] if isinstance(self._given, dict) else self._given[:, position]
         )
 
-    def numbers(self, count: int, picture: str) -> list[Doubles]:
+    def numbers(self, count: int, plot: str) -> list[Doubles]:
         """Return all the columns, of which there must be so many."""
         if len(self.names) != count:
-            raise ValueError(
-                f"{picture} needs {count} of x's columns, but x has {len(self.names)}."
-            )
+            raise ValueError(f"{plot} needs {count} of x's columns, but x has {len(self.names)}.")
         columns = [self.column(position) for position in range(count)]
         if any(column.dtype.kind in "mMU" for column in columns):
-            raise ValueError(f"{picture} needs numbers, and x has dates or text.")
+            raise ValueError(f"{plot} needs numbers, and x has dates or text.")
         return [column.astype(np.float64) for column in columns]
 
     def made_of(self, columns: list[Doubles]) -> Any:
@@ -71,13 +69,11 @@ class Inputs:
 
 
 def as_labels(y: ArrayLike) -> NDArray[Any]:
-    """Return a label a row. Rows with a column a class, and chances of "yes", become indices."""
+    """Return a label for each row. One-hot rows and probabilities become class indices."""
     array = np.asarray(y)
     if array.ndim == 2 and array.shape[1] > 1:
         if np.isin(array, (0, 1)).all() and (array.sum(axis=1) != 1).any():
-            raise ValueError(
-                "The picture needs one class a row, and these rows have several labels."
-            )
+            raise ValueError("The plot needs one class a row, and these rows have several labels.")
         return np.asarray(array.argmax(axis=1))
     column = array.reshape(-1)
     if column.dtype.kind == "f" and (column % 1).any():
@@ -87,15 +83,14 @@ def as_labels(y: ArrayLike) -> NDArray[Any]:
     return column.astype(np.int64) if column.dtype.kind == "f" else column
 
 
-def class_chances(model: Any, x: Any) -> Doubles:
+def class_probabilities(model: Any, x: Any) -> Doubles:
     """Return [rows, classes] from an estimator, a network or an ensemble."""
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(x), np.float64)
     if hasattr(model, "classes_"):
         return np.asarray(model.predict(x)[:, None] == model.classes_, np.float64)
     outputs = np.asarray(model.predict(x), np.float64)
-    state = getattr(model, "networks", [model])[0]._state
-    if state.ending[0] is None and state.latest_objective and state.latest_objective.link:
+    if getattr(model, "networks", [model])[0].output_kind in ("logit", "log-rate"):
         logits = outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs])
         return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
     return outputs if outputs.shape[1] > 1 else np.hstack([1 - outputs, outputs])

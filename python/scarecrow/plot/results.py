@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from scarecrow import labels
+from scarecrow.data import labels
 from scarecrow.plot.drawing import axes, dots, plain
 from scarecrow.plot.models import as_labels
 
-_MOST_COUNTED_CLASSES = 12
-_MOST_NAMED_CLASSES = 30
+_MAX_COUNTED_CLASSES = 12
+_MAX_NAMED_CLASSES = 30
 
 
 def confusion_matrix(
@@ -51,15 +51,15 @@ def confusion_matrix(
     counts = labels.confusion_matrix(truth, guess, max(len(names), 2))[: len(names), : len(names)]
     shares, ax = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), axes(ax)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    if len(names) <= _MOST_NAMED_CLASSES:
+    if len(names) <= _MAX_NAMED_CLASSES:
         texts = [plain(name, 18) for name in names]
-        size = "medium" if len(names) <= _MOST_COUNTED_CLASSES else "x-small"
+        size = "medium" if len(names) <= _MAX_COUNTED_CLASSES else "x-small"
         slant: dict[str, Any] = (
             {"rotation": 45, "ha": "right"} if len(texts) * max(map(len, texts)) > 30 else {}
         )
         ax.set_xticks(range(len(names)), texts, fontsize=size, **slant)
         ax.set_yticks(range(len(names)), texts, fontsize=size)
-    if len(names) <= _MOST_COUNTED_CLASSES:
+    if len(names) <= _MAX_COUNTED_CLASSES:
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
             ax.text(column, row, f"{count:,}", ha="center", va="center", color=colour)

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from scarecrow._base.system import interactive_shell
 from scarecrow.plot.drawing import axes, plain
-from scarecrow.system import interactive_shell
 
 
 def training_curves(
@@ -44,7 +44,7 @@ class LiveCurves:
     """A callback that redraws the curves in a notebook, in place, while a network trains.
 
     Args:
-        seconds: The least time between pictures. The last is drawn when the cell ends.
+        seconds: The least time between plots. The last is drawn when the cell ends.
     """
 
     def __init__(self, seconds: float = 0.3) -> None:
@@ -58,7 +58,7 @@ class LiveCurves:
         if self._display is None:
             self._start()
         elif time.monotonic() >= self._due:
-            self._display.update(self._picture(), raw=True)
+            self._display.update(self._render(), raw=True)
         else:
             return
         self._due = time.monotonic() + self._seconds
@@ -69,14 +69,14 @@ class LiveCurves:
 
         def finish(_: object) -> None:
             shell.events.unregister("post_run_cell", finish)
-            self._display.update(self._picture(), raw=True)
+            self._display.update(self._render(), raw=True)
             self._display = None
 
         display = sys.modules["IPython"].display.display
-        self._display = display(self._picture(), raw=True, display_id=True)
+        self._display = display(self._render(), raw=True, display_id=True)
         shell.events.register("post_run_cell", finish)
 
-    def _picture(self) -> dict[str, Any]:
+    def _render(self) -> dict[str, Any]:
         scores = [name for name in self._history if not name.startswith("val_")]
         figure, file = Figure((4.5 * len(scores), 3.2), layout="constrained"), io.BytesIO()
         for score, ax in zip(

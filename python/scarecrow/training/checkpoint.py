@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from scarecrow import checks
-from scarecrow.atomic import Path
-from scarecrow.network import Sequential
+from scarecrow._base import checks
+from scarecrow._base.atomic import Path
+from scarecrow.model.network import Sequential
 from scarecrow.training.history import History
 
 
@@ -19,7 +19,7 @@ class Checkpoint:
     every: int = 1
 
     def __post_init__(self) -> None:
-        checks.whole("every", self.every, 1)
+        checks.integer("every", self.every, 1)
 
     def __call__(self, net: Sequential, history: History) -> None:
         if not isinstance(net, Sequential):

@@ -8,27 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scarecrow import _core, checks, scaling, splitting, weighting
-from scarecrow.arrays import (
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow._base.arrays import (
+    Matrix,
     Rows,
-    Table,
     as_weights,
     check_column_order,
     check_some_rows,
     column_names,
 )
-from scarecrow.objective import Objective
-from scarecrow.state import State
+from scarecrow.data import splitting, weighting
+from scarecrow.model import scaling
+from scarecrow.model.objective import Objective
+from scarecrow.model.state import State
 
 _FINGERPRINT_CELLS = 2**16
 
 
 class Subset(NamedTuple):
-    """Some rows of some tables: those listed, or all."""
+    """Some rows of some matrices: those listed, or all."""
 
-    inputs: Table
-    targets: Table
-    weights: Table | None = None
+    inputs: Matrix
+    targets: Matrix
+    weights: Matrix | None = None
     rows: Rows | None = None
     columns: tuple[str, ...] | None = None  # the inputs' names, if they had any
 
@@ -42,18 +45,18 @@ class Subset(NamedTuple):
         step = -(-self.size * self.inputs.shape[1] // _FINGERPRINT_CELLS)
         sample = slice(None, None, step) if self.rows is None else self.rows[::step]
         checksum = 0
-        for table in (self.inputs, self.targets, self.weights):
-            if table is not None:
-                checksum = zlib.crc32(table[sample].astype("<f4").tobytes(), checksum)
+        for matrix in (self.inputs, self.targets, self.weights):
+            if matrix is not None:
+                checksum = zlib.crc32(matrix[sample].astype("<f4").tobytes(), checksum)
         return f"{checks.plural(self.size, 'row')} with checksum {checksum:08x}"
 
 
 def checked(
     state: State, objective: Objective, x: object, y: object, weight: object = None, role: str = ""
 ) -> Subset:
-    """Return the user's arrays as tables that fit the network. `role` starts their names."""
+    """Return the user's arrays as matrices that fit the network. `role` starts their names."""
     objective.check_unweighted(weight)
-    inputs = state.inputs_of(x, f"{role}inputs", flat=state.loose)
+    inputs = state.inputs_of(x, f"{role}inputs", flat=state.from_list)
     check_some_rows(inputs, f"{role}inputs")
     targets = objective.targets(y, len(inputs), f"{role}targets")
     weights = (
@@ -64,9 +67,9 @@ def checked(
 
 def check_precision(state: State, objective: Objective, data: Subset) -> None:
     """Refuse unscaled columns that float32 would erase."""
-    if not state.methods["inputs"]:
+    if not state.scaling_methods["inputs"]:
         scaling.check_survives_float32(data.inputs, "inputs")
-    if not state.methods["targets"] and not objective.classifies and not objective.function:
+    if not state.scaling_methods["targets"] and not objective.classifies and not objective.function:
         scaling.check_survives_float32(data.targets, "targets")
 
 
@@ -89,7 +92,7 @@ def divide(
     return data._replace(rows=np.flatnonzero(~held)), data._replace(rows=np.flatnonzero(held))
 
 
-class Division:
+class Split:
     """A run's training and validation rows, ready for the engine. Many runs may share one."""
 
     def __init__(self, objective: Objective, training: Subset, validation: Subset | None) -> None:
@@ -107,9 +110,9 @@ class Division:
         }
 
 
-def check_two_classes(division: Division, monitor: str, outputs: int) -> None:
+def check_two_classes(split: Split, monitor: str, outputs: int) -> None:
     """Refuse to follow a ROC AUC that would be undefined at every epoch."""
-    subset = division.validation if monitor.startswith("val_") else division.training
+    subset = split.validation if monitor.startswith("val_") else split.training
     assert subset
     targets = subset.targets if subset.rows is None else subset.targets[subset.rows]
     sides = targets if targets.shape[1] < outputs else targets > 0.5
@@ -124,7 +127,7 @@ def weigh(
     training: Subset,
     validation: Subset | None,
     class_weight: weighting.ClassWeight | None,
-) -> Division:
+) -> Split:
     """Return the subsets with sample and class weights multiplied, and scaled to mean 1."""
     objective.check_unweighted(class_weight)
     by_class = None
@@ -147,4 +150,4 @@ def weigh(
         return subset._replace(weights=weighting.normalise(weights, subset.rows, name))
 
     held = weighted(validation, "validation rows") if validation else None
-    return Division(objective, weighted(training, "training rows"), held)
+    return Split(objective, weighted(training, "training rows"), held)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from scarecrow.errors import DivergenceError
+from scarecrow._base.errors import DivergenceError
 
 
 class History(dict[str, list[float]]):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from scarecrow.system import interactive_shell
+from scarecrow._base.system import interactive_shell
 
 _DELAY_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1

@@ -1,4 +1,4 @@
-"""One run of epochs. The engine does the work in slices; Python looks in between them."""
+"""One run of epochs. The engine does the work in slices; Python runs between them."""
 
 from __future__ import annotations
 
@@ -9,16 +9,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from scarecrow import _core, checks
-from scarecrow.errors import DivergenceError
-from scarecrow.objective import Objective
-from scarecrow.state import RunRecord, State
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow._base.errors import DivergenceError
+from scarecrow.model import snapshot
+from scarecrow.model.model_file import Snapshot
+from scarecrow.model.objective import Objective
+from scarecrow.model.state import RunRecord, State
 from scarecrow.training import schedules
-from scarecrow.training.data import Division, check_two_classes
+from scarecrow.training.data import Split, check_two_classes
 from scarecrow.training.history import History
+from scarecrow.training.monitors import EarlyStopping, ReduceOnPlateau
 from scarecrow.training.progress_bar import ProgressBar
 from scarecrow.training.settings import Settings
-from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
 
 Callback: TypeAlias = Callable[[Any, History], object]
 
@@ -32,7 +35,9 @@ def divergence(
     trainer: Settings, state: State, when: str, kept: str = "last finite"
 ) -> DivergenceError:
     """Return the error for a loss or weight that is no longer finite."""
-    unscaled = [f'scale_{side}="standard"' for side, method in state.methods.items() if not method]
+    unscaled = [
+        f'scale_{side}="standard"' for side, method in state.scaling_methods.items() if not method
+    ]
     scaling = f", give the network {' or '.join(unscaled)}" if unscaled else ""
     return DivergenceError(
         f"Training diverged {when}: the loss or the weights stopped being finite. The network has "
@@ -43,7 +48,7 @@ def divergence(
 class Run:
     """A trainer, a network and its data. Making one checks them all and changes nothing.
 
-    With `until`, the run is left unfinished after that many of its epochs, to be resumed.
+    With `pause_after`, the run is left unfinished after that many of its epochs, to be resumed.
     """
 
     def __init__(
@@ -51,28 +56,30 @@ class Run:
         trainer: Settings,
         state: State,
         objective: Objective,
-        division: Division,
+        split: Split,
         *,
         resume: bool,
         threads: int,
         device: _core.Device | None,
-        tables: schedules.Tables,
-        until: int | None = None,
+        factor_cache: schedules.FactorCache,
+        pause_after: int | None = None,
     ) -> None:
         if trainer.epochs is None:
             raise ValueError(
                 f"Training needs a number of epochs, as in {type(trainer).__name__}(epochs=100)."
             )
         self.trainer, self.state, self.objective = trainer, state, objective
-        self.training, self.validation = division.training, division.validation
-        self._threads, self._tables = threads, tables
+        self.training, self.validation = split.training, split.validation
+        self._threads, self._factor_cache = threads, factor_cache
         batch_rows = trainer._batch_rows(state, self.training.size)
         self.length = schedules.Length(trainer.epochs, -(-self.training.size // batch_rows))
-        self._epochs = trainer.epochs if until is None else min(until, trainer.epochs)
-        self.steps = self._epochs * self.length.steps_an_epoch
+        self._epochs = trainer.epochs
+        if pause_after is not None:
+            self._epochs = min(checks.integer("pause_after", pause_after), trainer.epochs)
+        self.steps = self._epochs * self.length.steps_per_epoch
         self.columns = objective.names + (objective.validation_names if self.validation else ())
 
-        identity = trainer._identity | objective.identity | division.identity
+        identity = trainer._identity | objective.identity | split.identity
         self._resumes = resume and state.record is not None
         if self._resumes and state.record:
             _check_same_run(state.record.identity, identity)
@@ -80,16 +87,16 @@ class Run:
         else:
             self._record = RunRecord(identity, checks.seed_or_fresh(trainer.seed), self.columns)
         settings = self._native_settings(batch_rows)
-        for watcher in (trainer.early_stopping, trainer.schedule):
-            monitor = getattr(watcher, "monitor", None)
+        for setting in (trainer.early_stopping, trainer.schedule):
+            monitor = getattr(setting, "monitor", None)
             if monitor in ("roc_auc", "val_roc_auc"):
-                check_two_classes(division, monitor, objective.outputs)
+                check_two_classes(split, monitor, objective.outputs)
         self.session = (_core.DeviceSession if device else _core.Session)(
             state.engine,
             objective.native,
             trainer._rule,
             settings,
-            *division.native,
+            *split.native,
             device or threads,
         )
         self._plan_factors(state.engine.progress.step if self._resumes else 0)
@@ -115,7 +122,7 @@ class Run:
         schedule, fade = self.trainer.schedule, self.trainer.fade
         rate = None if isinstance(schedule, ReduceOnPlateau) else schedule
         if rate is not None or fade is not None:
-            self.session.set_factors(*self._tables.covering(rate, fade, self.length, step))
+            self.session.set_factors(*self._factor_cache.covering(rate, fade, self.length, step))
 
     def result_without_training(self) -> History | None:
         """Return the history, if there is nothing to do."""
@@ -159,6 +166,11 @@ class Run:
             if self.trainer.early_stopping:
                 state.record = self._record._replace(concluded=True)
         return history
+
+    def adopt(self, trained: Snapshot) -> None:
+        """Take the result of this run from a copy of the network that was trained elsewhere."""
+        snapshot.overwrite(self.state, trained)
+        self.state.latest_objective, self.state.stepping_trainer = self.objective, None
 
     def execute(self, net: object, callbacks: Sequence[Callback], progress: bool | None) -> History:
         """Train until the run ends. `net` is what the callbacks are given."""

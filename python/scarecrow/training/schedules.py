@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow import checks
-from scarecrow.arrays import Doubles, Rows
+from scarecrow._base import checks
+from scarecrow._base.arrays import Doubles, Rows
 
 
 class Length(NamedTuple):
     """How long a run is. A loop of `trainer.step` has no length."""
 
     epochs: int
-    steps_an_epoch: int
+    steps_per_epoch: int
 
 
 class Schedule(ABC):
@@ -36,7 +36,7 @@ class _Decay(Schedule):
 
     def __post_init__(self) -> None:
         checks.real("factor", self.factor, above=0, at_most=1)
-        checks.whole("every", self.every, 1)
+        checks.integer("every", self.every, 1)
         checks.choice("unit", self.unit, ["steps", "epochs"])
 
     def _period(self, length: Length | None) -> float:
@@ -44,7 +44,7 @@ class _Decay(Schedule):
             return float(self.every)
         if length is None:
             raise ValueError('A loop of your own has no epochs. Give the schedule unit="steps".')
-        return float(self.every * length.steps_an_epoch)
+        return float(self.every * length.steps_per_epoch)
 
 
 class StepDecay(_Decay):
@@ -63,7 +63,7 @@ class ExponentialDecay(_Decay):
 
 def _check_steps(given: int | None) -> None:
     if given is not None:
-        checks.whole("steps", given, 1)
+        checks.integer("steps", given, 1)
 
 
 def _total_steps(given: int | None, length: Length | None) -> int:
@@ -71,7 +71,7 @@ def _total_steps(given: int | None, length: Length | None) -> int:
         return given
     if length is None:
         raise ValueError("A loop of your own has no known length. Give the schedule steps=.")
-    return length.epochs * length.steps_an_epoch
+    return length.epochs * length.steps_per_epoch
 
 
 def _cosine(start: float, end: float, elapsed: NDArray[Any], duration: float) -> Doubles:
@@ -97,7 +97,7 @@ class CosineDecay(Schedule):
 
     def __post_init__(self) -> None:
         if checks.real("warmup", self.warmup, at_least=0) >= 1:
-            checks.whole("A warmup in steps", self.warmup)
+            checks.integer("A warmup in steps", self.warmup)
         checks.real("final", self.final, at_least=0)
         _check_steps(self.steps)
 
@@ -152,7 +152,7 @@ class Cycles(Schedule):
     steps: int | None = None
 
     def __post_init__(self) -> None:
-        checks.whole("count", self.count, 1, 50)
+        checks.integer("count", self.count, 1, 50)
         _check_steps(self.steps)
 
     def _factors(self, steps: Rows, length: Length | None) -> Doubles:
@@ -201,7 +201,7 @@ def factors(schedule: StepSchedule, first: int, last: int, length: Length | None
     return np.array(values, np.float64).ravel()
 
 
-class Tables:
+class FactorCache:
     """Evaluates schedules ahead, for many steps at a time. Like runs share a table."""
 
     def __init__(self, steps: int = 4096) -> None:
@@ -215,7 +215,7 @@ class Tables:
         key = *(each if isinstance(each, Schedule) else id(each) for each in (rate, fade)), length
         first = step - step % self._steps
         if key not in self._latest or self._latest[key][0] != first:
-            last = min(first + self._steps, length.epochs * length.steps_an_epoch)
+            last = min(first + self._steps, length.epochs * length.steps_per_epoch)
             table = np.ones((max(last - first, 0), 4))
             if rate is not None:
                 table[:, RATE] = factors(rate, first, last, length)

@@ -10,12 +10,13 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from scarecrow import _core, checks
-from scarecrow.losses import Loss, LossFunction, as_loss
-from scarecrow.objective import Objective, as_metrics
-from scarecrow.state import State
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow.model.losses import Loss, LossFunction, as_loss
+from scarecrow.model.objective import Objective, as_metrics
+from scarecrow.model.state import State
+from scarecrow.training.monitors import EarlyStopping, ReduceOnPlateau
 from scarecrow.training.schedules import Schedule, StepSchedule
-from scarecrow.training.watching import EarlyStopping, ReduceOnPlateau
 
 DEFAULT_BATCH_SIZE = 32
 
@@ -41,11 +42,11 @@ class Settings(ABC):
 
     def __post_init__(self) -> None:
         if self.epochs is not None:
-            self._set("epochs", checks.whole("epochs", self.epochs))
+            self._set("epochs", checks.integer("epochs", self.epochs))
         if isinstance(self.batch_size, str):
             checks.choice("batch_size, as text,", self.batch_size, ["all"])
         elif self.batch_size is not None:
-            self._set("batch_size", checks.whole("batch_size", self.batch_size, 1))
+            self._set("batch_size", checks.integer("batch_size", self.batch_size, 1))
         for name in ("rate", "l1", "l2"):
             self._check_real(name, at_least=0)
         if self.clip_norm is not None:

@@ -7,17 +7,18 @@ from collections.abc import Iterable, Sequence
 
 from numpy.typing import ArrayLike
 
-from scarecrow import checks, devices, tracing
-from scarecrow.arrays import as_parameters, as_weights
+from scarecrow._base import checks, devices
+from scarecrow._base.arrays import as_parameters, as_weights
+from scarecrow.data.weighting import ClassWeight
 from scarecrow.layers.base import Layer
-from scarecrow.network import Sequential
-from scarecrow.state import State
+from scarecrow.model import tracing
+from scarecrow.model.network import Sequential, state_of
+from scarecrow.model.state import State
 from scarecrow.training import data, schedules
 from scarecrow.training.history import History
+from scarecrow.training.monitors import ReduceOnPlateau
 from scarecrow.training.run import Callback, Run, divergence
 from scarecrow.training.settings import Settings
-from scarecrow.training.watching import ReduceOnPlateau
-from scarecrow.weighting import ClassWeight
 
 
 class Trainer(Settings):
@@ -101,16 +102,16 @@ class Trainer(Settings):
                 self.seed if state.split_seed is None else state.split_seed
             )
             training, held = data.divide(state, objective, everything, validation, split_seed)
-            division = data.weigh(objective, training, held, class_weight)
+            split = data.weigh(objective, training, held, class_weight)
             run = Run(
                 self,
                 state,
                 objective,
-                division,
+                split,
                 resume=checks.flag("resume", resume),
                 threads=count,
                 device=devices.resolve(device),
-                tables=schedules.Tables(),
+                factor_cache=schedules.FactorCache(),
             )
             if training.rows is not None and self.epochs:
                 state.split_seed = split_seed
@@ -187,7 +188,7 @@ class Trainer(Settings):
 
     def _state_of(self, net: Sequential | Sequence[Layer]) -> State:
         if isinstance(net, Sequential):
-            return net._state
+            return state_of(net)
         if not isinstance(net, list | tuple):
             raise TypeError(f"net must be a Sequential or a list of layers, not {net!r:.60}.")
         return State.of_list(net, self.seed)

@@ -14,11 +14,12 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 
-from scarecrow.arrays import Doubles, Floats, Table
+from scarecrow._base.arrays import Doubles, Floats, Matrix
 from scarecrow.estimators.mlp.epochs import Criterion, Examples
 from scarecrow.estimators.mlp.fitting import Perceptron
+from scarecrow.estimators.mlp.settings import is_stochastic
 from scarecrow.estimators.options import ClassWeight, with_class_weights
-from scarecrow.losses import BinaryCrossEntropyLoss, CrossEntropyLoss
+from scarecrow.model.losses import BinaryCrossEntropyLoss, CrossEntropyLoss
 
 
 @dataclass(eq=False, repr=False)
@@ -48,7 +49,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
     label_smoothing: float = 0.0
     loss = "log_loss"  # an attribute of scikit-learn's, and no parameter
 
-    @available_if(Perceptron._is_stochastic)
+    @available_if(is_stochastic)
     def partial_fit(
         self,
         X: Any,
@@ -97,9 +98,9 @@ class MLPClassifier(ClassifierMixin, Perceptron):
     def _is_multi_label(self) -> bool:
         return self.out_activation_ == "logistic" and self.n_outputs_ > 1
 
-    def _choose(self, logits: NDArray[Any]) -> Table:
+    def _choose(self, logits: NDArray[Any]) -> Matrix:
         """Return the likeliest targets, in the form of `_targets`."""
-        chosen: Table = (
+        chosen: Matrix = (
             logits.argmax(axis=1)[:, None] if self.out_activation_ == "softmax" else logits > 0
         )
         return chosen.astype(np.int64)
@@ -128,7 +129,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
         self.out_activation_ = "softmax" if several and y.ndim == 1 else "logistic"
         self._sparse_labels = sparse.issparse(y)
 
-    def _targets(self, y: Any, name: str) -> Table:
+    def _targets(self, y: Any, name: str) -> Matrix:
         if y.ndim == 2:
             return np.asarray(y.toarray() if sparse.issparse(y) else y, np.float32).clip(0, 1)
         labels, positions = np.unique(y, return_inverse=True)
@@ -144,7 +145,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
             examples.weights, self.class_weight, self.classes_, examples.y[:, 0]
         )
 
-    def _strata(self, targets: Table) -> Table | None:
+    def _strata(self, targets: Matrix) -> Matrix | None:
         return targets if self.n_outputs_ == 1 else None
 
     def _criterion(self) -> Criterion:

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from scarecrow import _core, checks, devices
-from scarecrow.arrays import Doubles, Floats, Rows, Table, as_table, check_finite
-from scarecrow.errors import DivergenceError
-from scarecrow.losses import Loss
-from scarecrow.network import Sequential
+from scarecrow import _core
+from scarecrow._base import checks, devices
+from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_matrix, check_finite
+from scarecrow._base.errors import DivergenceError
+from scarecrow.model.losses import Loss
+from scarecrow.model.network import Sequential, state_of
 from scarecrow.training.run import SLICE_SECONDS
 from scarecrow.training.schedules import DECAY, LOSS, RATE
 
@@ -45,7 +46,7 @@ class Examples(NamedTuple):
     """Inputs, which may be sparse, targets [rows, columns], and a weight for each row or none."""
 
     x: Any
-    y: Table
+    y: Matrix
     weights: Doubles | None
 
     def take(self, rows: Rows) -> Examples:
@@ -55,7 +56,7 @@ class Examples(NamedTuple):
         )
 
 
-def dense_parts(x: Any, order: Rows, multiple: int = 1) -> Iterator[tuple[Rows, Table]]:
+def dense_parts(x: Any, order: Rows, multiple: int = 1) -> Iterator[tuple[Rows, Matrix]]:
     """Yield parts of `order`, each a multiple of so many rows, with those rows of sparse `x`."""
     size = multiple * max(1, _DENSE_CELLS // (multiple * x.shape[1]))
     for first in range(0, len(order), size):
@@ -88,15 +89,15 @@ class Epochs:
         threads: int | None,
         device: str,
     ) -> None:
-        self.net, self.engine = net, net._state.engine
-        for tensor in range(1, net._state.blueprint.tensor_count, 2):
+        self.net, self.engine = net, state_of(net).engine
+        for tensor in range(1, state_of(net).blueprint.tensor_count, 2):
             self.engine.set_tensor(tensor, 1, 0, False)
         progress = self.engine.progress
         progress.lifetime_epochs = progress.lifetime_steps = self._epoch = start
         self.engine.progress = progress
 
         self._x, y, self._weights = examples
-        self._objective = net._state.objective(criterion.loss, ())
+        self._objective = state_of(net).objective(criterion.loss, ())
         self._y = self._objective.targets(y, len(y), "y")
         self._mean_weight = 1.0 if self._weights is None else float(self._weights.mean())
         self._shares = (
@@ -114,7 +115,7 @@ class Epochs:
         penalty = alpha / 2 * criterion.outputs / criterion.reported
         self.rule = _core.Rule(formula[0], 1, 0, alpha, 0, reported_penalty=penalty, **formula[1])
         self._place = devices.resolve(device) or checks.thread_count(threads)
-        self._settings = self._run_settings(checks.MOST_COUNT, batch_size, shuffle)
+        self._settings = self._run_settings(checks.MAX_COUNT, batch_size, shuffle)
         self._starts = np.arange(0, len(y), batch_size)
         self._sizes = np.minimum(batch_size, len(y) - self._starts)
         self._latest: tuple[float, Doubles, float] | None = None
@@ -126,7 +127,7 @@ class Epochs:
         self.close()
         self._start = self._epoch
         if not sparse.issparse(self._x):
-            self._x = check_finite(as_table(self._x, "X"), "X")
+            self._x = check_finite(as_matrix(self._x, "X"), "X")
             self._session = self._open(self._x, slice(None), self._settings)
 
     def run(self, rate: float) -> float:
@@ -162,7 +163,7 @@ class Epochs:
             self._session.close()
 
     def _first_moment(self) -> Floats:
-        moment = self.net._state.read(_core.Plane.first_moment)
+        moment = state_of(self.net).read(_core.Plane.first_moment)
         assert moment is not None
         return moment
 
@@ -192,7 +193,7 @@ class Epochs:
         )
 
     def _open(
-        self, inputs: Table, rows: Rows | slice, settings: _core.RunSettings
+        self, inputs: Matrix, rows: Rows | slice, settings: _core.RunSettings
     ) -> _core.Session:
         weights = None if self._shares is None else self._shares[rows]
         subset = _core.Subset((inputs, self._y[rows], weights, None))
@@ -204,7 +205,7 @@ class Epochs:
         self.engine.begin_run()
         return session
 
-    def _run_part(self, inputs: Table, rows: Rows, factors: Doubles) -> float:
+    def _run_part(self, inputs: Matrix, rows: Rows, factors: Doubles) -> float:
         session = self._open(inputs, rows, self._run_settings(1, self._batch_size, False))
         try:
             return self._advance(session, 0, factors, 0)

@@ -15,30 +15,31 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from scarecrow.arrays import Doubles, Floats, Table
-from scarecrow.estimators.mlp import solvers
+from scarecrow._base.arrays import Doubles, Floats, Matrix
+from scarecrow._base.versions import Versioned
+from scarecrow.estimators.mlp import lbfgs, stochastic
 from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples
 from scarecrow.estimators.mlp.weights import INPUT_FORMS, Weights
 from scarecrow.estimators.options import draw_seed, row_weights, threads_of
 
-_LOWEST_ADAPTIVE_RATE = 1e-6
+_MIN_ADAPTIVE_RATE = 1e-6
 
 
-class Perceptron(Weights, ABC):
+class Perceptron(Versioned, Weights, ABC):
     """What the classifier and the regressor share."""
 
     n_outputs_: int
     best_loss_: float | None
     best_validation_score_: float | None
     validation_scores_: list[float] | None
-    _memory: solvers.Memory | None
+    _solver_state: stochastic.SolverState | None
 
     @abstractmethod
     def _learn_targets(self, y: NDArray[Any], fresh: bool, incremental: bool) -> None:
         """Set `n_outputs_`, `out_activation_` and any classes, or check `y` against them."""
 
     @abstractmethod
-    def _targets(self, y: NDArray[Any], name: str) -> Table:
+    def _targets(self, y: NDArray[Any], name: str) -> Matrix:
         """Return targets as the engine takes them."""
 
     @abstractmethod
@@ -52,7 +53,7 @@ class Perceptron(Weights, ABC):
     def _weigh(self, examples: Examples) -> Doubles | None:
         return examples.weights
 
-    def _strata(self, targets: Table) -> Table | None:
+    def _strata(self, targets: Matrix) -> Matrix | None:
         return None
 
     def fit(
@@ -75,6 +76,17 @@ class Perceptron(Weights, ABC):
             raise ValueError('X_val needs early_stopping=True, and solver="adam" or "sgd".')
         given = None if X_val is None else (X_val, y_val, sample_weight_val)
         return self._fit((X, y, sample_weight), given, incremental=False)
+
+    def _to_pickle(self) -> dict[str, Any]:
+        saved = getattr(self, "_solver_state", None)
+        return vars(self) | ({"_solver_state": tuple(saved)} if saved else {})
+
+    def _from_pickle(self, state: dict[str, Any], version: int) -> None:
+        if version == 1 and "_memory" in state:
+            state["_solver_state"] = state.pop("_memory")
+        if saved := state.get("_solver_state"):
+            state["_solver_state"] = stochastic.SolverState(*saved)
+        self.__dict__.update(state)
 
     def _read(self, X: Any, y: Any, fresh: bool) -> tuple[Any, NDArray[Any]]:
         x, targets = validate_data(self, X, y, reset=fresh, multi_output=True, **INPUT_FORMS)
@@ -113,8 +125,8 @@ class Perceptron(Weights, ABC):
                 f"The model has layers of {present}, so it cannot go on with {widths}."
             )
         if self.solver == "lbfgs":
-            with closing(self._epochs(examples, solvers.GRADIENT_ONLY, x.shape[0], 0)) as epochs:
-                self.n_iter_, self.loss_ = solvers.minimise(
+            with closing(self._epochs(examples, lbfgs.GRADIENT_ONLY, x.shape[0], 0)) as epochs:
+                self.n_iter_, self.loss_ = lbfgs.minimise(
                     epochs, self.max_iter, self.max_fun, self.tol, bool(self.verbose)
                 )
             self._take_weights(epochs.net.parameters, x.dtype)
@@ -147,7 +159,7 @@ class Perceptron(Weights, ABC):
                 (None, -math.inf, []) if self.early_stopping else (math.inf, None, None)
             )
         if fresh or not incremental:
-            self._memory, self._stalled_epochs = None, 0
+            self._solver_state, self._stalled_epochs = None, 0
         self.n_iter_ = 0
 
     def _epochs(
@@ -175,7 +187,7 @@ class Perceptron(Weights, ABC):
         if wanted > rows:
             warnings.warn(f"batch_size is clipped to the {rows:,} rows.", stacklevel=4)
         epochs = self._epochs(examples, self._formula(), min(wanted, rows), seed)
-        solver = solvers.Stochastic(epochs, self._formula()[0], self._memory)
+        solver = stochastic.Stochastic(epochs, self._formula()[0], self._solver_state)
         best = epochs.net.parameters if validation else None
         try:
             for _ in range(1 if incremental else self.max_iter):
@@ -193,7 +205,7 @@ class Perceptron(Weights, ABC):
         finally:  # after Ctrl-C or a divergence too
             epochs.close()
             self._take_weights(epochs.net.parameters if best is None else best, examples.x.dtype)
-            self._memory = solver.memory()
+            self._solver_state = solver.saved()
         if not incremental:
             warnings.warn(
                 f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) were not enough "
@@ -229,13 +241,11 @@ class Perceptron(Weights, ABC):
         self.best_validation_score_ = max(best, score)
         return score > best
 
-    def _gives_up(self, solver: solvers.Stochastic) -> bool:
+    def _gives_up(self, solver: stochastic.Stochastic) -> bool:
         """Return whether a stall ends the fit. If not, it lowers the rate."""
         rate = self.learning_rate_init * solver.rate_factor
         adapts = (
-            self.solver == "sgd"
-            and self.learning_rate == "adaptive"
-            and rate > _LOWEST_ADAPTIVE_RATE
+            self.solver == "sgd" and self.learning_rate == "adaptive" and rate > _MIN_ADAPTIVE_RATE
         )
         if adapts:
             solver.rate_factor /= 5

@@ -13,10 +13,12 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
-from scarecrow import checks, losses
-from scarecrow.arrays import Floats, Table, as_numbers
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats, Matrix, as_numbers
 from scarecrow.estimators.mlp.epochs import Criterion, Examples
 from scarecrow.estimators.mlp.fitting import Perceptron
+from scarecrow.estimators.mlp.settings import is_stochastic
+from scarecrow.model import losses
 
 _LOSSES = {
     "squared_error": losses.MeanSquaredLoss,
@@ -41,7 +43,7 @@ class MLPRegressor(RegressorMixin, Perceptron):
     hidden_layer_sizes: int | Iterable[int] = (100,)
     activation: str = "relu"
 
-    @available_if(Perceptron._is_stochastic)
+    @available_if(is_stochastic)
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Take one epoch over some rows."""
         return self._fit((X, y, sample_weight), None, incremental=True)
@@ -60,7 +62,7 @@ class MLPRegressor(RegressorMixin, Perceptron):
             self.n_outputs_ = y.shape[1] if y.ndim == 2 else 1
         self.out_activation_ = "exp" if self._criterion().loss.name == "poisson" else "identity"
 
-    def _targets(self, y: NDArray[Any], name: str) -> Table:
+    def _targets(self, y: NDArray[Any], name: str) -> Matrix:
         targets = as_numbers(y, name).reshape(len(y), -1)
         if targets.shape[1] != self.n_outputs_:
             raise ValueError(

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from sklearn.base import BaseEstimator
 
-from scarecrow import checks, devices
+from scarecrow._base import checks, devices
 from scarecrow.estimators.options import RandomState
-from scarecrow.importing.scikit_learn import ACTIVATION_LAYERS
+from scarecrow.model.perceptrons import ACTIVATION_LAYERS
 
 
 class Positional(BaseEstimator):
@@ -66,19 +66,19 @@ class Settings(Positional):
         for name in ("learning_rate_init", "epsilon"):
             checks.real(name, getattr(self, name), above=0)
         checks.real("momentum", self.momentum, at_least=0, at_most=1)
-        checks.whole("max_iter", self.max_iter, 1)
-        checks.whole("max_fun", self.max_fun, 1)
+        checks.integer("max_iter", self.max_iter, 1)
+        checks.integer("max_fun", self.max_fun, 1)
         if self.batch_size != "auto":
-            checks.whole('batch_size, if it is not "auto",', self.batch_size, 1)
+            checks.integer('batch_size, if it is not "auto",', self.batch_size, 1)
         if self.n_iter_no_change != math.inf:
-            checks.whole("n_iter_no_change", self.n_iter_no_change, 1)
+            checks.integer("n_iter_no_change", self.n_iter_no_change, 1)
         if self.dropout and self.solver == "lbfgs":
             raise ValueError('L-BFGS needs a steady loss, so dropout needs solver="adam" or "sgd".')
 
     def _hidden_widths(self) -> list[int]:
         sizes = self.hidden_layer_sizes
         return [
-            checks.whole("Each of hidden_layer_sizes", size, 1, checks.MOST_WIDTH)
+            checks.integer("Each of hidden_layer_sizes", size, 1, checks.MAX_WIDTH)
             for size in (sizes if isinstance(sizes, Iterable) else [sizes])
         ]
 
@@ -95,7 +95,9 @@ class Settings(Positional):
             "early_epsilon": True,
         }
 
-    def _is_stochastic(self) -> bool:
-        if self.solver == "lbfgs":
-            raise AttributeError('partial_fit needs solver="adam" or "sgd".')
-        return True
+
+def is_stochastic(model: Settings) -> bool:
+    """Return True, or raise the error that hides `partial_fit`."""
+    if model.solver == "lbfgs":
+        raise AttributeError('partial_fit needs solver="adam" or "sgd".')
+    return True

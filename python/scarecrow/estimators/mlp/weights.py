@@ -12,13 +12,13 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from scarecrow.arrays import Floats
+from scarecrow._base.arrays import Floats
 from scarecrow.estimators.mlp.epochs import dense_parts
 from scarecrow.estimators.mlp.settings import Settings
 from scarecrow.estimators.options import threads_of
-from scarecrow.importing.scikit_learn import perceptron_layers
 from scarecrow.layers.dense import DenseLayer
-from scarecrow.network import Sequential
+from scarecrow.model.network import Sequential
+from scarecrow.model.perceptrons import perceptron_layers
 
 INPUT_FORMS: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 

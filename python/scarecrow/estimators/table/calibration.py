@@ -1,4 +1,4 @@
-"""Making probabilities mean what they say."""
+"""Calibrating probabilities by temperature scaling (Guo and others, 2017)."""
 
 from __future__ import annotations
 
@@ -7,23 +7,23 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import optimize, special
 
-from scarecrow.arrays import Doubles, Rows
+from scarecrow._base.arrays import Doubles, Rows
 
-# How many rows' worth of evidence it takes to move a number from doing nothing.
-_DOUBT = 5.0
-_LEAST_SHARPNESS = 0.05
+# The strength, in rows, of an L2 penalty towards the calibration that changes nothing.
+_PRIOR_ROWS = 5.0
+_MIN_SHARPNESS = 0.05
 
 
 class Calibration(NamedTuple):
-    """Stretches each class's evidence: the logarithm of its probability over its usual one.
+    """Temperature scaling of each class's evidence, log(probability / prior), with a bias.
 
-    Evidence for a class and evidence against it have a sharpness each. With only one, a rare
-    class's many low chances would set it, and the few high ones, which matter most, be too low.
+    Positive and negative evidence each have a temperature. A single one would be set by a rare
+    class's many low probabilities, and leave its few high ones, which matter most, too low.
 
     Attributes:
-        usual: The logarithm of each class's share of the rows.
-        sharpness: For, and against.
-        shifts: Added to each class's evidence.
+        usual: The logarithm of each class's prior.
+        sharpness: The inverse temperatures, for positive and for negative evidence.
+        shifts: Each class's bias.
     """
 
     usual: list[float]
@@ -31,7 +31,7 @@ class Calibration(NamedTuple):
     shifts: list[float]
 
     @classmethod
-    def idle(cls, labels: Rows, weights: Doubles, classes: int) -> Self:
+    def identity(cls, labels: Rows, weights: Doubles, classes: int) -> Self:
         """Return the calibration that changes nothing."""
         counts = np.bincount(labels, weights / weights.mean(), classes)
         return cls(special.log_softmax(np.log1p(counts)).tolist(), [1, 1], [0] * classes)
@@ -40,28 +40,33 @@ class Calibration(NamedTuple):
     def fit(cls, logits: Doubles, labels: Rows, weights: Doubles) -> Self:
         """Return the calibration with the least log loss on some rows that were held out."""
         rows, weights, classes = np.arange(len(labels)), weights / weights.mean(), logits.shape[1]
-        usual = np.array(cls.idle(labels, weights, classes).usual)
-        evidence, idle = _evidence(logits, usual), np.r_[1, 1, np.zeros(classes)]
+        usual = np.array(cls.identity(labels, weights, classes).usual)
+        evidence, identity = _evidence(logits, usual), np.r_[1, 1, np.zeros(classes)]
 
         def loss(parameters: Doubles) -> tuple[float, Doubles]:
             fitted = special.log_softmax(evidence @ parameters[:2] + parameters[2:] + usual, axis=1)
-            slopes = np.exp(fitted)
-            slopes[rows, labels] -= 1
-            slopes *= weights[:, None]
-            moved = parameters - idle
-            value = _DOUBT / 2 * (moved**2).sum() - (weights * fitted[rows, labels]).sum()
-            gradient = _DOUBT * moved + np.r_[np.tensordot(slopes, evidence), slopes.sum(axis=0)]
+            residuals = np.exp(fitted)
+            residuals[rows, labels] -= 1
+            residuals *= weights[:, None]
+            moved = parameters - identity
+            value = _PRIOR_ROWS / 2 * (moved**2).sum() - (weights * fitted[rows, labels]).sum()
+            gradient = (
+                _PRIOR_ROWS * moved
+                + np.r_[np.tensordot(residuals, evidence), residuals.sum(axis=0)]
+            )
             return value / len(rows), gradient / len(rows)
 
-        bounds = [(_LEAST_SHARPNESS, None)] * 2 + [(None, None)] * classes
-        best = optimize.minimize(loss, idle, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
+        bounds = [(_MIN_SHARPNESS, None)] * 2 + [(None, None)] * classes
+        best = optimize.minimize(
+            loss, identity, jac=True, method="L-BFGS-B", bounds=bounds
+        ).x.tolist()
         return cls(usual.tolist(), best[:2], best[2:])
 
     def apply(self, logits: Doubles) -> Doubles:
         """Return calibrated probabilities [rows, classes]."""
         # Not a matrix product, whose bits would depend on the other rows.
-        stretched = (_evidence(logits, np.array(self.usual)) * self.sharpness).sum(axis=2)
-        calibrated: Doubles = special.softmax(stretched + self.shifts + self.usual, axis=1)
+        scaled = (_evidence(logits, np.array(self.usual)) * self.sharpness).sum(axis=2)
+        calibrated: Doubles = special.softmax(scaled + self.shifts + self.usual, axis=1)
         return calibrated
 
 

@@ -13,20 +13,20 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import column_or_1d
 
-from scarecrow import checks
-from scarecrow.arrays import Doubles, Rows, Table
+from scarecrow._base import checks
+from scarecrow._base.arrays import Doubles, Matrix, Rows
+from scarecrow.data.labels import distinct
 from scarecrow.estimators.table.calibration import Calibration
-from scarecrow.estimators.table.committee import Task
 from scarecrow.estimators.table.model import TableModel
-from scarecrow.labels import distinct
-from scarecrow.many.training import Workshop
+from scarecrow.estimators.table.selection import Task
+from scarecrow.parallel.executor import Executor
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 
 
 def _log_loss(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
-    chances = np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15)
-    return float(np.average(-np.log(chances), weights=weights))
+    probabilities = np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15)
+    return float(np.average(-np.log(probabilities), weights=weights))
 
 
 def _accuracy(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
@@ -56,19 +56,19 @@ SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
 class TableClassifier(ClassifierMixin, TableModel):
     """Predicts a class from a table as it comes, with no preparation and no tuning.
 
-    It trains a few kinds of network on each fold of a split, weighs the kinds by what they predict
-    for the rows held out, and calibrates the probabilities on those rows too.
+    It trains a few kinds of network on each fold of a split, weights the kinds by greedy
+    ensemble selection on their out-of-fold predictions, and calibrates the probabilities on those.
 
     Args:
         effort: "low", "medium" or "high". Each takes several times as long as the one before.
-        time_limit: The most seconds for `fit`. The result then depends on the machine's speed.
+        time_limit: The maximum seconds for `fit`. The result then depends on the machine's speed.
         column_types: From a column's name or position to "number", "category", "date" or
             "ignored", in place of the guess.
         cv: A number of stratified folds, a scikit-learn splitter, or (training, test) row pairs.
         metric: What picks the best epochs and the weights of the kinds: "log_loss" (the
             default), "accuracy" or "roc_auc".
         random_state: The seed.
-        n_jobs: The most threads to use. By default, all. The result does not depend on it.
+        n_jobs: The number of threads. By default, all. The result does not depend on it.
         device: "cpu" or "cuda".
         progress: Whether to show bars. By default, on a terminal or in a notebook.
 
@@ -93,6 +93,8 @@ class TableClassifier(ClassifierMixin, TableModel):
         ['ripe']
     """
 
+    _POSTPROCESSING = Calibration
+
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's likeliest label."""
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -102,9 +104,10 @@ class TableClassifier(ClassifierMixin, TableModel):
     def predict_proba(self, X: Any) -> Doubles:
         """Return probabilities [rows, classes], in the order of `classes_`."""
         blend = self._blend(X)
-        return self._calibration.apply(blend)
+        probabilities: Doubles = self.postprocessing_.apply(blend)
+        return probabilities
 
-    def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Table, Rows]:
+    def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
         classes, labels = distinct(column_or_1d(y, warn=True), "y")
         if (
             classes.dtype.kind in "fc"
@@ -114,44 +117,55 @@ class TableClassifier(ClassifierMixin, TableModel):
                 "Unknown label type: y is continuous, or has infinity. For numbers, use "
                 "TableRegressor."
             )
-        checks.whole("The number of classes", len(classes), 1, MOST_CLASSES)
+        checks.integer("The number of classes", len(classes), 1, MAX_CLASSES)
         if np.ptp(labels[weights > 0]) == 0:
             raise ValueError(f"y has only one class, {classes[labels[weights.argmax()]]}.")
-        self.classes_, self._calibration = classes, Calibration.idle(labels, weights, len(classes))
+        self.classes_, self.postprocessing_ = (
+            classes,
+            Calibration.identity(labels, weights, len(classes)),
+        )
         self.baseline_ = np.bincount(labels, weights) / weights.sum()
         return labels[:, None], labels
 
-    def _task(self, workshop: Workshop, weights: Doubles) -> Task:
+    def _task(self, executor: Executor, weights: Doubles) -> Task:
         metric, labels = (
             checks.choice("metric", self.metric or "log_loss", SCORES),
-            workshop.shared.y[:, 0],
+            executor.shared.y[:, 0],
         )
 
-        def badness(logits: Doubles, rows: Rows) -> float:
-            judged = softmax(logits, axis=1), labels[rows], weights[rows]
+        def validation_loss(logits: Doubles, rows: Rows) -> float:
+            scored = softmax(logits, axis=1), labels[rows], weights[rows]
             if metric == "log_loss":
-                return _log_loss(*judged)
-            return 1e-9 * _log_loss(*judged) - SCORES[metric](*judged)  # the loss settles ties
+                return _log_loss(*scored)
+            return 1e-9 * _log_loss(*scored) - SCORES[metric](*scored)  # the loss breaks ties
 
-        return Task("cross_entropy", len(self.classes_), badness)
+        return Task("cross_entropy", len(self.classes_), validation_loss)
 
-    def _conclude(self, blend: Doubles, held: Rows, targets: Table, weights: Doubles) -> None:
-        judged = targets[held, 0], weights[held]
-        self._calibration = Calibration.fit(blend, *judged)
-        self.oof_probabilities_ = chances = np.full((len(targets), len(self.classes_)), np.nan)
-        chances[held] = self._calibration.apply(blend)
-        self.oof_predictions_ = np.ma.array(
-            self.classes_[chances.argmax(axis=1)], mask=np.isnan(chances[:, 0])
+    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, weights: Doubles) -> None:
+        scored = targets[held, 0], weights[held]
+        self.postprocessing_ = Calibration.fit(blend, *scored)
+        self.oof_probabilities_ = probabilities = np.full(
+            (len(targets), len(self.classes_)), np.nan
         )
-        self.oof_scores_ = {name: score(chances[held], *judged) for name, score in SCORES.items()}
+        probabilities[held] = self.postprocessing_.apply(blend)
+        self.oof_predictions_ = np.ma.array(
+            self.classes_[probabilities.argmax(axis=1)], mask=np.isnan(probabilities[:, 0])
+        )
+        self.oof_scores_ = {
+            name: score(probabilities[held], *scored) for name, score in SCORES.items()
+        }
 
     def _describe_targets(self) -> dict[str, Any]:
         plain = self.classes_ if self.classes_.dtype.kind in "biufO" else self.classes_.astype(str)
         labels = [each.item() if isinstance(each, np.generic) else each for each in plain]
         if odd := [each for each in labels if not isinstance(each, str | int | float)]:
             raise ValueError(f"A file cannot hold the label {odd[0]!r}. Use text or numbers.")
-        return {"classes": labels, "dtype": self.classes_.dtype.str, **self._calibration._asdict()}
+        return {
+            "classes": labels,
+            "dtype": self.classes_.dtype.str,
+            **self.postprocessing_._asdict(),
+        }
 
     def _restore_targets(self, described: dict[str, Any]) -> None:
         self.classes_ = np.array(described["classes"], described["dtype"])
-        self._calibration = Calibration(*(described[name] for name in Calibration._fields))
+        self.postprocessing_ = Calibration(*(described[name] for name in Calibration._fields))

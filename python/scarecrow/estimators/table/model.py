@@ -10,29 +10,36 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from threading import Event
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from scarecrow import atomic, checks, model_file
-from scarecrow.arrays import Doubles, Floats, Rows, Table
+from scarecrow._base import atomic, checks
+from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows
+from scarecrow._base.versions import Versioned
+from scarecrow.data.duplicates import duplicate_groups
+from scarecrow.data.repeated_folds import repeated_folds
 from scarecrow.estimators.options import RandomState, draw_seed, row_weights, threads_of
-from scarecrow.estimators.table.committee import Committee, Task
-from scarecrow.estimators.table.encoding import ColumnWarning, Encoding
-from scarecrow.estimators.table.frames import read_frame, read_targets
+from scarecrow.estimators.table.design import Design, without_ranks
+from scarecrow.estimators.table.migrations import upgrade_pickle
 from scarecrow.estimators.table.recipes import EFFORTS
-from scarecrow.estimators.table.splits import copies, splits
-from scarecrow.many.ensemble import capture_networks, restore_networks
-from scarecrow.many.jobs import SharedData
-from scarecrow.many.training import Workshop
+from scarecrow.estimators.table.selection import EnsembleSelection, Task
+from scarecrow.model import model_file
+from scarecrow.model.ensemble import capture_networks, restore_networks
+from scarecrow.parallel.executor import Executor
+from scarecrow.tabular.encoding import ColumnWarning, Encoding
+from scarecrow.tabular.frames import read_frame, read_targets
+from scarecrow.tabular.origin import Origin
+from scarecrow.training.history import History
+from scarecrow.training.shared_data import SharedData
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TableModel(TransformerMixin, BaseEstimator, ABC):
+class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
     """See `TableClassifier`."""
 
     effort: str = "medium"
@@ -48,17 +55,19 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
     if TYPE_CHECKING:
         oof_scores_: dict[str, float] = field(init=False)
         baseline_: Doubles = field(init=False)
+        postprocessing_: Any = field(init=False)
+        _POSTPROCESSING: ClassVar[type]
 
     @abstractmethod
-    def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Table, Rows]:
+    def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
         """Return the targets as the networks take them, and a class a row to stratify folds by."""
 
     @abstractmethod
-    def _task(self, workshop: Workshop, weights: Doubles) -> Task:
+    def _task(self, executor: Executor, weights: Doubles) -> Task:
         """Return what the networks are to learn."""
 
     @abstractmethod
-    def _conclude(self, blend: Doubles, held: Rows, targets: Table, weights: Doubles) -> None:
+    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, weights: Doubles) -> None:
         """Set the attributes that come from the blend's predictions for the rows held out."""
 
     @abstractmethod
@@ -80,11 +89,11 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
 
         Args:
             X: [rows, columns].
-            y: A target for each row, without gaps.
+            y: A target for each row, without missing values.
             sample_weight: A weight for each row, in training and in the scores.
-            groups: A label a row, such as the customer. A group's rows stay in one fold.
+            groups: A label for each row, such as the customer. A group's rows stay in one fold.
         """
-        for _ in self._stages(X, y, sample_weight, groups, None, shown=False):
+        for _ in self._stages(X, y, sample_weight, groups, None, staged=False):
             pass
         return self
 
@@ -101,7 +110,7 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
 
         Setting `stop` from another thread ends the fit at once, with the networks so far.
         """
-        return self._stages(X, y, sample_weight, groups, stop, shown=True)
+        return self._stages(X, y, sample_weight, groups, stop, staged=True)
 
     def _stages(
         self,
@@ -110,14 +119,14 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         stop: Event | None,
-        shown: bool,
+        staged: bool,
     ) -> Iterator[Self]:
         limit = math.inf
         if self.time_limit is not None:
             limit = checks.real("time_limit", self.time_limit, above=0)
         start = time.monotonic()
         effort = EFFORTS[checks.choice("effort", self.effort, EFFORTS)]
-        self.__dict__.pop("_encoding", None)  # a failure below must not leave half of an old model
+        self.__dict__.pop("encoding_", None)  # a failure below must not leave half of an old model
         frame = read_frame(X)
         given = read_targets(y, frame.rows, type(self).__name__)
         sample_weight = row_weights(sample_weight, frame.rows)
@@ -126,32 +135,49 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
         encoding = Encoding.fit(frame, self.column_types)
         x, random = encoding.encode(frame), check_random_state(self.random_state)
         if groups is None and isinstance(self.cv, numbers.Integral):
-            groups = copies([*x.T, *targets.T], encoding.layout().waved)
-        dealt = splits(self.cv, x, given, strata, weights, groups, draw_seed(random))
+            groups = duplicate_groups([*x.T, *targets.T], encoding.layout().periodic)
+        partitions = repeated_folds(self.cv, x, given, strata, weights, groups, draw_seed(random))
 
-        workshop = self._workshop(SharedData(x, targets, sample_weight, None))
-        task = self._task(workshop, weights)
+        executor = self._executor(SharedData(x, targets, sample_weight, None))
+        task = self._task(executor, weights)
         # Blending and calibrating take about as long as preparing did.
         deadline = start + 0.95 * limit - (time.monotonic() - start) / 2
-        committee = Committee(
-            workshop, encoding.layout(), task, dealt, draw_seed(random), deadline, stop
+        selection = EnsembleSelection(
+            executor, encoding.layout(), task, partitions, draw_seed(random), deadline, stop
         )
 
         def conclude() -> None:
-            shared = list(zip(committee.members, committee.shares().tolist(), strict=True))
-            self.networks_ = [net for member, _ in shared for net in member.networks]
-            self.shares_ = np.concatenate([share * member.fold_shares for member, share in shared])
+            shared = list(zip(selection.candidates, selection.shares().tolist(), strict=True))
+            self.networks_ = [net for candidate, _ in shared for net in candidate.networks]
+            self.shares_ = np.concatenate(
+                [share * candidate.fold_shares for candidate, share in shared]
+            )
             self.recipes_ = [each.recipe._asdict() | {"share": share} for each, share in shared]
-            blend = np.sum([share * member.predictions for member, share in shared], axis=0)
-            self._conclude(blend, committee.held, targets, weights)
-            self._adopt(encoding)
+            blend = np.sum([share * candidate.predictions for candidate, share in shared], axis=0)
+            self._conclude(blend, selection.held, targets, weights)
+            self._adopt(encoding, frame.origin)
 
-        for _ in committee.convene(effort, checks.optional_flag("progress", self.progress)):
-            if shown:
+        for _ in selection.train(effort, checks.optional_flag("progress", self.progress)):
+            if staged:
                 conclude()
                 yield self
-        if not shown:
+        if not staged:
             conclude()
+
+    def fit_design(
+        self, design: Design, X: Any, y: NDArray[Any], rows: tuple[Rows, Rows], stop: Event
+    ) -> Iterator[History]:
+        # For the page: one network in place of the recipes, trained on the first of `rows` and
+        # validated on the second. The model is ready for use before and after each epoch.
+        frame, counts = read_frame(X), np.bincount(rows[0], minlength=len(y))
+        targets, _ = self._learn_targets(y, counts.astype(np.float64))
+        encoding = without_ranks(Encoding.fit(frame.take(rows[0]), self.column_types))
+        net = design.network(encoding.layout(), len(self.baseline_))
+        self.networks_, self.shares_, self.recipes_, self.oof_scores_ = [net], np.ones(1), [], {}
+        self._adopt(encoding, frame.origin)
+        executor = self._executor(SharedData(encoding.encode(frame), targets, None, None))
+        yield History()
+        yield from design.train(net, executor, rows, is_classifier(self), stop)
 
     def transform(self, X: Any) -> Floats:
         """Return the matrix of numbers [rows, inputs] that the networks take."""
@@ -167,21 +193,21 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
     def _matrix(self, X: Any) -> Floats:
         check_is_fitted(self)
         frame = read_frame(X)
-        if not (frame.named and self._encoding.named) and len(frame.columns) != self.n_features_in_:
+        if not (frame.named and self.encoding_.named) and len(frame.columns) != self.n_features_in_:
             raise ValueError(
                 f"X has {len(frame.columns)} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        if frame.named != self._encoding.named and [*frame.columns] != [*self.column_types_]:
+        if frame.named != self.encoding_.named and [*frame.columns] != [*self.column_types_]:
             warnings.warn(
                 "Only one of X and the training table names its columns, so they go by position.",
                 ColumnWarning,
                 stacklevel=4,
             )
-        if missing := self._origin and self._origin["missing"]:
+        if missing := self.origin_ and self.origin_.missing:
             columns = {name: cells.without(missing) for name, cells in frame.columns.items()}
             frame = frame._replace(columns=columns)
-        return self._encoding.encode(frame)
+        return self.encoding_.encode(frame)
 
     def save(self, path: atomic.Path) -> None:
         """Write the preprocessing, the labels and the networks to one file, for `sc.load`."""
@@ -192,10 +218,10 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
                 kind for kind in type(self).__mro__ if TableModel in kind.__bases__
             ).__name__,
             "settings": _plain_settings(self.get_params(deep=False)),
-            "encoding": self._encoding.describe(),
+            "encoding": self.encoding_.describe(),
             "targets": self._describe_targets(),
             "baseline": self.baseline_.tolist(),
-            "origin": self._origin,
+            "origin": self.origin_ and self.origin_._asdict(),
             "shares": self.shares_.tolist(),
             "recipes": self.recipes_,
             "oof_scores": {
@@ -204,14 +230,14 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
             },
             "networks": networks,
         }
-        model_file.write(path, model_file.Contents(description, tensors))
+        model_file.write(path, model_file.Snapshot(description, tensors))
 
     @classmethod
-    def _restore(cls, contents: model_file.Contents) -> Self:
-        described = contents.description
+    def from_snapshot(cls, saved: model_file.Snapshot) -> Self:
+        described = saved.description
         settings = dict(described["settings"])
         model = cls(**settings | {"column_types": dict(settings["column_types"]) or None})
-        model.networks_ = restore_networks(contents)
+        model.networks_ = restore_networks(saved)
         model.shares_ = np.array(described["shares"], np.float64).reshape(len(model.networks_))
         model.recipes_ = described["recipes"]
         model.oof_scores_ = {
@@ -219,21 +245,38 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
             for name, score in described["oof_scores"].items()
         }
         model._restore_targets(described["targets"])
-        model._adopt(Encoding.restore(described["encoding"]))
-        model.baseline_, model._origin = np.array(described["baseline"]), described["origin"]
+        origin = described["origin"] and Origin(**described["origin"])
+        model._adopt(Encoding.restore(described["encoding"]), origin)
+        model.baseline_ = np.array(described["baseline"])
         return model
 
-    def _adopt(self, encoding: Encoding) -> None:
+    def _to_pickle(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "postprocessing_" in state:
+            state["postprocessing_"] = tuple(self.postprocessing_)
+        if "encoding_" in state:
+            state["encoding_"] = self.encoding_.describe()
+            state["origin_"] = self.origin_ and self.origin_._asdict()
+        return state
+
+    def _from_pickle(self, state: dict[str, Any], version: int) -> None:
+        self.__dict__.update(upgrade_pickle(state) if version == 1 else state)
+        if "postprocessing_" in state:
+            self.postprocessing_ = self._POSTPROCESSING(*state["postprocessing_"])
+        if "encoding_" in state:
+            origin = state["origin_"] and Origin(**state["origin_"])
+            self._adopt(Encoding.restore(state["encoding_"]), origin)
+
+    def _adopt(self, encoding: Encoding, origin: Origin | None) -> None:
         self.column_types_, self.ignored_columns_ = dict(encoding.kinds), dict(encoding.reasons)
         self.n_features_in_ = len(encoding.kinds)
         self.__dict__.pop("feature_names_in_", None)
         if encoding.named:
             self.feature_names_in_ = np.array(list(encoding.kinds), object)
-        self._origin: dict[str, Any] | None = None  # how the command line read its file
-        self._encoding = encoding
+        self.encoding_, self.origin_ = encoding, origin
 
-    def _workshop(self, data: SharedData) -> Workshop:
-        return Workshop(data, threads_of(self.n_jobs), self.device, False)
+    def _executor(self, data: SharedData) -> Executor:
+        return Executor(data, threads_of(self.n_jobs), self.device, False)
 
     def _blend(self, X: Any) -> Doubles:
         """Return the weighted mean of the networks' outputs.
@@ -248,7 +291,7 @@ class TableModel(TransformerMixin, BaseEstimator, ABC):
         return blend
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_encoding")
+        return hasattr(self, "encoding_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

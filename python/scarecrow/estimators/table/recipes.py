@@ -1,7 +1,7 @@
 """The networks that are tried on a table, and how each is trained.
 
 They descend from RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024). They differ from each other
-on purpose: which suits a table is not known beforehand, and unlike networks average well.
+on purpose: which suits a table is not known beforehand, and diverse networks average well.
 """
 
 from __future__ import annotations
@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scarecrow.estimators.table.encoding import Layout
 from scarecrow.layers.activations import ExponentialLayer
 from scarecrow.layers.base import Layer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.unitwise import LearnedActivationLayer, ScaleLayer
-from scarecrow.network import Sequential
-from scarecrow.training.rules import AdamWTrainer
+from scarecrow.model.network import Sequential
+from scarecrow.tabular.encoding import Layout
+from scarecrow.training.optimizers import AdamWTrainer
 from scarecrow.training.schedules import Cycles, LateDecay
 
 _USUAL_ROWS = 10_000
@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
     Attributes:
         epochs: For 10,000 rows. Fewer rows get more, and more get fewer. With 15, each cycle of
             the schedule ends with an epoch, where the best weights can be kept.
-        frequencies: The lowest and the highest of each number's first waves.
+        frequencies: The lowest and the highest initial frequencies of the periodic features.
         counts: Whether it predicts a logarithm under the Poisson loss, which suits targets whose
             causes multiply. It is left out where targets can be negative.
     """
@@ -76,7 +76,7 @@ class Recipe(NamedTuple):
         return AdamWTrainer(
             epochs,
             0.06 if loss == "cross_entropy" else 0.1,
-            batch_size=next((size for most, size in _BATCH_SIZES if rows <= most), 512),
+            batch_size=next((size for max_rows, size in _BATCH_SIZES if rows <= max_rows), 512),
             betas=(0.9, 0.95),
             weight_decay=self.decay,
             schedule=Cycles(min(4, int(math.log2(epochs + 1)))),
@@ -89,23 +89,23 @@ class Recipe(NamedTuple):
     def _embeddings(self, layout: Layout, random: np.random.Generator) -> list[Layer]:
         layers: list[Layer] = []
         inputs = layout.inputs
-        if layout.waved:
-            waves = PeriodicLayer(
-                inputs, columns=layout.waved, waves=self.waves, rate_factor=0.2, decay_factor=0
+        if layout.periodic:
+            periodic = PeriodicLayer(
+                inputs, columns=layout.periodic, waves=self.waves, rate_factor=0.2, decay_factor=0
             )
-            weights = waves._initial_weights(random)
+            weights = periodic.draw_weights(random)
             frequencies = np.geomspace(*self.frequencies, self.waves) * random.lognormal(
                 0, 0.3, weights.shape[:2]
             )
             weights[..., 0] = frequencies
-            # Quick waves start faint, so that the first fit is a smooth one.
+            # High frequencies start with small weights, so that the first fit is smooth.
             weights[..., 2:] /= np.sqrt(np.maximum(frequencies, 1))[..., None]
-            waves.weights = weights
-            layers.append(waves)
-            inputs = waves.output_count
-        if layout.looked_up:
-            levels = EmbeddingLayer(inputs, layout.levels, columns=layout.looked_up)
-            levels.weights = 0.3 * levels._initial_weights(random)
+            periodic.weights = weights
+            layers.append(periodic)
+            inputs = periodic.output_count
+        if layout.embedded:
+            levels = EmbeddingLayer(inputs, layout.levels, columns=layout.embedded)
+            levels.weights = 0.3 * levels.draw_weights(random)
             layers.append(levels)
         return layers
 
@@ -114,7 +114,7 @@ _BATCH_SIZES = ((1024, 32), (4096, 64), (32_768, 128), (262_144, 256))
 
 
 def _dense(inputs: int, neurons: int) -> DenseLayer:
-    """Return a layer that learns as N(0, 1) weights over the root of the inputs would."""
+    """Return a layer that trains as in the neural tangent parametrisation, which RealMLP uses."""
     root = math.sqrt(inputs)
     return DenseLayer(
         inputs, neurons, initialiser="lecun_normal", rate_factor=1 / root, decay_factor=root
@@ -126,14 +126,14 @@ class Effort(NamedTuple):
 
     Attributes:
         recipes: All of these, in the order in which a time limit would drop the last.
-        encores: Then, for each (times the width, times the epochs), the recipe that has earned
-            the largest share and been repeated least.
+        refits: A (width factor, epoch factor) for each further fit. Each takes the recipe with the
+            largest weight so far, discounted by how often it has been refitted.
         small_width: The widest recipe for a table of few rows. There, 96 scores about as well
             as 128, in two thirds of the time.
     """
 
     recipes: tuple[Recipe, ...]
-    encores: tuple[tuple[int, int], ...] = ()
+    refits: tuple[tuple[int, int], ...] = ()
     small_width: int = 96
 
     def recipes_for(self, rows: int) -> list[Recipe]:

@@ -1,0 +1,61 @@
+"""What the library finds on this machine: instruction set, threads, CPU quota and notebook."""
+
+import os
+import sys
+from typing import Any
+
+from scarecrow import _core
+from scarecrow._base import devices
+
+
+def _read_words(folder: str, name: str) -> list[str]:
+    try:
+        with open(os.path.join(folder, name)) as file:
+            return file.read().split()
+    except OSError:
+        return []
+
+
+def cpu_quota(root: str = "/") -> float | None:
+    """Return how many CPUs' worth of time this process's cgroups allow, or None for no limit."""
+    quotas = []
+    for line in _read_words(root, "proc/self/cgroup"):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Any ancestor may set the limit, and a container sees its own group as the top.
+        parts = group.split("/")
+        for depth in range(len(parts)):
+            folder = os.path.join(root, "sys/fs/cgroup", controllers, *parts[1 : depth + 1])
+            limit = _read_words(folder, "cpu.max") or (
+                _read_words(folder, "cpu.cfs_quota_us") + _read_words(folder, "cpu.cfs_period_us")
+            )
+            if len(limit) == 2 and limit[0].isdigit():
+                quotas.append(int(limit[0]) / int(limit[1]))
+    return min(quotas, default=None)
+
+
+def configure(root: str = "/") -> None:
+    """Tell the engine about the environment. Runs on import."""
+    if quota := cpu_quota(root):
+        # Rounded down: a thread that the quota stops in mid-step holds up the others.
+        _core.set_thread_quota(max(1, int(quota)))
+    if name := os.environ.get("SCARECROW_ISA"):
+        _core.choose_instruction_set(name)
+
+
+def interactive_shell() -> Any:
+    """Return IPython's shell if this is running in one, or else None. It imports nothing."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def info() -> dict[str, object]:
+    """Return the version, the instruction set in use, the default threads, and any usable GPU."""
+    return {
+        "version": _core.VERSION,
+        "instruction_set": _core.instruction_set(),
+        "instruction_sets": _core.instruction_sets(),
+        "threads": _core.default_threads(),
+        "openmp": _core.has_openmp(),
+        "cuda": devices.gpu_name(),
+    }

@@ -1,0 +1,1 @@
+"""Labels, weights, splits and folds."""

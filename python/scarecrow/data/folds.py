@@ -1,0 +1,146 @@
+"""Cutting rows into folds for cross-validation."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scarecrow._base import checks
+from scarecrow._base.arrays import Matrix, Rows, as_rows
+from scarecrow.data import splitting
+from scarecrow.data.labels import distinct
+
+
+class Fold(NamedTuple):
+    """The row numbers of one fold: `training`, `validation` (or None) and `test`."""
+
+    training: Rows
+    validation: Rows | None
+    test: Rows
+
+
+def group_numbers(groups: ArrayLike, rows: int) -> Rows:
+    """Return each row's group, as a number from 0."""
+    if np.shape(groups) != (rows,):
+        raise ValueError(f"groups has shape {np.shape(groups)}, but must be ({rows},).")
+    return distinct(np.asarray(groups), "groups")[1]
+
+
+class Folds:
+    """The folds of one call. See `cross_validate` for the arguments."""
+
+    def __init__(
+        self,
+        x: Matrix,
+        y: Matrix,
+        cv: Any,
+        stratify: bool,
+        groups: ArrayLike | None,
+        seed: int | None,
+    ) -> None:
+        count = len(x)
+        if y.shape[:1] != (count,):
+            raise ValueError(f"targets has shape {y.shape}, but the inputs have {count:,} rows.")
+        self._seed = checks.seed_or_fresh(checks.optional_seed(seed))
+        self._classes = splitting.strata(y) if checks.flag("stratify", stratify) else None
+        self._groups = None if groups is None else group_numbers(groups, count)
+
+        pairs: Iterable[Any]
+        if isinstance(cv, numbers.Number):
+            fold_of = self._assign(count, checks.integer("cv", cv, 2))
+            pairs = ((fold_of != fold, fold_of == fold) for fold in range(fold_of.max() + 1))
+        elif hasattr(cv, "split") and not isinstance(cv, str):
+            # Splitters take labels, and refuse one-hot rows.
+            wide = y.ndim > 1 and self._classes is not None
+            pairs = cv.split(x, self._classes if wide else y, groups)
+        elif isinstance(cv, Iterable) and not isinstance(cv, str):
+            pairs = cv
+        else:
+            raise ValueError(
+                f"cv must be a number of folds, a splitter or pairs of rows, not {cv!r}."
+            )
+        self._pairs = [
+            (
+                as_rows(training, count, "A fold's training rows"),
+                as_rows(test, count, "A fold's test rows"),
+            )
+            for training, test in pairs
+        ]
+        if not self._pairs:
+            raise ValueError("cv gives no folds.")
+        for training, test in self._pairs:
+            units = np.arange(count) if self._groups is None else self._groups
+            if np.isin(units[test], units[training]).any():
+                what = "row" if self._groups is None else "group"
+                raise ValueError(
+                    f"cv puts a {what} on both sides of a fold, so its score would leak."
+                )
+        self._count = count
+        self._made: dict[float, list[Fold]] = {}
+
+    def _assign(self, count: int, folds: int) -> Rows:
+        """Return each row's fold."""
+        random = np.random.default_rng(self._seed)
+        units = count if self._groups is None else int(self._groups.max()) + 1
+        if folds > units:
+            noun = "row" if self._groups is None else "group"
+            raise ValueError(f"Cannot make {folds:,} folds of {checks.plural(units, noun)}.")
+        order = random.permutation(units)
+        fold_of = np.empty(units, np.int64)
+        if self._groups is None:
+            # Round-robin within each class, which stratifies the folds.
+            if self._classes is not None:
+                order = order[np.argsort(self._classes[order], kind="stable")]
+            fold_of[order] = np.arange(units) % folds
+            return fold_of
+        # Greedy: within each class, the largest group goes to the fold with least of that class.
+        sizes, kinds = np.bincount(self._groups), self._rarest_classes(units)
+        order = order[np.lexsort((-sizes[order], kinds[order]))]
+        totals = [0] * folds
+        for _, groups in groupby(order.tolist(), kinds.tolist().__getitem__):
+            of_class = [0] * folds
+            for group in groups:
+                _, _, fold = min(zip(of_class, totals, range(folds), strict=True))
+                fold_of[group], size = fold, int(sizes[group])
+                of_class[fold] += size
+                totals[fold] += size
+        return fold_of[self._groups]
+
+    def _rarest_classes(self, groups: int) -> Rows:
+        """Return the rarest class in each group, as a rank that is 0 for the rarest of all."""
+        if self._classes is None or self._groups is None:
+            return np.zeros(groups, np.int64)
+        ranks = np.bincount(self._classes).argsort(kind="stable").argsort()
+        rarest = np.full(groups, len(ranks))
+        np.minimum.at(rarest, self._groups, ranks[self._classes])
+        return rarest
+
+    def with_validation(self, fraction: float) -> list[Fold]:
+        """Return the folds, with this fraction of each one's training rows kept for validation."""
+        if fraction not in self._made:
+            self._made[fraction] = [
+                Fold(*self._split(rows, fraction), test) for rows, test in self._pairs
+            ]
+        return self._made[fraction]
+
+    def final_split(self, fraction: float) -> tuple[Rows, Rows | None]:
+        """Return training and validation rows for a final fit on all the data."""
+        return self._split(np.arange(self._count), fraction)
+
+    def _split(self, rows: Rows, fraction: float) -> tuple[Rows, Rows | None]:
+        if not fraction:
+            return rows, None
+        if self._groups is not None:
+            present, groups = np.unique(self._groups[rows], return_inverse=True)
+            if len(present) < 2:
+                raise ValueError("A fold trains on one group, which leaves none for validation.")
+            held = splitting.hold_out(len(present), fraction, self._seed, None)[groups]
+        else:
+            classes = None if self._classes is None else self._classes[rows]
+            held = splitting.hold_out(len(rows), fraction, self._seed, classes)
+        return rows[~held], rows[held]

@@ -1,0 +1,1 @@
+"""A network and an ensemble, their state, and their file."""

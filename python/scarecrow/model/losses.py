@@ -1,0 +1,136 @@
+"""Losses. Pass a name for the usual settings, or one of these classes for others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats
+
+# Takes a batch's outputs and targets, and returns its loss and the gradient of that loss with
+# respect to the outputs.
+LossFunction: TypeAlias = Callable[[Floats, NDArray[Any]], tuple[float, ArrayLike]]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A loss that the engine computes. Its formula is in cpp/math/losses.h, under `name`."""
+
+    name: ClassVar[str]
+
+    def _parameters(self) -> tuple[float, ...]:
+        return (0.0,)
+
+
+class MeanSquaredLoss(Loss):
+    """The mean of the squared errors."""
+
+    name = "mse"
+
+
+class SumSquaredLoss(Loss):
+    """The squared errors, summed over rows and outputs."""
+
+    name = "sum_squared"
+
+
+class MeanAbsoluteLoss(Loss):
+    """The mean of the absolute errors."""
+
+    name = "mae"
+
+
+class PoissonLoss(Loss):
+    """The mean of rate - count * ln(rate), for counts."""
+
+    name = "poisson"
+
+
+@dataclass(frozen=True)
+class HuberLoss(Loss):
+    """Half the squared error up to an error of `delta`, and a straight line beyond."""
+
+    name = "huber"
+    delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", checks.real("delta", self.delta, above=0))
+
+    def _parameters(self) -> tuple[float, ...]:
+        return (self.delta,)
+
+
+@dataclass(frozen=True)
+class QuantileLoss(Loss):
+    """The pinball loss, whose best prediction is a quantile: one for all outputs, or one each."""
+
+    name = "quantile"
+    quantile: float | Sequence[float] = 0.5
+
+    def __post_init__(self) -> None:
+        levels = tuple(
+            checks.real("quantile", level, above=0, below=1) for level in np.ravel(self.quantile)
+        )
+        object.__setattr__(self, "quantile", levels if np.ndim(self.quantile) else levels[0])
+
+    def _parameters(self) -> tuple[float, ...]:
+        return tuple(np.ravel(self.quantile).tolist())
+
+
+@dataclass(frozen=True)
+class _SmoothedLoss(Loss):
+    label_smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        smoothing = checks.real("label_smoothing", self.label_smoothing, at_least=0, at_most=1)
+        object.__setattr__(self, "label_smoothing", smoothing)
+
+    def _parameters(self) -> tuple[float, ...]:
+        return (self.label_smoothing,)
+
+
+class CrossEntropyLoss(_SmoothedLoss):
+    """For one class a row, given as an index or as a row of probabilities.
+
+    `label_smoothing` is the share of each target that is spread evenly over the classes.
+    """
+
+    name = "cross_entropy"
+
+
+class BinaryCrossEntropyLoss(_SmoothedLoss):
+    """For outputs that are each a yes or a no: two classes, or many labels a row.
+
+    `label_smoothing` is the share of each target that is replaced by one half.
+    """
+
+    name = "binary_cross_entropy"
+
+
+LOSSES: dict[str, type[Loss]] = {
+    loss.name: loss
+    for loss in (
+        MeanSquaredLoss,
+        SumSquaredLoss,
+        MeanAbsoluteLoss,
+        HuberLoss,
+        QuantileLoss,
+        PoissonLoss,
+        BinaryCrossEntropyLoss,
+        CrossEntropyLoss,
+    )
+}
+
+
+def as_loss(loss: object) -> Loss | LossFunction:
+    """Return the loss that a name, a loss or a function stands for."""
+    if isinstance(loss, Loss):
+        return loss
+    if isinstance(loss, type):
+        raise TypeError(f"loss is the class {loss.__name__}. Add () to make a loss of it.")
+    if callable(loss):
+        return loss
+    return LOSSES[checks.choice("loss", loss, LOSSES)]()

@@ -1,0 +1,262 @@
+"""The network: a list of layers that predicts, is scored, and is saved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from scarecrow import _core
+from scarecrow._base import atomic, checks, devices
+from scarecrow._base.arrays import (
+    Floats,
+    as_parameters,
+    as_weights,
+    check_some_rows,
+    read_only,
+)
+from scarecrow._base.versions import Versioned
+from scarecrow.data.weighting import normalise
+from scarecrow.layers.base import Layer
+from scarecrow.model import model_file, snapshot, tracing
+from scarecrow.model.losses import Loss, LossFunction
+from scarecrow.model.model_file import Snapshot
+from scarecrow.model.scaling import Scaling
+from scarecrow.model.state import State
+from scarecrow.model.summary import Summary, summarise
+
+
+class Sequential(Versioned):
+    """A network whose layers run one after another.
+
+    Args:
+        layers: The network takes over their weights, so a layer that has any can be in only one.
+        seed: Draws the weights of the layers that have none yet. None for fresh randomness.
+        scale_inputs: "standard" (mean 0, variance 1) or "minmax" (0 to 1). It is fitted per column
+            on the first run's training rows, and is part of the network from then on.
+        scale_targets: Likewise. Predictions and metrics stay in the targets' own units.
+
+    Example:
+        >>> import scarecrow as sc
+        >>> net = sc.Sequential([sc.DenseLayer(4, 10), sc.SigmoidLayer(), sc.DenseLayer(10, 3)])
+        >>> net.predict([5.1, 3.5, 1.4, 0.2]).shape
+        (1, 3)
+    """
+
+    __slots__ = ("__weakref__", "_state")
+
+    def __init__(
+        self,
+        layers: Iterable[Layer],
+        *,
+        seed: int | None = None,
+        scale_inputs: str | None = None,
+        scale_targets: str | None = None,
+    ) -> None:
+        self._state = State(layers, seed, scale_inputs, scale_targets)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        """The layers, in order."""
+        return self._state.layers
+
+    @property
+    def input_count(self) -> int:
+        """How many values a row of inputs has."""
+        return self._state.inputs
+
+    @property
+    def output_count(self) -> int:
+        """How many values a row of outputs has."""
+        return self._state.outputs
+
+    @property
+    def parameter_count(self) -> int:
+        """How many weights and biases there are."""
+        return self._state.blueprint.parameter_count
+
+    @property
+    def parameters(self) -> Floats:
+        """A read-only snapshot of each layer's weights, row by row, and then its bias, as one
+        vector. Assign a vector to change them."""
+        flat = self._state.read(_core.Plane.weights)
+        assert flat is not None
+        return read_only(flat)
+
+    @parameters.setter
+    def parameters(self, values: ArrayLike) -> None:
+        flat = as_parameters(values, (self.parameter_count,), "parameters")
+        self._state.write(_core.Plane.weights, flat)
+
+    @property
+    def scaling(self) -> Mapping[str, Scaling]:
+        """The fitted `(centre, spread)` of the "inputs" and of the "targets", where there is one.
+        The layers see `(value - centre) / spread`. Assign a dict to set either."""
+        return MappingProxyType(self._state.scalings)
+
+    @scaling.setter
+    def scaling(self, fitted: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> None:
+        for side, (centre, spread) in fitted.items():
+            self._state.set_scaling(side, centre, spread)
+
+    @property
+    def input_names(self) -> tuple[str, ...] | None:
+        """The column names of the data frame that the network was trained on, or None."""
+        return self._state.columns
+
+    @input_names.setter
+    def input_names(self, names: Iterable[str]) -> None:
+        self._state.columns = tuple(map(str, names))
+
+    @property
+    def output_kind(self) -> str:
+        """What the outputs are: "softmax" or "sigmoid" probabilities; "logit" or "log-rate", for a
+        linear last layer trained with a cross-entropy or Poisson loss; or "numeric"."""
+        last, objective = self._state.head.activation, self._state.latest_objective
+        if last is None and objective and objective.link:
+            return "log-rate" if objective.link == "exponential" else "logit"
+        return last if last in ("softmax", "sigmoid") else "numeric"
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the network has taken a training step, or has fitted its scaling."""
+        return bool(self._state.engine.progress.lifetime_steps or self._state.scalings)
+
+    def predict(self, x: ArrayLike, *, threads: int | None = None, device: str = "cpu") -> Floats:
+        """Return the outputs [rows, outputs] for inputs [rows, inputs].
+
+        A 1-D `x` is one row, or a column if the network has one input. A row gets the same bits
+        alone and anywhere in a batch. `device` is "cpu" or "cuda".
+        """
+        if device != "cpu" and (gpu := devices.resolve(device)):
+            return gpu.predict(self._state.engine, self._state.inputs_of(x))
+        count = 0 if threads is None else checks.thread_count(threads)
+        outputs = self._state.engine.predict(x, count)
+        return self._state.predict(x, count) if outputs is None else outputs
+
+    def evaluate(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        loss: str | Loss | LossFunction | None = None,
+        metrics: str | Iterable[str] | None = None,
+        sample_weight: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> dict[str, float]:
+        """Return the loss and the metrics on some data, such as {"loss": 0.1, "accuracy": 0.96}.
+
+        Both default to those that the network was last trained with, and before that to those that
+        go with its last layer. `sample_weight` weighs the loss, not the metrics. A file or a
+        pickle holds no loss function, so pass that again.
+        """
+        state, count = self._state, checks.thread_count(threads)
+        objective = state.scoring_objective(loss, metrics)
+        objective.check_unweighted(sample_weight)
+        inputs = check_some_rows(state.inputs_of(x), "inputs")
+        targets = objective.targets(y, len(inputs))
+        weights = None if sample_weight is None else as_weights(sample_weight, len(inputs))
+        scores = state.engine.score(
+            objective.native,
+            inputs,
+            targets if objective.reads_targets else None,
+            normalise(weights, None),
+            count,
+        )
+        if objective.function:
+            scores[0] = state.function_loss(objective, inputs, targets, None, count)
+        return dict(zip(objective.names, scores, strict=True))
+
+    def forward(
+        self,
+        x: ArrayLike,
+        *,
+        training: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> tracing.Trace:
+        """Return every layer's outputs, for a look inside or for `backward`.
+
+        With `training=True` dropout applies, drawn from `seed` and the number of updates so far.
+        """
+        dropout_seed = tracing.dropout_seed(training, seed)
+        return tracing.forward(self._state, x, dropout_seed, checks.thread_count(threads))
+
+    def backward(
+        self, trace: tracing.Trace, output_gradient: ArrayLike, *, threads: int | None = None
+    ) -> tracing.Gradients:
+        """Return a loss's gradients, given the one with respect to a trace's `output`.
+
+        Nothing is averaged: for a mean loss, divide `output_gradient` by the number of rows.
+        """
+        return tracing.backward(self._state, trace, output_gradient, checks.thread_count(threads))
+
+    def fit_scaling(self, x: ArrayLike, y: ArrayLike | None = None) -> None:
+        """Fit the built-in scaling to some data now, in place of any earlier fit.
+
+        `train` does this by itself on the first run; a loop of `trainer.step` needs it done first.
+        """
+        state = self._state
+        tables = {"inputs": check_some_rows(state.inputs_of(x), "inputs")}
+        if state.scaling_methods["targets"]:
+            tables["targets"] = state.objective("mse", ()).targets(y, len(tables["inputs"]))
+        for side, table in tables.items():
+            if state.scaling_methods[side]:
+                state.fit_scaling(side, table, None)
+
+    def summary(self) -> Summary:
+        """Return a table of the layers, with their shapes and parameter counts."""
+        return summarise(self._state)
+
+    def forget_training(self) -> None:
+        """Drop the optimizer's state and any unfinished run, which makes a saved file smaller.
+
+        If that run has early stopping, the network keeps its best weights.
+        """
+        self._state.forget_training()
+
+    def copy(self) -> Self:
+        """Return an independent network with the same weights, scaling and training state."""
+        twin = self.from_snapshot(self.to_snapshot())
+        twin._state.latest_objective = self._state.latest_objective
+        return twin
+
+    def save(self, path: atomic.Path) -> None:
+        """Write the network and its training state to one safetensors file, for `sc.load`.
+
+        If saving fails, a file that was at `path` is left whole.
+        """
+        model_file.write(path, self.to_snapshot())
+
+    def to_snapshot(self) -> Snapshot:
+        return snapshot.capture(self._state)
+
+    @classmethod
+    def from_snapshot(cls, saved: Snapshot) -> Self:
+        network = cls.__new__(cls)
+        network._state = snapshot.restore(saved)
+        return network
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self.copy()
+
+    def _to_pickle(self) -> dict[str, Any]:
+        return self.to_snapshot()._asdict()
+
+    def _from_pickle(self, state: dict[str, Any], version: int) -> None:
+        self._state = snapshot.restore(Snapshot(**state))
+
+    def _repr_html_(self) -> str:
+        return self.summary().html
+
+    def __repr__(self) -> str:
+        methods = self._state.scaling_methods.items()
+        scaling = "".join(f", scale_{side}={method!r}" for side, method in methods if method)
+        return f"Sequential({list(self.layers)}{scaling})"
+
+
+def state_of(net: Sequential) -> State:
+    """Return a network's engine and training state, for the code that trains it."""
+    return net._state

@@ -1,0 +1,195 @@
+"""Everything behind a network: its engine, its scaling, and what it remembers of training."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scarecrow import _core
+from scarecrow._base import checks
+from scarecrow._base.arrays import Floats, Matrix, Rows, as_inputs, check_column_order, column_names
+from scarecrow.layers.activations import ActivationLayer
+from scarecrow.layers.base import Layer, as_layers
+from scarecrow.layers.blueprint import Blueprint
+from scarecrow.layers.embeddings import EmbeddingLayer
+from scarecrow.layers.parameter_layer import ParameterLayer
+from scarecrow.layers.residual import walk
+from scarecrow.model import scaling
+from scarecrow.model.objective import Head, Objective
+
+# Rows that a loss function is given at once when it only scores.
+_SCORING_ROWS = 16_384
+
+
+class RunRecord(NamedTuple):
+    """What it takes to resume the latest run, beside the engine's own progress."""
+
+    identity: dict[str, str]  # the settings and data that a resumed run must share
+    seed: int
+    columns: tuple[str, ...]  # of the history
+    concluded: bool = False  # early stopping has put the best weights back
+
+
+class State:
+    """The inside of a `Sequential`, or of a plain list of layers that has been trained."""
+
+    def __init__(
+        self,
+        layers: Iterable[Layer],
+        seed: int | None = None,
+        scale_inputs: str | None = None,
+        scale_targets: str | None = None,
+        *,
+        from_list: bool = False,
+    ) -> None:
+        self.layers = as_layers(layers)
+        self.from_list = from_list
+        self.scaling_methods = {
+            "inputs": scaling.as_method("scale_inputs", scale_inputs),
+            "targets": scaling.as_method("scale_targets", scale_targets),
+        }
+        self.scalings: dict[str, scaling.Scaling] = {}
+        self.blueprint = Blueprint(self.layers)
+        if scale_inputs:
+            self._check_inputs_may_be_scaled()
+        self.inputs, self.outputs = self.blueprint.inputs, self.blueprint.width
+        last = self.layers[-1]
+        self._last_activation = last.name if isinstance(last, ActivationLayer) else None
+        self.engine = self.blueprint.build(checks.optional_seed(seed), self if from_list else None)
+
+        self.record: RunRecord | None = None
+        self.columns: tuple[str, ...] | None = None  # of the data frame that it was trained on
+        self.split_seed: int | None = None
+        self.latest_objective: Objective | None = None
+        # For `step` and `update`.
+        self.manual_steps = 0  # their place in the schedule
+        self.spare_seed = checks.seed_or_fresh(None)  # for dropout, if the trainer has no seed
+        self.stepping_trainer: object = None  # the latest, whose objective is cached below
+        self.stepping_objective: Objective
+        self._training = threading.Lock()
+        self._training_thread: int | None = None
+
+    @classmethod
+    def of_list(cls, layers: Iterable[Layer], seed: int | None) -> State:
+        """Return the state of a plain list: the same one as before, if the list is unchanged."""
+        listed = as_layers(layers)
+        homes = [layer._home for _, layer in walk(listed) if isinstance(layer, ParameterLayer)]
+        owners = {home and home.loose_network for home in homes}
+        if len(owners) == 1 and isinstance(state := owners.pop(), State) and state.layers == listed:
+            return state
+        return cls(listed, seed, from_list=True)
+
+    @property
+    def head(self) -> Head:
+        """All that an objective needs to know of the network."""
+        return Head(self._last_activation, self.outputs, bool(self.scaling_methods["targets"]))
+
+    def objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
+        """Match a loss and metrics to this network."""
+        return Objective(loss, metrics, self.head)
+
+    def scoring_objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
+        """Likewise, but by default with those that the network was last trained with."""
+        if loss is None and (latest := self.latest_objective):
+            loss, metrics = latest.loss, latest.metrics if metrics is None else metrics
+        return self.objective(loss, metrics)
+
+    def forget_training(self) -> None:
+        """Keep the run's best weights, and drop what only further training would need."""
+        self.engine.conclude()
+        self.engine.begin_run()
+        self.engine.clear_optimizer()
+        self.record = None
+
+    def read(self, plane: _core.Plane) -> Floats | None:
+        """Return a flat copy of a plane, or None if the network has no such plane."""
+        return self.engine.read(plane, 0, self.blueprint.tensor_count)
+
+    def write(self, plane: _core.Plane, flat: Floats) -> None:
+        """Replace a whole plane."""
+        self.engine.write(plane, 0, self.blueprint.tensor_count, flat)
+
+    def inputs_of(self, x: object, name: str = "inputs", *, flat: bool = False) -> Matrix:
+        """Return inputs in any form as a matrix for this network."""
+        check_column_order(self.columns, column_names(x), name)
+        return as_inputs(x, self.inputs, name, flat=flat)
+
+    def predict(self, x: object, threads: int) -> Floats:
+        """Return the outputs for inputs in any form."""
+        outputs = self.engine.predict(self.inputs_of(x), threads)
+        assert outputs is not None
+        return outputs
+
+    def function_loss(
+        self, objective: Objective, inputs: Matrix, targets: Matrix, rows: Rows | None, threads: int
+    ) -> float:
+        """Return the mean of a loss function over some rows, without dropout."""
+        count = len(inputs) if rows is None else len(rows)
+        total = 0.0
+        for first in range(0, count, _SCORING_ROWS):
+            positions = np.arange(first, min(first + _SCORING_ROWS, count))
+            batch = positions if rows is None else rows[positions]
+            loss, _ = objective.call_function(self.predict(inputs[batch], threads), targets[batch])
+            total += loss * len(batch)
+        return total / count
+
+    def unfitted_scalings(self) -> list[str]:
+        """Return which of "inputs" and "targets" are to be scaled, but have not been seen yet."""
+        return [
+            side
+            for side, method in self.scaling_methods.items()
+            if method and side not in self.scalings
+        ]
+
+    def _check_inputs_may_be_scaled(self) -> None:
+        if any(isinstance(each, EmbeddingLayer) for each in self.blueprint.learners):
+            raise ValueError(
+                "scale_inputs would change the levels that an EmbeddingLayer looks up. Scale the "
+                "other columns beforehand."
+            )
+
+    def set_scaling(self, side: str, centre: ArrayLike, spread: ArrayLike) -> None:
+        """Scale the "inputs" or the "targets" from now on."""
+        of_targets = checks.choice("A key of scaling", side, self.scaling_methods) == "targets"
+        if not of_targets:
+            self._check_inputs_may_be_scaled()
+        fitted = scaling.checked(centre, spread, self.outputs if of_targets else self.inputs, side)
+        self.engine.set_scaling(of_targets, fitted.centre.tolist(), fitted.spread.tolist())
+        self.scalings[side] = fitted
+        self.scaling_methods[side] = self.scaling_methods[side] or "standard"
+
+    def fit_scaling(self, side: str, matrix: Matrix, rows: Rows | None) -> None:
+        """Fit the scaling of the "inputs" or the "targets" to some rows."""
+        method = self.scaling_methods[side]
+        assert method
+        self.set_scaling(side, *scaling.fit(method, matrix, rows))
+
+    def check_scaling_fitted(self) -> None:
+        """Refuse a lone step before the scaling is known; one batch is too little to fit it to."""
+        if sides := self.unfitted_scalings():
+            raise ValueError(
+                f"The network scales its {sides[0]}, but has seen none yet. Call "
+                "net.fit_scaling(x, y) with typical data first, or train it with trainer.train."
+            )
+
+    def __enter__(self) -> None:
+        """Lock the network for one run."""
+        if not self._training.acquire(blocking=False):
+            raise RuntimeError("This network is already being trained. Train a net.copy() instead.")
+        self._training_thread = threading.get_ident()
+
+    def __exit__(self, *_: object) -> None:
+        self._training_thread = None
+        self._training.release()
+
+    def check_not_training(self) -> None:
+        """Refuse to copy a network that another thread is training: the copy would be torn."""
+        if self._training_thread not in (None, threading.get_ident()):
+            raise RuntimeError(
+                "Another thread is training this network. Save or copy it from a callback, such "
+                "as sc.Checkpoint."
+            )

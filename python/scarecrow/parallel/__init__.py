@@ -1,0 +1,4 @@
+"""Training many jobs in one call, on this machine or on a cluster."""
+
+from scarecrow.parallel.executor import train_many as train_many
+from scarecrow.parallel.jobs import Job as Job

@@ -1,0 +1,48 @@
+"""How each column was read, in words."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from scarecrow._base import checks
+from scarecrow.workflow.dataset import Dataset, missing_mask
+
+_CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+def task_sentence(data: Dataset) -> str:
+    """Return what is to be learned."""
+    what = f"{len(set(data.y.tolist())):,} classes" if data.classifies else "a number"
+    rows = checks.plural(len(data.y), "row")
+    return f"Predicting {data.target!r} ({data.task}: {what}) from {rows} of {data.sheet.name}."
+
+
+def column_table(data: Dataset) -> list[tuple[str, str, str]]:
+    """Return the name, the kind and a remark for each column."""
+    return [
+        (name, kind, data.ignored.get(name) or _remark(data, name))
+        for name, kind in data.kinds.items()
+    ]
+
+
+def convention_name(convention: str | None) -> str:
+    """Return words for a decimal comma or an order of dates, and nothing for the usual."""
+    return _CONVENTIONS.get(convention or "", "")
+
+
+def _remark(data: Dataset, name: str) -> str:
+    is_missing = missing_mask(data.inputs[name])
+    values = data.inputs[name][~is_missing]
+    if values.dtype == object or not len(values):
+        levels = list(dict.fromkeys(values.tolist()))
+        shown = ", ".join(level[:20] for level in levels[:3]) + ", ..." * (len(levels) > 3)
+        span = f"{checks.plural(len(levels), 'level')}: {shown}"
+    elif values.dtype.kind == "M":
+        ends = np.datetime_as_string(np.array([values.min(), values.max()]), "auto")
+        span = " to ".join(end.removeprefix("1970-01-01T") for end in ends)
+    else:
+        span = f"{values.min():,.10g} to {values.max():,.10g}"
+    missing = f"{is_missing.sum():,} missing" if is_missing.any() else ""
+    return "; ".join(
+        filter(None, [span, missing, convention_name(data.origin.conventions.get(name))])
+    )

@@ -1,0 +1,28 @@
+"""Filling in the templates, which escape every value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jinja2
+
+from scarecrow.workflow import describing
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("scarecrow.workflow"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals["describing"] = describing
+
+
+def render(template: str, **values: Any) -> str:
+    """Return a whole template."""
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def part(name: str, *values: Any) -> str:
+    """Return one of the macros in parts.html."""
+    return str(getattr(_TEMPLATES.get_template("parts.html").module, name)(*values))

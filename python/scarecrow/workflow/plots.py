@@ -1,0 +1,88 @@
+"""The plots of a report or a page, each as an image that a browser needs no file for."""
+
+from __future__ import annotations
+
+import base64
+import io
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from scarecrow import plot
+from scarecrow._base.arrays import Doubles, Rows
+from scarecrow.estimators.table.model import TableModel
+from scarecrow.plot.drawing import plain
+from scarecrow.workflow.dataset import Dataset
+from scarecrow.workflow.training import Outcome
+
+# The browser draws the text, since it has fonts for every script.
+_STYLE: Any = {"svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
+_DRAWING = threading.Lock()  # Matplotlib's settings are global
+_MAX_IMPORTANCE_CELLS = 40_000
+
+
+class Image(NamedTuple):
+    """A title, and a `data:` address."""
+
+    title: str
+    address: str
+
+
+def plot_image(title: str, draw: Callable[[Axes], object]) -> Image:
+    """Return what `draw` puts on some axes."""
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure, file = Figure((4.2, 3.15), layout="constrained"), io.BytesIO()
+        draw(figure.subplots())
+        figure.savefig(file, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date"]))
+    return Image(title, "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode())
+
+
+def fit_plot(data: Dataset, model: TableModel) -> Image | None:
+    """Return the model itself over the rows, if it has few enough inputs to be drawn."""
+    if set(data.kinds.values()) - {"number", "ignored"} or len(data.inputs) != 1 + data.classifies:
+        return None
+    if data.classifies:
+        return plot_image(
+            "Decision boundary",
+            lambda ax: plot.decision_boundary(model, data.inputs, data.y, ax=ax),
+        )
+    return plot_image(
+        "Fitted curve",
+        lambda ax: plot.fitted_curve(model, data.inputs, data.y, ax=ax).set_ylabel(
+            plain(data.target)
+        ),
+    )
+
+
+def result_plot(data: Dataset, model: TableModel, rows: Rows, outputs: Doubles) -> Image:
+    """Return the predictions for some rows against the truth."""
+    if data.classifies:
+        predicted = model.classes_[outputs.argmax(axis=1)]
+        return plot_image(
+            "Confusion matrix", lambda ax: plot.confusion_matrix(data.y[rows], predicted, ax=ax)
+        )
+    return plot_image(
+        "Predicted against actual",
+        lambda ax: plot.predicted_against_actual(data.y[rows], outputs, ax=ax),
+    )
+
+
+def importance_plot(outcome: Outcome) -> Image:
+    """Return what each column is worth on the test rows."""
+    data, test = outcome.data, outcome.holdout.test
+    rows = np.random.default_rng(0).permutation(test)[
+        : max(_MAX_IMPORTANCE_CELLS // len(data.inputs), 50)
+    ]
+    return plot_image(
+        "What each column is worth",
+        lambda ax: plot.permutation_importance(
+            outcome.model, data.take(rows), data.y[rows], repeats=3, ax=ax
+        ),
+    )

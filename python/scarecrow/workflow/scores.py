@@ -1,0 +1,117 @@
+"""How well a model does on some rows, beside the best that can be done without the inputs."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarecrow._base.arrays import Doubles
+from scarecrow.estimators.table import classifier, regressor
+from scarecrow.estimators.table.classifier import TableClassifier
+from scarecrow.estimators.table.model import TableModel
+from scarecrow.files.columns import Columns
+
+_TITLES = {
+    "accuracy": "accuracy",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log loss",
+    "rmse": "RMSE",
+    "mae": "mean absolute error",
+    "r2": "R²",
+}
+
+
+class Scores(NamedTuple):
+    """Both are by name, with None for a score that these rows do not define.
+
+    Attributes:
+        counts: How many rows each class has.
+    """
+
+    model: dict[str, Any]
+    baseline: dict[str, Any]
+    rows: int
+    counts: dict[str, int]
+
+    @property
+    def baseline_name(self) -> str:
+        """What the baseline does."""
+        return "always the commonest class" if self.counts else "always the mean"
+
+    @property
+    def beats_baseline(self) -> bool:
+        """Whether the model's loss is the lower."""
+        name = "log_loss" if self.counts else "rmse"
+        return bool(self.model[name] < self.baseline[name])
+
+    def table(self) -> list[tuple[str, str, str]]:
+        """Return a title and both values, as text, for each score."""
+        rows = [
+            (title, self.model[name], self.baseline[name])
+            for name, title in _TITLES.items()
+            if name in self.model
+        ]
+        rows += [
+            (
+                f"recall of {label} ({count:,})",
+                self.model["recall"][label],
+                self.baseline["recall"][label],
+            )
+            for label, count in self.counts.items()
+        ]
+        return [(title, figure(ours), figure(theirs)) for title, ours, theirs in rows]
+
+
+def figure(value: float | None) -> str:
+    """Return a number with three or four digits that matter."""
+    if value is None:
+        return "n/a"
+    if 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 10 else f"{value:.4g}"
+
+
+def outputs_of(model: TableModel, inputs: Columns) -> Doubles:
+    """Return [rows, classes] of probabilities, or [rows, targets] of numbers."""
+    outputs: Doubles = (
+        model.predict_proba if isinstance(model, TableClassifier) else model.predict
+    )(inputs)
+    return outputs.reshape(len(outputs), -1)
+
+
+def score(model: TableModel, outputs: Doubles, y: NDArray[Any]) -> Scores:
+    """Score what `outputs_of` returned. A class that the model does not know counts as missed."""
+    both = outputs, np.broadcast_to(model.baseline_, outputs.shape)
+    if not isinstance(model, TableClassifier):
+        ours, theirs = (
+            {
+                name: float(measure(y, each)) if len(y) > 1 or name != "r2" else None
+                for name, measure in regressor.SCORES.items()
+            }
+            for each in both
+        )
+        return Scores(ours, theirs, len(y), {})
+    names = list(dict.fromkeys(map(str, [*model.classes_.tolist(), *y.tolist()])))
+    positions = {name: position for position, name in enumerate(names)}
+    labels = np.array([positions[str(label)] for label in y.tolist()])
+    counts = dict(zip(names, np.bincount(labels, minlength=len(names)).tolist(), strict=True))
+
+    def class_scores(probabilities: Doubles) -> dict[str, Any]:
+        probabilities = np.pad(probabilities, ((0, 0), (0, len(names) - probabilities.shape[1])))
+        found = {
+            name: measure(probabilities, labels, np.ones(len(y)))
+            for name, measure in classifier.SCORES.items()
+        }
+        hits = np.bincount(labels, probabilities.argmax(axis=1) == labels, len(names)).tolist()
+        recall = {
+            name: hit / counts[name] if counts[name] else None
+            for name, hit in zip(names, hits, strict=True)
+        }
+        return {name: None if math.isnan(value) else value for name, value in found.items()} | {
+            "recall": recall
+        }
+
+    return Scores(class_scores(both[0]), class_scores(both[1]), len(y), counts)

@@ -1,0 +1,58 @@
+"""Training a model on a dataset, and scoring it on rows that it never met."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from scarecrow._base.arrays import Doubles, Rows
+from scarecrow.estimators.table.classifier import TableClassifier
+from scarecrow.estimators.table.model import TableModel
+from scarecrow.estimators.table.regressor import TableRegressor
+from scarecrow.workflow.dataset import Dataset
+from scarecrow.workflow.holdout import Holdout, folds
+from scarecrow.workflow.leaks import leaking_columns
+from scarecrow.workflow.scores import Scores, outputs_of, score
+
+_FEW_TEST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A model, with its outputs and scores on the test rows, and reasons to doubt them."""
+
+    data: Dataset
+    holdout: Holdout
+    model: TableModel
+    outputs: Doubles
+    scores: Scores
+    warnings: list[str]
+
+
+def new_model(data: Dataset, **settings: Any) -> TableModel:
+    """Return a model that is yet to be fitted, and takes the columns as they have been read."""
+    kind = TableClassifier if data.classifies else TableRegressor
+    return kind(column_types={name: data.kinds[name] for name in data.inputs}, **settings)
+
+
+def fit(data: Dataset, rows: Rows, **settings: Any) -> TableModel:
+    """Return a model of some rows, which remembers how their file was read."""
+    model = new_model(data, cv=folds(data, rows), **settings)
+    groups = None if data.groups is None else data.groups[rows]
+    return model.fit(data.frame(rows), data.y[rows], groups=groups)
+
+
+def assess(data: Dataset, holdout: Holdout, model: TableModel) -> Outcome:
+    """Score a model of the training rows on the test rows."""
+    outputs = outputs_of(model, data.take(holdout.test))
+    scores = score(model, outputs, data.y[holdout.test])
+    warnings = [
+        f"{name!r} alone almost determines {data.target!r}. If it will not be known when you "
+        "predict, leave it out (--drop)."
+        for name in leaking_columns(data)
+    ]
+    if not scores.beats_baseline:
+        warnings.append("The model does no better than the baseline.")
+    if scores.rows < _FEW_TEST_ROWS:
+        warnings.append(f"With only {scores.rows} rows to score on, the scores are rough.")
+    return Outcome(data, holdout, model, outputs, scores, warnings)
