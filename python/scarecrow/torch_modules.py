@@ -1,7 +1,5 @@
 """PyTorch modules for the layers that it lacks."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """The page's layout."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import gradio as gr

@@ -1,7 +1,5 @@
 """Tables to try the page on. Each is written to a file, and read as an upload would be."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from importlib.metadata import distribution
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The form that predicts one row."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the page does when its controls are used."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Serving the page to this computer alone."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -1,7 +1,5 @@
 """One training run, at a pace that can be watched."""
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What one browser tab has loaded and trained."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import mkdtemp

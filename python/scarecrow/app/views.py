@@ -1,7 +1,5 @@
 """What the page shows, as HTML."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

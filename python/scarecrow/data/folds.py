@@ -1,7 +1,5 @@
 """Cutting rows into folds for cross-validation."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Iterable
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Repeated k-fold splits, one for each recipe of a table model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import repeat
 from numbers import Integral

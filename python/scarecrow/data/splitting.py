@@ -1,7 +1,5 @@
 """Holding rows out, with each class in proportion."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

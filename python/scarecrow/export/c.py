@@ -1,7 +1,5 @@
 """One C header."""
 
-from __future__ import annotations
-
 import json
 import re
 import textwrap

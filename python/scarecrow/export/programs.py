@@ -1,7 +1,5 @@
 """Any model as one list of steps, so that each format is written once for all of them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """PyTorch."""
 
-from __future__ import annotations
-
 import torch
 from torch import nn
 

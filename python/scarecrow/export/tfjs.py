@@ -1,7 +1,5 @@
 """TensorFlow.js's layers format, whose keys are those of Keras 2."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Sequence

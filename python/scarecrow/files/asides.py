@@ -1,7 +1,5 @@
 """Rows that people add to a table, and that are not data."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Iterator

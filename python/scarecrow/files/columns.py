@@ -1,7 +1,5 @@
 """From columns of text to what a table model takes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 

@@ -1,7 +1,5 @@
 """Settling each column's decimal mark or order of dates, without a silent guess."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

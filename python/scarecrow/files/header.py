@@ -1,7 +1,5 @@
 """Finding where a table starts, and whether a row names its columns."""
 
-from __future__ import annotations
-
 import math
 import re
 import statistics

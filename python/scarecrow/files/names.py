@@ -1,7 +1,5 @@
 """Column names, which match however they are cased or padded."""
 
-from __future__ import annotations
-
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence

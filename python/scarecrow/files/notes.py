@@ -1,7 +1,5 @@
 """What a user should know about how a file was read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What a user can say about a file, and the limits on its shape."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import UTC, datetime
 

@@ -1,7 +1,5 @@
 """What every format is read into: rows of text, each with its place in the file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple

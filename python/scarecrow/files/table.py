@@ -1,7 +1,5 @@
 """A file as named columns of text, a batch of rows at a time."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager

@@ -1,7 +1,5 @@
 """Writing CSV that a spreadsheet cannot mistake for formulas."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import math

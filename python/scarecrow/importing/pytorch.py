@@ -1,7 +1,5 @@
 """From PyTorch's `nn.Sequential`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

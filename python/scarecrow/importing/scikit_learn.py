@@ -1,7 +1,5 @@
 """From scikit-learn's perceptrons."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Several networks whose predictions are averaged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """The network: a list of layers that predicts, is scored, and is saved."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """A network's built-in scaling of its inputs or targets."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

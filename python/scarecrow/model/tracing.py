@@ -1,7 +1,5 @@
 """A forward pass that keeps every layer's outputs, and the backward pass through it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

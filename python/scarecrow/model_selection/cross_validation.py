@@ -1,7 +1,5 @@
 """Scoring a network and its trainer on rows that they have not seen."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Searching settings by cross-validation."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """Jobs, and the runs that they stand for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias

@@ -1,7 +1,5 @@
 """A model of one or two inputs, drawn over its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

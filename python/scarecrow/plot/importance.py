@@ -1,7 +1,5 @@
 """How much a model leans on each column."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

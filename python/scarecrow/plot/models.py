@@ -1,7 +1,5 @@
 """Treating every kind of model, and of table, alike."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import narwhals.stable.v2 as nw

@@ -1,7 +1,5 @@
 """Scores against epochs."""
 
-from __future__ import annotations
-
 import io
 import sys
 import time

@@ -1,7 +1,5 @@
 """How each kind of column becomes a network's inputs. Each is plain data, fitted once."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 

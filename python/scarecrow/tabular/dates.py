@@ -1,7 +1,5 @@
 """Dates as people write them: 2024-04-03, 3.4.24, 04/03/2024 6:30 PM, Apr 3, 2024."""
 
-from __future__ import annotations
-
 import math
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """From a table as it comes to the matrix that the networks take."""
 
-from __future__ import annotations
-
 import dataclasses
 import warnings
 from collections.abc import Mapping

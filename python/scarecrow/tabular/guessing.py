@@ -1,7 +1,5 @@
 """Guessing what a column holds."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

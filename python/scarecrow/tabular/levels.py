@@ -1,7 +1,5 @@
 """Categories as people type them: padded, and cased this way and that."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence

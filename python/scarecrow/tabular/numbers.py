@@ -1,7 +1,5 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, $12, (3), 7 %."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """A column of numbers or dates, under each convention that it might follow."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

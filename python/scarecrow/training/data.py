@@ -1,7 +1,5 @@
 """A run's data: checked, split and weighted, without touching the network."""
 
-from __future__ import annotations
-
 import numbers
 import zlib
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """One run of epochs. The engine does the work in slices; Python runs between them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing

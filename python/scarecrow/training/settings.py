@@ -1,7 +1,5 @@
 """The settings that all trainers share."""
 
-from __future__ import annotations
-
 import dataclasses
 import numbers
 from abc import ABC, abstractmethod

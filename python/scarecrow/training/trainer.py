@@ -1,7 +1,5 @@
 """What every trainer does: a whole run, one step, or one update."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 

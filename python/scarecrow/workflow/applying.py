@@ -1,7 +1,5 @@
 """Running a saved model over a file, a batch of rows at a time."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager

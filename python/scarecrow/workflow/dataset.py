@@ -1,7 +1,5 @@
 """A sheet with a target: which task it is, and which rows and columns are used."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How each column was read, in words."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from scarecrow._base import checks

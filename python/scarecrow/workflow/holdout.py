@@ -1,7 +1,5 @@
 """Setting rows aside for the scores, and making folds of the rest that leak no more than that."""
 
-from __future__ import annotations
-
 from itertools import chain
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Filling in the templates, which escape every value."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import jinja2

@@ -1,7 +1,5 @@
 """Finding a column that gives the target away."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

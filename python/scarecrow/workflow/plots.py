@@ -1,7 +1,5 @@
 """The plots of a report or a page, each as an image that a browser needs no file for."""
 
-from __future__ import annotations
-
 import base64
 import io
 import threading

@@ -1,7 +1,5 @@
 """The report: one HTML file that needs nothing else."""
 
-from __future__ import annotations
-
 from scarecrow import __version__
 from scarecrow.workflow import plots
 from scarecrow.workflow.html import render

@@ -1,7 +1,5 @@
 """How well a model does on some rows, beside the best that can be done without the inputs."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

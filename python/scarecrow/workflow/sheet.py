@@ -1,7 +1,5 @@
 """A whole file in memory, with each column read as numbers, dates or categories."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path

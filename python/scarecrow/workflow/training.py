@@ -1,7 +1,5 @@
 """Training a model on a dataset, and scoring it on rows that it never met."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The perceptron for classes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """L-BFGS, by SciPy, on the engine's loss and gradient."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

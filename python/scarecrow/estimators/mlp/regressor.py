@@ -1,7 +1,5 @@
 """The perceptron for numbers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

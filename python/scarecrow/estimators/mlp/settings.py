@@ -1,7 +1,5 @@
 """The parameters that the classifier and the regressor share."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Adam and SGD, and their state between calls."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Calibrating probabilities by temperature scaling (Guo and others, 2017)."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The table model for classes."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """One network of the user's own design, for a table model that is trained an epoch at a time."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator
 from contextlib import suppress

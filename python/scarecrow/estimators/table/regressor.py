@@ -1,7 +1,5 @@
 """The table model for numbers."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Training recipes on folds, and weighting them by their out-of-fold predictions."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter

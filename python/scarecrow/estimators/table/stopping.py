@@ -4,8 +4,6 @@ If each network kept its own best epoch, it would overfit its few validation row
 the out-of-fold scores would then be far too good, and the probabilities overconfident.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial
