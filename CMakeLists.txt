@@ -44,27 +44,28 @@ add_library(scarecrow_core STATIC
   cpp/core/metrics.cpp
   cpp/core/objective.cpp
   cpp/core/pass.cpp
-  cpp/core/plan.cpp)
+  cpp/core/plan.cpp
+  cpp/core/run.cpp)
 
 add_library(scarecrow_engine STATIC
   cpp/cpu/blocks.cpp
   cpp/cpu/dispatch.cpp
-  cpp/cpu/image.cpp
-  cpp/cpu/manual.cpp
+  cpp/cpu/snapshot.cpp
+  cpp/cpu/manual_loop.cpp
   cpp/cpu/memory.cpp
   cpp/cpu/network.cpp
   cpp/cpu/pacer.cpp
   cpp/cpu/population.cpp
-  cpp/cpu/scorer.cpp
+  cpp/cpu/inference.cpp
   cpp/cpu/session.cpp
   cpp/cpu/stepper.cpp
-  cpp/cpu/sweep.cpp
+  cpp/cpu/tiles.cpp
   cpp/cpu/team.cpp
   cpp/cpu/updater.cpp)
 target_link_libraries(scarecrow_engine PUBLIC scarecrow_core)
 
 function(add_kernels name)
-  add_library(kernels_${name} OBJECT cpp/cpu/kernels/table.cpp)
+  add_library(kernels_${name} OBJECT cpp/cpu/kernels/kernels.cpp)
   target_compile_definitions(kernels_${name} PRIVATE SCARECROW_KERNELS=${name})
   # The kernels unroll what they need to; -O3 would only add code.
   target_compile_options(kernels_${name} PRIVATE $<$<NOT:$<BOOL:${SCARECROW_SANITIZE}>>:-O2> ${ARGN})

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "core/ops/registry.h"
 #include "cpu/dispatch.h"
 #include "cpu/session.h"
 #include "math/losses.h"
@@ -42,7 +43,7 @@ double best_time(const Body& body) {
     const auto start = Clock::now();
     for (Index call = 0; call < calls; ++call) body();
     best = std::min(best, std::chrono::duration<double>(Clock::now() - start).count() / calls);
-    calls = most(1, static_cast<Index>(0.05 / best));
+    calls = max(1, static_cast<Index>(0.05 / best));
   }
   return best;
 }
@@ -50,7 +51,7 @@ double best_time(const Body& body) {
 // One core's operations a second.
 double measure_peak(const Kernels& kernels) {
   constexpr Index rounds = 100'000;
-  return kernels.saturate(rounds) / best_time([&] { kernels.saturate(rounds); });
+  return kernels.run_peak_loop(rounds) / best_time([&] { kernels.run_peak_loop(rounds); });
 }
 
 std::vector<LayerSpec> classifier(const Workload& workload) {
@@ -58,9 +59,9 @@ std::vector<LayerSpec> classifier(const Workload& workload) {
   for (size_t layer = 1; layer < workload.widths.size(); ++layer) {
     const Index width = workload.widths[layer];
     layers.push_back({.kind = Kind::dense, .width = width, .has_bias = true});
-    layers.push_back({.width = width, .finish = {.activation = math::rectified}});
+    layers.push_back({.width = width, .epilogue = {.activation = math::relu}});
   }
-  layers.back() = {.kind = Kind::softmax, .width = workload.widths.back()};
+  layers.back() = {.kind = ops::kind_of<ops::Softmax>, .width = workload.widths.back()};
   return layers;
 }
 
@@ -83,33 +84,33 @@ void report(const Workload& workload, int threads, double peak) {
   const std::vector<float> inputs = normal_values(rows * widths.front(), 1);
   std::vector<float> classes(rows);
   for (Index row = 0; row < rows; ++row) classes[row] = static_cast<float>(row % widths.back());
-  const auto table = [&](const std::vector<float>& cells, Index columns) {
-    return Table{reinterpret_cast<const char*>(cells.data()), Element::float32, workload.rows,
-                 columns, columns * Index{sizeof(float)}};
+  const auto matrix = [&](const std::vector<float>& cells, Index columns) {
+    return Matrix{reinterpret_cast<const char*>(cells.data()), Element::float32, workload.rows,
+                  columns, columns * Index{sizeof(float)}};
   };
-  const Data data{table(inputs, widths.front()), table(classes, 1), {}};
+  const Data data{matrix(inputs, widths.front()), matrix(classes, 1), {}};
   const Objective objective{.loss = math::Losses::find("cross_entropy"),
                             .parameters = {0},
                             .skips_last_layer = true,
                             .metrics = {}};
-  const Rule adam{math::UpdateRules::find("adam"), 1e-4, 0.9, 0.999, 1e-8};
-  RunSettings settings;
+  const OptimizerConfig adam{math::Optimizers::find("adam"), 1e-4, 0.9, 0.999, 1e-8};
+  EpochSettings settings;
   settings.epochs = INT64_MAX;
   settings.batch_size = batch;
 
-  const Crew crew = Session::crew_for(plan, batch, threads);
+  const TeamSize team_size = Session::team_size_for(plan, batch, threads);
   const Range first_batch{0, batch};
-  Scorer scorer(network.kernels, plan, plan.scoring_features, batch, crew.workers);
-  Stepper stepper(network, plan, batch, crew.workers);
+  ForwardRunner runner(network.kernels, plan, plan.scoring_features, batch, team_size.workers);
+  Stepper stepper(network, plan, batch, team_size.workers);
   Updater updater(network);
   Session session(network,
                   {&plan, objective, adam, settings, {data, {.count = rows, .shuffle = {}}}, {}},
-                  crew.workers);
+                  team_size.workers);
   double forward = 0, both = 0, update = 0, epoch = 0;
-  Team::run(crew, [&](Team& team) {
+  Team::run(team_size, [&](Team& team) {
     Pass pass = forward_pass(network, plan, data);
     add_objective(pass, plan, objective);
-    forward = best_time([&] { scorer.sweep(team, pass, first_batch); });
+    forward = best_time([&] { runner.run(team, pass, first_batch); });
     stepper.prepare(pass);
     both = best_time([&] {
       stepper.begin_batch();

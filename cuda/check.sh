@@ -44,7 +44,7 @@ step_test() {
   "${pytest[@]}" -k cuda_on_gpu "${files[@]}"
 }
 
-# These tests reach every kernel and every size of square, and are short enough for racecheck.
+# These tests reach every kernel and every size of block tile, and are short enough for racecheck.
 step_sanitize() {
   need_gpu
   local tests='cuda_on_gpu and (with_everything or loss_function or larger_than_a_tile or large_squares or one_launch or for_tables)'

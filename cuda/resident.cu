@@ -1,43 +1,44 @@
 #include "resident.h"
 
 #include "kernels/control.h"
-#include "kernels/direct.h"
 #include "kernels/gather.h"
-#include "kernels/units.h"
+#include "kernels/operations.h"
+#include "kernels/shared_gemm.h"
 #include "kernels/update.h"
 
 namespace scarecrow::cuda {
 namespace {
 
-constexpr int most_threads = 256;
+constexpr int max_threads = 256;
 constexpr int square_parts = 64;
-static_assert(resident_rows == direct_rows);
+static_assert(resident_rows == shared_rows);
 
-SCARECROW_INLINE Workspace carve_shared(Carver& carver, const Job& job) {
+SCARECROW_INLINE Workspace place_shared(Arena& arena, const RunState& run) {
   Workspace work;
-  work.operations = carver.take<Operation>(job.operation_count);
-  work.tensors = carver.take<Tensor>(job.tensor_count);
-  work.states = carver.take<TensorState>(job.tensor_count);
-  work.weights = carver.take<float>(job.plane_size);
-  for (int moment = 0; moment < math::most_moments; ++moment) {
-    work.moments[moment] = carver.take<float>(moment < job.rule.moments() ? job.plane_size : 0);
+  work.operations = arena.take<Operation>(run.operation_count);
+  work.tensors = arena.take<Tensor>(run.tensor_count);
+  work.tensor_states = arena.take<TensorState>(run.tensor_count);
+  work.weights = arena.take<float>(run.plane_size);
+  for (int plane = 0; plane < math::max_state_planes; ++plane) {
+    work.state[plane] = arena.take<float>(plane < run.state_planes ? run.plane_size : 0);
   }
-  work.gradient = carver.take<float>(job.plane_size);
-  work.features = carver.take<float>(Index{job.features} * direct_stride);
-  work.row_sums = carver.take<Sums>(direct_rows);
-  work.squares = carver.take<double>(job.clips() ? square_parts : 0);
-  work.coefficients = carver.take<math::Coefficients>(job.tensor_count);
+  work.gradient = arena.take<float>(run.plane_size);
+  work.features = arena.take<float>(Index{run.features} * shared_stride);
+  work.row_sums = arena.take<Sums>(shared_rows);
+  work.squares = arena.take<double>(run.clips() ? square_parts : 0);
+  work.coefficients = arena.take<math::Coefficients>(run.tensor_count);
   return work;
 }
 
 // Made anew for each stage, so that no register holds a pointer for longer than it is needed.
-__device__ Stage stage_of(Job& job) {
-  Workspace work = job.work;
-  work.stride = direct_stride;
+__device__ Context context_of(RunState& run) {
+  Workspace work = run.work;
+  work.stride = shared_stride;
   [](const auto*... parts) { (assume_shared(parts), ...); }(
-      work.operations, work.tensors, work.states, work.weights, work.moments[0], work.moments[1],
-      work.gradient, work.features, work.row_sums, work.squares, work.coefficients);
-  return {job, work};
+      work.operations, work.tensors, work.tensor_states, work.weights, work.gradient, work.features,
+      work.row_sums, work.squares, work.coefficients);
+  SCARECROW_UNROLL for (const float* plane : work.state) assume_shared(plane);
+  return {run, work};
 }
 
 template <class Item>
@@ -45,139 +46,141 @@ __device__ void copy_items(const Item* from, const Item* to, int count) {
   Threads::of_block().for_each(count, [&](int at) { const_cast<Item*>(to)[at] = from[at]; });
 }
 
-__device__ void copy_state(const Job& job, const Workspace& from, const Workspace& to) {
+__device__ void copy_state(const RunState& run, const Workspace& from, const Workspace& to) {
   const Threads threads = Threads::of_block();
-  copy_plane(job, from.weights, to.weights, threads);
-  SCARECROW_UNROLL for (int moment = 0; moment < math::most_moments; ++moment) {
-    if (moment < job.rule.moments())
-      copy_plane(job, from.moments[moment], to.moments[moment], threads);
+  copy_plane(run, from.weights, to.weights, threads);
+  SCARECROW_UNROLL for (int plane = 0; plane < math::max_state_planes; ++plane) {
+    if (plane < run.state_planes) copy_plane(run, from.state[plane], to.state[plane], threads);
   }
-  // A launch may end in the middle of a batch.
-  if (job.done > 0 && job.pass.learning) copy_plane(job, from.gradient, to.gradient, threads);
+  // A launch may end in the middle of a batch, or with a gradient that the host will read.
+  if ((run.loop.done > 0 && run.pass.with_gradient) || run.loop.settings.gradient_only) {
+    copy_plane(run, from.gradient, to.gradient, threads);
+  }
 }
 
-__device__ void move_in(const Job& home, Job& job) {
-  Carver carver(&job + 1);
-  const Workspace inside = carve_shared(carver, home);
+__device__ void move_in(const RunState& home, RunState& run) {
+  Arena arena(&run + 1);
+  const Workspace inside = place_shared(arena, home);
   if (threadIdx.x == 0) {
-    job = home;
-    job.work = inside;
-    job.pass.parameters = inside.weights;
+    run = home;
+    run.work = inside;
+    run.pass.parameters = inside.weights;
   }
   copy_items(home.work.operations, inside.operations, home.operation_count);
   copy_items(home.work.tensors, inside.tensors, home.tensor_count);
-  copy_items(home.work.states, inside.states, home.tensor_count);
+  copy_items(home.work.tensor_states, inside.tensor_states, home.tensor_count);
   Threads::of_block().for_each(home.plane_size, [&](int at) { inside.gradient[at] = 0; });
   __syncthreads();
   copy_state(home, home.work, inside);
 }
 
-__device__ void move_out(const Job& job, Job& home) {
+__device__ void move_out(const RunState& run, RunState& home) {
   const Workspace outside = home.work;
-  copy_state(job, job.work, outside);
+  copy_state(run, run.work, outside);
   __syncthreads();
   if (threadIdx.x > 0) return;
-  home = job;
+  home = run;
   home.work = outside;
 }
 
-__device__ auto thread_to_a_row(const Stage& stage) {
-  return [rows = stage.rows](const auto& body) {
-    if (static_cast<int>(threadIdx.x) < rows)
-      body(static_cast<int>(threadIdx.x), rowwise::EveryUnit{});
+__device__ auto thread_per_row(const Context& context) {
+  return [rows = context.rows](const auto& body) {
+    if (static_cast<int>(threadIdx.x) < rows) body(static_cast<int>(threadIdx.x), ops::AllUnits{});
   };
 }
 
-__device__ void go_forward(Job& job, Threads threads) {
-  SCARECROW_ROLLED for (int number = 0; number < job.pass.forward_count; ++number) {
-    const Stage stage = stage_of(job);
-    const Operation& layer = stage.work.operations[number];
+__device__ void go_forward(RunState& run, Threads threads) {
+  SCARECROW_ROLLED for (int number = 0; number < run.pass.forward_count; ++number) {
+    const Context context = context_of(run);
+    const Operation& layer = context.work.operations[number];
     if (layer.kind == Kind::dense) {
-      multiply_directly(ForwardProduct{stage, layer}, threads);
+      multiply_shared(ForwardProduct{context, layer}, threads);
     } else {
-      forward_units(stage, layer, threads, thread_to_a_row(stage));
+      forward_elementwise(context, layer, threads, thread_per_row(context));
     }
     __syncthreads();
   }
 }
 
-__device__ void go_backward(Job& job, Threads threads) {
-  SCARECROW_ROLLED for (int number = job.pass.forward_count - 1; number >= job.pass.backward_until;
+__device__ void go_backward(RunState& run, Threads threads) {
+  SCARECROW_ROLLED for (int number = run.pass.forward_count - 1; number >= run.pass.backward_until;
                         --number) {
-    const Stage stage = stage_of(job);
-    const Operation& layer = stage.work.operations[number];
+    const Context context = context_of(run);
+    const Operation& layer = context.work.operations[number];
     if (layer.kind == Kind::dense) {
-      multiply_directly(BackwardProduct{stage, layer}, threads);
+      multiply_shared(BackwardProduct{context, layer}, threads);
     } else {
-      backward_units(stage, layer, threads, thread_to_a_row(stage));
+      backward_elementwise(context, layer, threads, thread_per_row(context));
     }
     __syncthreads();
   }
-  SCARECROW_ROLLED for (int number = 0; number < job.pass.forward_count; ++number) {
-    const Stage stage = stage_of(job);
-    const Operation& layer = stage.work.operations[number];
-    if (layer.weights_tensor < 0 || stage.work.states[layer.weights_tensor].frozen) continue;
-    add_gradients_directly(stage, layer, threads);
+  SCARECROW_ROLLED for (int number = 0; number < run.pass.forward_count; ++number) {
+    const Context context = context_of(run);
+    const Operation& layer = context.work.operations[number];
+    if (layer.weights_tensor < 0 || context.work.tensor_states[layer.weights_tensor].frozen)
+      continue;
+    add_shared_gradients(context, layer, threads);
     threads = threads.reversed();
   }
 }
 
-__device__ void take_step(Job& job, Threads threads) {
+__device__ void take_step(RunState& run, Threads threads) {
   __syncthreads();
-  if (job.clips()) {
-    square_gradient(stage_of(job), threads, square_parts);
+  if (run.clips()) {
+    square_gradient(context_of(run), threads, square_parts);
     __syncthreads();
-    find_clipping_scale(stage_of(job), square_parts);
+    find_clipping_scale(context_of(run), square_parts);
     __syncthreads();
   }
-  update_plane(stage_of(job), threads);
+  update_plane(context_of(run), threads);
 }
 
-__global__ void __launch_bounds__(most_threads, 2) run_resident(Job* jobs, const Index* numbers) {
+__global__ void __launch_bounds__(max_threads, 2)
+    run_resident(RunState* runs, const Index* numbers) {
   const Threads threads = Threads::of_block();
-  Job& job = shared_job();
-  move_in(jobs[numbers[blockIdx.x]], job);
+  RunState& run = shared_state();
+  move_in(runs[numbers[blockIdx.x]], run);
   for (;;) {
     __syncthreads();
-    if (threads.index == 0) plan_tile(job, stage_of(job).work.row_sums);
+    if (threads.index == 0) plan_tile(run, context_of(run).work.row_sums);
     __syncthreads();
-    if (job.keeps_best) copy_plane(job, job.work.weights, job.best, threads);
-    if (job.task == Task::none) break;
+    if (run.keeps_best) copy_plane(run, run.work.weights, run.best, threads);
+    if (run.task == Task::none) break;
     {
-      const Stage stage = stage_of(job);
-      gather(stage, stage.work.operations->input, threads, direct_rows);
-      find_coefficients(stage, threads.reversed());
+      const Context context = context_of(run);
+      gather(context, context.work.operations->input, threads, shared_rows);
+      find_coefficients(context, threads.reversed());
     }
     __syncthreads();
-    go_forward(job, threads);
+    go_forward(run, threads);
     {
-      const Stage stage = stage_of(job);
-      judge(stage, thread_to_a_row(stage));
+      const Context context = context_of(run);
+      loss_and_metrics(context, thread_per_row(context));
     }
     __syncthreads();
-    fold_losses(job, stage_of(job).work.row_sums, threads.reversed());
-    if (!job.differentiates()) continue;
-    go_backward(job, threads);
-    if (job.updates) take_step(job, threads);
+    fold_losses(run, context_of(run).work.row_sums, threads.reversed());
+    if (!run.differentiates()) continue;
+    go_backward(run, threads);
+    if (run.updates) take_step(run, threads);
   }
-  move_out(job, jobs[numbers[blockIdx.x]]);
+  move_out(run, runs[numbers[blockIdx.x]]);
 }
 
 }  // namespace
 
-Index resident_bytes(const Job& job) {
-  Carver carver(nullptr);
-  carver.take<Job>(1);
-  carve_shared(carver, job);
-  return carver.used();
+Index resident_bytes(const RunState& run) {
+  Arena arena(nullptr);
+  arena.take<RunState>(1);
+  place_shared(arena, run);
+  return arena.used();
 }
 
-void launch_resident(const Stream& stream, Job* jobs, const Index* numbers, Index count,
+void launch_resident(const Stream& stream, RunState* runs, const Index* numbers, Index count,
                      Index bytes) {
-  // A network's stages are short, so each warp spends much of its time getting ready. Few warps are
-  // best, unless the multiprocessors would otherwise be idle. The bits are the same.
-  const int threads = count <= 256 ? most_threads : 64;
-  stream.launch(run_resident, {count, threads, bytes}, jobs, numbers);
+  // A small network's stages are so short that each warp's setup is much of its time. So few warps
+  // are best, unless multiprocessors would be idle. The bits are the same.
+  const int threads = count <= 256 ? max_threads : 64;
+  stream.launch(run_resident, {count, threads, bytes}, runs, numbers);
 }
 
 }  // namespace scarecrow::cuda

@@ -1,19 +1,19 @@
-// Small networks: one block trains one network through many steps in a single launch, with its
-// weights, moments and activations in shared memory.
+// Small networks: a persistent kernel, in which one block trains one network through many steps
+// with its weights, optimizer state and activations resident in shared memory.
 #pragma once
 
-#include "job.h"
+#include "run_state.h"
 #include "runtime.h"
 
 namespace scarecrow::cuda {
 
 constexpr int resident_rows = 32;
 
-// The shared memory that a block needs for this job.
-Index resident_bytes(const Job& job);
+// The shared memory that a block needs for this run.
+Index resident_bytes(const RunState& run);
 
-// Runs jobs[numbers[0]], jobs[numbers[1]] and so on until each stops.
-void launch_resident(const Stream& stream, Job* jobs, const Index* numbers, Index count,
+// Advances runs[numbers[0]], runs[numbers[1]] and so on until each stops.
+void launch_resident(const Stream& stream, RunState* runs, const Index* numbers, Index count,
                      Index bytes);
 
 }  // namespace scarecrow::cuda

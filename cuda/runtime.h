@@ -36,7 +36,7 @@ inline Memory allocate(size_t bytes) {
 }
 
 // What every GPU from sm_80 on can give one block.
-constexpr int most_shared_bytes = 96 << 10;
+constexpr int max_shared_bytes = 96 << 10;
 
 struct Grid {
   Index blocks;
@@ -77,7 +77,7 @@ class Stream {
     // Past 48 KiB, a kernel must ask.
     if (grid.shared_bytes > compiled.maxDynamicSharedSizeBytes) {
       check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 most_shared_bytes),
+                                 max_shared_bytes),
             "asking for shared memory");
     }
     cudaLaunchAttribute overlap{};
@@ -128,16 +128,16 @@ class Stream {
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };
 
-// Hands out consecutive parts of some memory. Started at null, it only measures.
-class Carver {
+// A bump allocator over some memory. Started at null, it only measures.
+class Arena {
  public:
   static constexpr Index alignment = 16;
 
-  SCARECROW_INLINE explicit Carver(void* start) : start_(reinterpret_cast<uintptr_t>(start)) {}
+  SCARECROW_INLINE explicit Arena(void* start) : start_(reinterpret_cast<uintptr_t>(start)) {}
 
   template <class Item>
   SCARECROW_INLINE Item* take(Index count) {
-    const Index offset = round_up(used_, most(alignof(Item), alignment));
+    const Index offset = round_up(used_, max(alignof(Item), alignment));
     used_ = round_up(offset + count * Index{sizeof(Item)}, alignment);
     return reinterpret_cast<Item*>(start_ + offset);
   }

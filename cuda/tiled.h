@@ -1,12 +1,14 @@
 // Larger networks: a kernel for each stage of a tile, across the whole GPU, replayed as a graph.
 #pragma once
 
-#include "job.h"
+#include "run_state.h"
 #include "runtime.h"
 
 namespace scarecrow::cuda {
 
-constexpr Index most_tiled_rows = 4096;
+constexpr Index max_tiled_rows = 4096;
+// Floats in a tile: a gigabyte, and well within the kernels' 32-bit offsets.
+constexpr Index max_tile_floats = 1 << 28;
 // The threads that sum the squares of a gradient.
 constexpr int tiled_squares = 8192;
 
@@ -15,18 +17,20 @@ class TiledRun {
   // Kernels overlap within a graph, but not from one replay to the next.
   static constexpr Index graph_tiles = 8;
 
-  // `job` is the host's copy of `on_device`.
-  TiledRun(const Plan& plan, const Job& job, Job* on_device)
-      : plan_(plan), job_(job), on_device_(on_device) {}
+  // `run` is the host's copy of `on_device`.
+  TiledRun(const Plan& plan, const RunState& run, RunState* on_device)
+      : plan_(plan), run_(run), on_device_(on_device) {}
 
-  // Up to `graph_tiles`. Each closes the one before it, and does nothing if the job has stopped.
+  // Up to `graph_tiles`. Each closes the one before it, and does nothing if the run has stopped.
   void take_tiles(const Stream& stream, Index tiles);
   void close_tile(const Stream& stream) const;
+  // The forward pass of the tile that the host has set up, with no EpochLoop.
+  void predict(const Stream& stream) const;
 
  private:
   const Plan& plan_;
-  const Job& job_;
-  Job* const on_device_;
+  const RunState& run_;
+  RunState* const on_device_;
   Graph graph_;
 };
 

@@ -8,49 +8,48 @@
 
 namespace scarecrow::cuda {
 
+// Returns the copy at `place`. Rows that are spaced, reversed or repeated are packed on the way, a
+// few megabytes at a time.
+inline Matrix upload_matrix(const Stream& stream, const Matrix& matrix, void* place) {
+  char* const to = static_cast<char*>(place);
+  const Index row_bytes = matrix.packed_row_bytes();
+  const bool packs = matrix.row_bytes != row_bytes;
+  const Index step = packs ? min(matrix.rows, divide_up(4 << 20, row_bytes)) : matrix.rows;
+  std::vector<char> packed(packs ? step * row_bytes : 0);
+  for (Index first = 0; first < matrix.rows; first += step) {
+    const Index count = min(step, matrix.rows - first);
+    for (Index row = 0; packs && row < count; ++row) {
+      std::memcpy(&packed[row * row_bytes], matrix.row<char>(first + row), row_bytes);
+    }
+    stream.upload(to + first * row_bytes, packs ? packed.data() : matrix.cells, count * row_bytes);
+  }
+  return {to, matrix.element, matrix.rows, matrix.columns, row_bytes};
+}
+
 class Uploads {
  public:
   explicit Uploads(const Stream& stream) : stream_(stream) {}
 
   Subset on_device(Subset subset) {
-    for (Table* table : {&subset.data.inputs, &subset.data.targets, &subset.data.weights}) {
-      *table = on_device(*table);
+    for (Matrix* matrix : {&subset.data.inputs, &subset.data.targets, &subset.data.weights}) {
+      *matrix = on_device(*matrix);
     }
     if (Selection& selection = subset.selection; selection.rows) {
-      const Table column{reinterpret_cast<const char*>(selection.rows), Element::int64,
-                         selection.count, 1, sizeof(Index)};
+      const Matrix column{reinterpret_cast<const char*>(selection.rows), Element::int64,
+                          selection.count, 1, sizeof(Index)};
       selection.rows = on_device(column).row<Index>(0);
     }
     return subset;
   }
 
  private:
-  Table on_device(const Table& table) {
-    if (table.columns == 0) return {};
-    const Index row_bytes =
-        table.columns * table.visit([](auto cell) { return Index{sizeof cell}; });
-    Memory& copy = copies_[{table.cells, table.rows, row_bytes, table.row_bytes}];
-    if (!copy) {
-      copy = allocate(table.rows * row_bytes);
-      send(table, row_bytes, static_cast<char*>(copy.get()));
-    }
-    return {static_cast<const char*>(copy.get()), table.element, table.rows, table.columns,
+  Matrix on_device(const Matrix& matrix) {
+    if (matrix.columns == 0) return {};
+    const Index row_bytes = matrix.packed_row_bytes();
+    Memory& copy = copies_[{matrix.cells, matrix.rows, row_bytes, matrix.row_bytes}];
+    if (!copy) upload_matrix(stream_, matrix, (copy = allocate(matrix.rows * row_bytes)).get());
+    return {static_cast<const char*>(copy.get()), matrix.element, matrix.rows, matrix.columns,
             row_bytes};
-  }
-
-  // Rows that are spaced, reversed or repeated are packed on the way, a few megabytes at a time.
-  void send(const Table& table, Index row_bytes, char* to) const {
-    if (table.row_bytes == row_bytes)
-      return stream_.upload(to, table.cells, table.rows * row_bytes);
-    const Index step = least(table.rows, divide_up(4 << 20, row_bytes));
-    std::vector<char> packed(step * row_bytes);
-    for (Index first = 0; first < table.rows; first += step) {
-      const Index count = least(step, table.rows - first);
-      for (Index row = 0; row < count; ++row) {
-        std::memcpy(&packed[row * row_bytes], table.row<char>(first + row), row_bytes);
-      }
-      stream_.upload(to + first * row_bytes, packed.data(), count * row_bytes);
-    }
   }
 
   const Stream& stream_;

@@ -20,20 +20,20 @@ std::optional<Element> element_of(const py::dtype& type) {
 }
 
 py::tuple summarise(py::handle array, const std::optional<RowArray>& rows) {
-  const Table table = table_of(array);
-  const Selection selection = selection_of(table, rows);
-  ColumnSummary summary(table, selection);
-  in_slices(selection.count, table.columns * cell_work, [&](Range part) { summary.add(part); });
+  const Matrix matrix = matrix_of(array);
+  const Selection selection = selection_of(matrix, rows);
+  ColumnSummary summary(matrix, selection);
+  in_slices(selection.count, matrix.columns * cell_work, [&](Range part) { summary.add(part); });
   const auto as_array = [&](const std::vector<double>& values) {
-    return py::array_t<double>(table.columns, values.data());
+    return py::array_t<double>(matrix.columns, values.data());
   };
-  return py::make_tuple(as_array(summary.lowest), as_array(summary.highest),
-                        as_array(summary.mean()), as_array(summary.deviation()));
+  return py::make_tuple(as_array(summary.min), as_array(summary.max), as_array(summary.mean()),
+                        as_array(summary.deviation()));
 }
 
 }  // namespace
 
-std::optional<Table> try_table(py::handle object, bool flat_is_column) {
+std::optional<Matrix> try_matrix(py::handle object, bool flat_is_column) {
   if (Py_TYPE(object.ptr()) != plain_array_type) return {};
   const auto array = py::reinterpret_borrow<py::array>(object);
   const py::dtype type = array.dtype();
@@ -43,44 +43,51 @@ std::optional<Table> try_table(py::handle object, bool flat_is_column) {
 
   const bool one_row = dimensions == 1 && !flat_is_column;
   const bool one_column = dimensions == 1 && flat_is_column;
-  const Table table{.cells = static_cast<const char*>(array.data()),
-                    .element = *element,
-                    .rows = one_row ? 1 : array.shape()[0],
-                    .columns = one_column ? 1 : array.shape()[dimensions - 1],
-                    .row_bytes = one_row ? 0 : array.strides()[0]};
+  const Matrix matrix{.cells = static_cast<const char*>(array.data()),
+                      .element = *element,
+                      .rows = one_row ? 1 : array.shape()[0],
+                      .columns = one_column ? 1 : array.shape()[dimensions - 1],
+                      .row_bytes = one_row ? 0 : array.strides()[0]};
   const bool contiguous_rows =
-      table.rows == 0 || table.columns <= 1 || array.strides()[dimensions - 1] == cell_bytes;
+      matrix.rows == 0 || matrix.columns <= 1 || array.strides()[dimensions - 1] == cell_bytes;
   const bool aligned =
-      ((reinterpret_cast<uintptr_t>(table.cells) | table.row_bytes) & (cell_bytes - 1)) == 0;
-  if (!contiguous_rows || !aligned || table.rows > most_rows) return {};
-  return table;
+      ((reinterpret_cast<uintptr_t>(matrix.cells) | matrix.row_bytes) & (cell_bytes - 1)) == 0;
+  if (!contiguous_rows || !aligned || matrix.rows > max_rows) return {};
+  return matrix;
 }
 
-Table table_of(py::handle object) {
+Matrix matrix_of(py::handle object) {
   if (object.is_none()) return {};
-  if (const auto table = try_table(object)) return *table;
+  if (const auto matrix = try_matrix(object)) return *matrix;
   throw py::type_error("The engine cannot read this array in place.");
 }
 
 Data data_of(py::handle inputs, py::handle targets, py::handle weights) {
-  return {table_of(inputs), table_of(targets), table_of(weights)};
+  return {matrix_of(inputs), matrix_of(targets), matrix_of(weights)};
 }
 
-Selection selection_of(const Table& table, const std::optional<RowArray>& rows) {
-  const Selection selection{.count = rows ? rows->size() : table.rows,
+Selection selection_of(const Matrix& matrix, const std::optional<RowArray>& rows) {
+  const Selection selection{.count = rows ? rows->size() : matrix.rows,
                             .rows = rows ? rows->data() : nullptr,
                             .shuffle = {}};
-  const auto inside = [&](Index row) { return row >= 0 && row < table.rows; };
-  if (selection.count < 1 || selection.count > most_rows ||
+  const auto inside = [&](Index row) { return row >= 0 && row < matrix.rows; };
+  if (selection.count < 1 || selection.count > max_rows ||
       (rows && !std::all_of(selection.rows, selection.rows + selection.count, inside))) {
     throw py::value_error("The chosen rows are not rows of the data.");
   }
   return selection;
 }
 
-void check(const Table& table, const char* name, Domain domain, Index classes) {
-  in_slices(table.rows, table.columns * cell_work,
-            [&](Range rows) { check_cells(table, rows, name, domain, classes); });
+RowArray shuffled_rows(const Selection& selection, Range positions) {
+  RowArray rows(positions.size());
+  Index* next = rows.mutable_data();
+  for (Index at = positions.begin; at < positions.end; ++at) *next++ = selection.shuffled_row(at);
+  return rows;
+}
+
+void check(const Matrix& matrix, const char* name, Domain domain, Index classes) {
+  in_slices(matrix.rows, matrix.columns * cell_work,
+            [&](Range rows) { check_cells(matrix, rows, name, domain, classes); });
 }
 
 void bind_arrays(py::module_& module) {
@@ -92,10 +99,10 @@ void bind_arrays(py::module_& module) {
       .value("probability", Domain::probability)
       .value("distribution", Domain::distribution)
       .value("class_index", Domain::class_index);
-  module.attr("MOST_ROWS") = most_rows;
-  module.def("readable", [](py::handle array) { return try_table(array).has_value(); });
+  module.attr("MAX_ROWS") = max_rows;
+  module.def("readable", [](py::handle array) { return try_matrix(array).has_value(); });
   module.def("check", [](py::handle array, const char* name, Domain domain, Index classes) {
-    check(table_of(array), name, domain, classes);
+    check(matrix_of(array), name, domain, classes);
   });
   module.def("summarise", summarise);
 }

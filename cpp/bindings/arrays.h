@@ -1,4 +1,4 @@
-// NumPy arrays as tables, in place.
+// NumPy arrays as matrices, in place.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -16,17 +16,21 @@ using RowArray = py::array_t<Index, py::array::c_style>;
 
 // Nothing, unless the object is a plain NumPy array that kernels can read where it is. A 1-D array
 // is a column if `flat_is_column`, and otherwise one row.
-std::optional<Table> try_table(py::handle object, bool flat_is_column = true);
+std::optional<Matrix> try_matrix(py::handle object, bool flat_is_column = true);
 
-// For arrays that the Python layer has prepared. None gives an absent table.
-Table table_of(py::handle object);
+// For arrays that the Python layer has prepared. None gives an absent matrix.
+Matrix matrix_of(py::handle object);
 Data data_of(py::handle inputs, py::handle targets, py::handle weights);
 
-// All of a table's rows, or those listed.
-Selection selection_of(const Table& table, const std::optional<RowArray>& rows);
+// All of a matrix's rows, or those listed.
+Selection selection_of(const Matrix& matrix, const std::optional<RowArray>& rows);
+
+// The row numbers at some positions of a selection, after its shuffle.
+RowArray shuffled_rows(const Selection& selection, Range positions);
 
 // Raises ValueError at the first cell outside the domain.
-void check(const Table& table, const char* name, Domain domain = Domain::number, Index classes = 0);
+void check(const Matrix& matrix, const char* name, Domain domain = Domain::number,
+           Index classes = 0);
 
 void bind_arrays(py::module_& module);
 

@@ -1,65 +1,78 @@
 // The calls that take data through a network and return at once.
 //
 // `predict` and `step` are short enough for Python's overhead to matter, so they take the user's
-// arrays as they come. They return None if one needs converting, or has a shape that needs thought.
+// arrays as they come. They return None if one needs converting, or its shape is ambiguous.
 #include "bindings/engine.h"
-#include "cpu/scorer.h"
+#include "core/metrics.h"
+#include "cpu/inference.h"
 
 namespace scarecrow::bindings {
 namespace {
 
-std::optional<Table> try_inputs(const Engine& engine, py::handle inputs) {
-  const auto table = try_table(inputs, engine.inputs() == 1);
-  return table && table->columns == engine.inputs() ? table : std::nullopt;
+std::optional<Matrix> try_inputs(const Engine& engine, py::handle inputs) {
+  const auto matrix = try_matrix(inputs, engine.inputs() == 1);
+  return matrix && matrix->columns == engine.inputs() ? matrix : std::nullopt;
 }
 
-Table inputs_of(const Engine& engine, py::handle inputs) {
-  const auto table = try_inputs(engine, inputs);
-  if (!table || table->rows == 0) throw py::value_error("The inputs do not fit the network.");
-  return *table;
+Matrix inputs_of(const Engine& engine, py::handle inputs) {
+  const auto matrix = try_inputs(engine, inputs);
+  if (!matrix || matrix->rows == 0) throw py::value_error("The inputs do not fit the network.");
+  return *matrix;
 }
 
 py::object predict(const Engine& engine, py::handle inputs, int threads) {
-  const auto table = try_inputs(engine, inputs);
-  if (!table) return py::none();
-  check(*table, "inputs");
-  FloatArray outputs({table->rows, engine.outputs()});
-  if (table->rows == 0) return outputs;
+  const auto matrix = try_inputs(engine, inputs);
+  if (!matrix) return py::none();
+  check(*matrix, "inputs");
+  FloatArray outputs({matrix->rows, engine.outputs()});
+  if (matrix->rows == 0) return outputs;
   float* const destination = outputs.mutable_data();
   const auto lock = engine.reading();
-  in_slices(table->rows, engine.network.plan.work_per_row(), [&](Range rows) {
-    cpu::predict(engine.network, *table, rows, destination + rows.begin * engine.outputs(),
+  in_slices(matrix->rows, engine.network.plan.work_per_row(), [&](Range rows) {
+    cpu::predict(engine.network, *matrix, rows, destination + rows.begin * engine.outputs(),
                  threads);
   });
   return outputs;
 }
 
+// With `given_outputs`, `inputs` are the network's outputs, or the logits if the loss reads those.
 std::vector<double> score(const Engine& engine, const Objective& objective, py::handle inputs,
-                          py::handle targets, py::handle weights, int threads) {
+                          py::handle targets, py::handle weights, bool given_outputs, int threads) {
   const Data data = data_of(inputs, targets, weights);
-  const Index work = data.inputs.rows * engine.network.plan.work_per_row();
-  const cpu::Crew crew = cpu::Crew::for_one_call(threads, work);
-  std::vector<double> scores(1 + objective.metrics.size());
+  const Subset all{data, selection_of(data.inputs, {})};
   const auto lock = engine.reading();
-  cpu::Scoring scoring(engine.network, objective, data, selection_of(data.inputs, {}),
-                       crew.workers);
-  while (!scoring.finished()) {
-    without_gil([&] { cpu::Team::run(crew, [&](cpu::Team& team) { scoring.advance(team); }); },
-                work);
-    raise_if_interrupted();
+  std::optional<cpu::Network> identity;
+  if (given_outputs) {
+    identity.emplace(engine.outputs(), std::vector<LayerSpec>{});
+    identity->input_scaling = identity->target_scaling = engine.network.target_scaling;
   }
-  without_gil([&] { scoring.write_scores(scores.data()); }, work);
+  const cpu::Network& network = identity ? *identity : engine.network;
+  const Index rows = data.inputs.rows, work = rows * network.plan.work_per_row();
+  const cpu::TeamSize team_size = cpu::TeamSize::for_one_call(threads, work);
+  cpu::Evaluation evaluation(network, objective, all, team_size.workers);
+  Sums sums;
+  for (Range part; part.end < rows; raise_if_interrupted()) {
+    part = {part.end, min(part.end + evaluation.micro_batch_rows(), rows)};
+    const auto add = [&](cpu::Team& team) { sums += evaluation.run(team, part); };
+    without_gil([&] { cpu::Team::run(team_size, add); }, work);
+  }
+  const Reduction reduction = objective.reduction(network.plan);
+  std::vector<double> scores(reduction.size());
+  reduction.write(sums, rows, scores.data());
+  without_gil(
+      [&] { write_prediction_metrics(reduction, all, evaluation.predictions(), scores.data()); },
+      work);
   return scores;
 }
 
-std::optional<double> step(Engine& engine, const Objective& objective, const Rule& rule,
-                           double schedule, uint64_t seed, py::handle inputs, py::handle targets,
-                           py::handle weights, int threads) {
-  const auto input_table = try_inputs(engine, inputs);
-  const auto target_table = try_table(targets);
-  const auto weight_table = weights.is_none() ? Table{} : try_table(weights);
-  if (!input_table || !target_table || !weight_table) return {};
-  const Data data{*input_table, *target_table, *weight_table};
+std::optional<double> step(Engine& engine, const Objective& objective,
+                           const OptimizerConfig& optimizer, double schedule, uint64_t seed,
+                           py::handle inputs, py::handle targets, py::handle weights, int threads) {
+  const auto input_matrix = try_inputs(engine, inputs);
+  const auto target_matrix = try_matrix(targets);
+  const auto weight_matrix = weights.is_none() ? Matrix{} : try_matrix(weights);
+  if (!input_matrix || !target_matrix || !weight_matrix) return {};
+  const Data data{*input_matrix, *target_matrix, *weight_matrix};
   const Domain domain = objective.domain_of(data.targets, engine.outputs());
   if (!objective.fits(engine.network.plan, data) ||
       (domain == Domain::class_index && objective.domain != Domain::distribution) ||
@@ -71,8 +84,9 @@ std::optional<double> step(Engine& engine, const Objective& objective, const Rul
   if (!weights.is_none()) check(data.weights, "sample_weight", Domain::non_negative);
   const auto lock = engine.changing_weights();
   double loss = 0;
-  without_gil([&] { loss = engine.manual.step(objective, rule, schedule, seed, data, threads); },
-              cpu::Stepper::work(engine.network.plan, data.inputs.rows));
+  without_gil(
+      [&] { loss = engine.manual.step(objective, optimizer, schedule, seed, data, threads); },
+      cpu::Stepper::work(engine.network.plan, data.inputs.rows));
   return loss;
 }
 
@@ -92,42 +106,42 @@ struct LayerArrays {
 
 std::vector<FloatArray> forward(Engine& engine, py::handle inputs, std::optional<uint64_t> seed,
                                 int threads) {
-  const Table table = inputs_of(engine, inputs);
-  const LayerArrays outputs(engine, table.rows, false);
+  const Matrix matrix = inputs_of(engine, inputs);
+  const LayerArrays outputs(engine, matrix.rows, false);
   const auto lock = engine.writing();
-  without_gil([&] { engine.manual.forward(table, seed, outputs.destinations, threads); },
-              table.rows * engine.network.plan.work_per_row());
+  without_gil([&] { engine.manual.forward(matrix, seed, outputs.destinations, threads); },
+              matrix.rows * engine.network.plan.work_per_row());
   return outputs.arrays;
 }
 
 py::tuple backward(Engine& engine, py::handle inputs, std::optional<uint64_t> seed,
                    py::handle output_gradient, int threads) {
   const cpu::Network& network = engine.network;
-  const Table table = inputs_of(engine, inputs), given = table_of(output_gradient);
-  if (given.rows != table.rows || given.columns != engine.outputs()) {
+  const Matrix matrix = inputs_of(engine, inputs), given = matrix_of(output_gradient);
+  if (given.rows != matrix.rows || given.columns != engine.outputs()) {
     throw py::value_error("The gradient's shape is not that of the outputs.");
   }
-  const LayerArrays deltas(engine, table.rows, true);
+  const LayerArrays deltas(engine, matrix.rows, true);
   FloatArray gradient(network.count_parameters(network.all_tensors()));
   float* const flat = gradient.mutable_data();
   {
     const auto lock = engine.writing();
     without_gil(
-        [&] { engine.manual.backward(table, seed, given, deltas.destinations, flat, threads); },
-        cpu::Stepper::work(network.plan, table.rows));
+        [&] { engine.manual.backward(matrix, seed, given, deltas.destinations, flat, threads); },
+        cpu::Stepper::work(network.plan, matrix.rows));
   }
   return py::make_tuple(deltas.arrays, gradient);
 }
 
-bool update(Engine& engine, const Rule& rule, double schedule, const FloatArray& gradient,
-            int threads) {
+bool update(Engine& engine, const OptimizerConfig& optimizer, double schedule,
+            const FloatArray& gradient, int threads) {
   const cpu::Network& network = engine.network;
   if (gradient.size() != network.count_parameters(network.all_tensors())) {
     throw py::value_error("The gradient does not have a value for each parameter.");
   }
   const auto lock = engine.changing_weights();
   bool finite = false;
-  without_gil([&] { finite = engine.manual.update(rule, schedule, gradient.data(), threads); },
+  without_gil([&] { finite = engine.manual.update(optimizer, schedule, gradient.data(), threads); },
               cpu::Stepper::work(network.plan, 0));
   return finite;
 }

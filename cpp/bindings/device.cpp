@@ -1,10 +1,9 @@
 // Runs and predictions on another device. A network lives on the CPU; during a run its state is on
-// the device, and comes back whenever Python is about to look.
+// the device, and is copied back before Python can read it.
 #include <dlfcn.h>
 
-#include "bindings/assignment.h"
-#include "cpu/image.h"
-#include "math/losses.h"
+#include "bindings/session_base.h"
+#include "cpu/snapshot.h"
 
 namespace scarecrow::bindings {
 namespace {
@@ -17,148 +16,137 @@ const Device* open_device(const std::string& path) {
   return reinterpret_cast<OpenDevice>(entry)();
 }
 
-class DeviceSession : public Assignment {
+class DeviceSession : public SessionBase {
  public:
-  DeviceSession(Engine& engine, const Objective& objective, const Rule& rule,
-                const RunSettings& settings, const BorrowedSubset& training,
+  DeviceSession(Engine& engine, const Objective& objective, const OptimizerConfig& optimizer,
+                const EpochSettings& settings, const BorrowedSubset& training,
                 const BorrowedSubset* validation, const Device& on)
-      : Assignment(engine, objective, rule, settings, training, validation), device(on) {}
+      : SessionBase(engine, objective, optimizer, settings, training, validation), device(on) {}
 
   void open() {
-    std::shared_ptr<Fleet> fleet;
-    without_gil([&] { fleet = device.open({order}); });
-    join(fleet, 0);
+    std::shared_ptr<DeviceRuns> runs;
+    without_gil([&] { runs = device.open({config}); });
+    join(runs, 0);
   }
 
-  void join(const std::shared_ptr<Fleet>& fleet, Index number) {
-    fleet_ = fleet;
+  void join(const std::shared_ptr<DeviceRuns>& runs, Index number) {
+    runs_ = runs;
     number_ = number;
-    if (!factors_.values.empty()) fleet_->set_factors(number_, factors_);
+    if (factors_.values) runs_->set_factors(number_, factors_);
   }
 
   // After a failure the device's state cannot be trusted, and the network keeps what it has.
   void close() {
-    if (ahead_ && fleet_->sound()) fetch();
+    if (ahead_ && runs_->healthy()) fetch();
     ahead_ = false;
-    fleet_.reset();
+    runs_.reset();
   }
 
   void set_factors(Index first_step, const FactorArray& values) {
     const py::object old = replace_factors(first_step, values);
-    if (fleet_) fleet_->set_factors(number_, factors_);
+    if (runs_) runs_->set_factors(number_, factors_);
   }
 
   // Sends the network first, if Python may have changed it.
-  void admit() {
+  void enqueue() {
     if (!ahead_ && engine_.writes != writes_seen_) {
       const auto lock = engine_.writing();
-      fleet_->load(number_, cpu::make_image(engine_.network, order.rule));
+      runs_->load(number_, cpu::make_snapshot(engine_.network, config.optimizer));
     }
     ahead_ = true;
-    fleet_->admit(number_);
+    runs_->enqueue(number_);
   }
 
   void notice_pause() {
-    pause = fleet_->pause(number_);
+    pause = loop().pause;
     if (pause != Pause::time && pause != Pause::factors && pause != Pause::gradient) fetch();
   }
 
   Pause advance_alone(bool pauses_after_epochs, double seconds) {
-    admit();
-    without_gil([&] { fleet_->advance(pauses_after_epochs, seconds); });
+    enqueue();
+    without_gil([&] { runs_->advance(pauses_after_epochs, seconds); });
     notice_pause();
     return pause;
   }
 
-  Index steps_done() const { return progress().step; }
-  py::tuple status() const { return status_of(progress(), fleet_->latest_scores(number_)); }
-
-  py::tuple preview_batch() {
-    return preview(progress(), [&](Index* rows, float* outputs) {
-      fleet_->preview_batch(number_, rows, outputs);
-    });
-  }
-
-  void give_gradient(double loss, const FloatArray& gradient) {
-    fleet_->give_gradient(number_, loss, gradient_of(progress(), gradient).row<float>(0));
-  }
-
-  void give_validation_loss(double loss) { fleet_->give_validation_loss(number_, loss); }
+  const Progress& progress() const override { return runs_->progress(number_); }
+  py::tuple status() const { return status_of(runs_->latest_scores(number_)); }
 
   const Device& device;
 
  private:
-  const Progress& progress() const { return fleet_->progress(number_); }
+  EpochLoop& loop() override { return runs_->loop(number_); }
+  void write_output_gradient(const Matrix& gradient) override {
+    runs_->write_output_gradient(number_, gradient.row<float>(0));
+  }
+  void read_batch_outputs(FloatArray& outputs) override {
+    runs_->read_batch_outputs(number_, outputs.mutable_data());
+  }
+
+  void compute_gradient(double slice_seconds, float* flat) override {
+    runs_->load(number_, cpu::weights_snapshot(engine_.network));
+    runs_->enqueue(number_);
+    for (; loop().pause == Pause::time; raise_if_interrupted()) {
+      without_gil([&] { runs_->advance(false, slice_seconds); });
+    }
+    runs_->read_gradient(number_, flat);
+  }
 
   void fetch() {
-    const NetworkImage image = fleet_->save(number_);
+    const StateSnapshot snapshot = runs_->save(number_);
     const auto lock = engine_.changing_weights();
-    cpu::take_image(engine_.network, order.rule, image);
+    cpu::load_snapshot(engine_.network, config.optimizer, snapshot);
     writes_seen_ = engine_.writes;
     ahead_ = false;
   }
 
-  std::shared_ptr<Fleet> fleet_;
+  std::shared_ptr<DeviceRuns> runs_;
   Index number_ = 0, writes_seen_ = -1;
-  bool ahead_ = false;  // the device has what the network has not
+  bool ahead_ = false;  // the device's state is newer than the network's
 };
 
 struct DevicePopulation {
-  DevicePopulation(const std::vector<DeviceSession*>& members, int /* threads */)
-      : sessions(members) {
-    std::vector<Order> orders;
-    for (const DeviceSession* session : sessions) orders.push_back(session->order);
-    without_gil([&] { fleet = sessions.at(0)->device.open(std::move(orders)); });
+  DevicePopulation(const std::vector<DeviceSession*>& given, int /* threads */) : sessions(given) {
+    std::vector<RunConfig> configs;
+    for (const DeviceSession* session : sessions) configs.push_back(session->config);
+    without_gil([&] { runs = sessions.at(0)->device.open(std::move(configs)); });
     for (size_t number = 0; number < sessions.size(); ++number)
-      sessions[number]->join(fleet, number);
+      sessions[number]->join(runs, number);
   }
 
   std::vector<Index> advance(double seconds) {
     if (!std::exchange(started, true)) {
-      for (DeviceSession* session : sessions) session->admit();
+      for (DeviceSession* session : sessions) session->enqueue();
     }
     std::vector<Index> paused;
-    without_gil([&] { paused = fleet->advance(false, seconds); });
-    for (const Index member : paused) sessions[member]->notice_pause();
+    without_gil([&] { paused = runs->advance(false, seconds); });
+    for (const Index run : paused) sessions[run]->notice_pause();
     return paused;
   }
 
-  void readmit(Index member) { sessions.at(member)->admit(); }
+  void enqueue(Index run) { sessions.at(run)->enqueue(); }
 
   const std::vector<DeviceSession*> sessions;
-  std::shared_ptr<Fleet> fleet;
+  std::shared_ptr<DeviceRuns> runs;
   bool started = false;
 };
 
-// In parts, so that the data need not fit on the device.
+// A tile at a time, so that the data need not fit on the device.
 FloatArray predict_on(const Device& device, Engine& engine, py::handle inputs) {
-  const Table table = table_of(inputs);
-  check(table, "inputs");
-  FloatArray outputs({table.rows, engine.outputs()});
+  Matrix left = matrix_of(inputs);
+  check(left, "inputs");
+  FloatArray outputs({left.rows, engine.outputs()});
+  if (left.rows == 0) return outputs;
   const auto lock = engine.reading();
-  const NetworkImage image = cpu::weights_image(engine.network);
-  const Index part_rows = divide_up(Index{1} << 26, engine.inputs() + engine.outputs());
-  for (Index first = 0; first < table.rows; first += part_rows) {
-    Order order;
-    order.plan = &engine.network.plan;
-    order.objective = {.loss = math::given_gradient, .parameters = {0}, .metrics = {}};
-    order.only_predicts = true;
-    Table& part = order.training.data.inputs = table;
-    part.cells = table.row<char>(first);
-    order.settings.epochs = 1;
-    order.settings.batch_size = order.training.selection.count = part.rows =
-        least(part_rows, table.rows - first);
-    std::unique_ptr<Fleet> fleet;
-    without_gil([&] {
-      fleet = device.open({order});
-      fleet->load(0, image);
-      fleet->admit(0);
-    });
-    while (fleet->pause(0) == Pause::time) {
-      without_gil([&] { fleet->advance(false, 0.05); });
-      raise_if_interrupted();
-    }
-    fleet->preview_batch(0, nullptr, outputs.mutable_data(first));
+  const StateSnapshot snapshot = cpu::weights_snapshot(engine.network);
+  std::unique_ptr<Predictor> predictor;
+  without_gil([&] { predictor = device.predictor(engine.network.plan, snapshot, left.rows); });
+  for (float* next = outputs.mutable_data(); left.rows > 0; raise_if_interrupted()) {
+    Index rows = 0;
+    without_gil([&] { rows = predictor->predict(left, next); });
+    left.cells = left.row<char>(rows);
+    left.rows -= rows;
+    next += rows * engine.outputs();
   }
   return outputs;
 }

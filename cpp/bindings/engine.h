@@ -4,7 +4,7 @@
 #include <shared_mutex>
 
 #include "bindings/arrays.h"
-#include "cpu/manual.h"
+#include "cpu/manual_loop.h"
 
 namespace scarecrow::bindings {
 
@@ -12,7 +12,7 @@ struct Engine {
   Engine(Index inputs, std::vector<LayerSpec> layers) : network(inputs, std::move(layers)) {}
 
   cpu::Network network;
-  cpu::Manual manual{network};
+  cpu::ManualLoop manual{network};
   Index revision = 0;  // goes up whenever the weights may have changed
   Index writes = 0;    // and whenever anything may have
 
@@ -41,7 +41,7 @@ struct Engine {
 };
 
 // Each adds some of the class's methods.
-void bind_state(py::module_& module, py::class_<Engine>& engine);
+void bind_state(py::class_<Engine>& engine);
 void bind_calls(py::class_<Engine>& engine);
 
 void bind_session(py::module_& module);

@@ -52,7 +52,7 @@ void in_slices(Index count, Index work_each, const Body& body) {
   }
   const Index size = round_up(divide_up(slice_work, work_each), 96);
   for (Index first = 0; first < count; first += size) {
-    without_gil([&] { body(Range{first, least(first + size, count)}); });
+    without_gil([&] { body(Range{first, min(first + size, count)}); });
     raise_if_interrupted();
   }
 }

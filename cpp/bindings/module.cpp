@@ -10,7 +10,7 @@ PYBIND11_MODULE(_core, module) {
   bind_arrays(module);
   bind_settings(module);
   py::class_<Engine> engine(module, "Engine");
-  bind_state(module, engine);
+  bind_state(engine);
   bind_calls(engine);
   bind_session(module);
   bind_device(module);
@@ -24,6 +24,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_set", [] { return cpu::current_kernels().name; });
   module.def("choose_instruction_set", cpu::choose_kernels);
   module.def("has_openmp", cpu::has_openmp);
+  module.def("items_taken_by_followers", cpu::items_taken_by_followers);
   module.def("default_threads", cpu::default_threads);
   module.def("set_thread_quota", cpu::set_thread_quota);
 }

@@ -1,18 +1,19 @@
 // Runs on the CPU, which Python advances slice by slice: one at a time, or many together.
-#include "bindings/assignment.h"
+#include "bindings/session_base.h"
 #include "cpu/population.h"
 
 namespace scarecrow::bindings {
 namespace {
 
 // Has working memory only from its first slice to its last.
-class Session : public Assignment, public cpu::Member {
+class Session : public SessionBase, public cpu::Runnable {
  public:
-  Session(Engine& engine, const Objective& objective, const Rule& rule, const RunSettings& settings,
-          const BorrowedSubset& training, const BorrowedSubset* validation, int threads)
-      : Assignment(engine, objective, rule, settings, training, validation),
-        batch_rows_(least(settings.batch_size, order.training.selection.count)),
-        crew_(cpu::Session::crew_for(engine.network.plan, batch_rows_, threads)) {}
+  Session(Engine& engine, const Objective& objective, const OptimizerConfig& optimizer,
+          const EpochSettings& settings, const BorrowedSubset& training,
+          const BorrowedSubset* validation, int threads)
+      : SessionBase(engine, objective, optimizer, settings, training, validation),
+        batch_rows_(min(settings.batch_size, config.training.selection.count)),
+        team_size_(cpu::Session::team_size_for(engine.network.plan, batch_rows_, threads)) {}
 
   // So that running out of memory can come before anything has changed.
   void open() { opened(); }
@@ -36,65 +37,67 @@ class Session : public Assignment, public cpu::Member {
     return pause;
   }
 
-  Index steps_done() const { return engine_.network.progress.step; }
+  const Progress& progress() const override { return engine_.network.progress; }
 
   double work_left() const override {
-    const auto steps = static_cast<double>(divide_up(order.training.selection.count, batch_rows_));
-    return (steps * static_cast<double>(order.settings.epochs) -
-            static_cast<double>(steps_done())) *
-           static_cast<double>(cpu::Stepper::work(*order.plan, batch_rows_));
+    const auto steps = static_cast<double>(divide_up(config.training.selection.count, batch_rows_));
+    return (steps * static_cast<double>(config.settings.epochs) -
+            static_cast<double>(progress().step)) *
+           static_cast<double>(cpu::Stepper::work(*config.plan, batch_rows_));
   }
 
-  int most_workers() const override { return crew_.workers; }
+  int max_workers() const override { return team_size_.workers; }
 
   py::tuple status() const {
     const auto lock = engine_.reading();
     const std::span history(engine_.network.history);
-    const Index columns = history_columns(order.objective, order.validation);
-    return status_of(engine_.network.progress, history.last(least(columns, std::ssize(history))));
+    return status_of(history.last(min(EpochLoop(config).history_columns(), std::ssize(history))));
   }
-
-  py::tuple preview_batch() {
-    const auto lock = engine_.writing();
-    return preview(engine_.network.progress, [&](Index* rows, float* outputs) {
-      run([&](cpu::Team& team) { opened().preview_batch(team, rows, outputs); });
-    });
-  }
-
-  void give_gradient(double loss, const FloatArray& gradient) {
-    opened().give_gradient(loss, gradient_of(engine_.network.progress, gradient));
-    gradient_ = gradient;
-  }
-
-  void give_validation_loss(double loss) { opened().give_validation_loss(loss); }
 
  private:
+  EpochLoop& loop() override { return opened().loop(); }
+  void write_output_gradient(const Matrix& gradient) override {
+    opened().set_output_gradient(gradient);
+  }
+  void read_batch_outputs(FloatArray& outputs) override {
+    std::ranges::copy(opened().batch_outputs().first(outputs.size()), outputs.mutable_data());
+  }
+
+  void compute_gradient(double slice_seconds, float* flat) override {
+    for (pause = Pause::time; pause == Pause::time; raise_if_interrupted()) {
+      run([&](cpu::Team& team) {
+        pause = opened().advance(team, {}, false, slice_seconds);
+        if (pause != Pause::time) opened().read_gradient(team, flat);
+      });
+    }
+  }
+
   cpu::Session& opened() {
-    if (!session_) session_ = std::make_unique<cpu::Session>(engine_.network, order, crew_.workers);
+    if (!session_)
+      session_ = std::make_unique<cpu::Session>(engine_.network, config, team_size_.workers);
     return *session_;
   }
 
   template <class Lead>
   void run(const Lead& lead) {
-    without_gil([&] { cpu::Team::run(crew_, lead); });
+    without_gil([&] { cpu::Team::run(team_size_, lead); });
   }
 
   const Index batch_rows_;
-  const cpu::Crew crew_;
-  py::object gradient_;
+  const cpu::TeamSize team_size_;
   std::unique_ptr<cpu::Session> session_;
 };
 
 struct Population {
-  Population(const std::vector<Session*>& members, int threads)
-      : sessions(members), population({members.begin(), members.end()}, threads) {}
+  Population(const std::vector<Session*>& runs, int threads)
+      : sessions(runs), population({runs.begin(), runs.end()}, threads) {}
 
   std::vector<Index> advance(double seconds) {
     without_gil([&] { population.advance(seconds); });
     return population.take_paused();
   }
 
-  void readmit(Index member) { population.readmit(member); }
+  void enqueue(Index run) { population.enqueue(run); }
 
   const std::vector<Session*> sessions;
   cpu::Population population;

@@ -1,10 +1,7 @@
 #include "bindings/settings.h"
 
-#include <pybind11/numpy.h>
-#include <pybind11/stl.h>
-
-#include "core/progress.h"
-#include "core/rule.h"
+#include "bindings/arrays.h"
+#include "core/ops/registry.h"
 #include "math/losses.h"
 
 namespace scarecrow::bindings {
@@ -12,39 +9,39 @@ namespace {
 
 using namespace py::literals;
 
-template <class Catalogue>
-int position_in(const std::string& name) {
-  const int position = Catalogue::find(name);
-  if (position < 0) throw py::value_error("The engine has no formula named '" + name + "'.");
-  return position;
+// For a `copy`, the activation and floats[0] are its epilogue's.
+LayerSpec layer_spec(const std::string& operation, Index width, const std::string& activation,
+                     float dropout, bool has_bias, int shortcut, const std::vector<int>& ints,
+                     const std::vector<float>& floats) {
+  LayerSpec layer{Kind{position_in<ops::Operations>(operation)}, width, {}, has_bias, shortcut};
+  Attributes& attributes = layer.attributes;
+  if (ints.size() > std::size(attributes.ints) || floats.size() > std::size(attributes.floats)) {
+    throw py::value_error("The operation has too many attributes.");
+  }
+  attributes.activation = position_in<math::Activations>(activation);
+  std::ranges::copy(ints, attributes.ints);
+  std::ranges::copy(floats, attributes.floats);
+  if (layer.kind == Kind::copy)
+    layer.epilogue = {attributes.activation, attributes.floats[0], dropout};
+  return layer;
+}
+
+OptimizerConfig optimizer_config(const std::string& name, const py::kwargs& given) {
+  OptimizerConfig config{.kind = position_in<math::Optimizers>(name)};
+  for (const auto& [key, field] : math::hyperparameters) {
+    config.*field = given.attr("pop")(key, 0).cast<double>();
+  }
+  if (!given.empty())
+    throw py::type_error("Unknown hyperparameters: " + std::string(py::str(given)));
+  return config;
 }
 
 void bind_layers(py::module_& module) {
-  py::enum_<Kind>(module, "Kind")
-      .value("dense", Kind::dense)
-      .value("copy", Kind::copy)
-      .value("add", Kind::add)
-      .value("softmax", Kind::softmax)
-      .value("layer_norm", Kind::layer_norm)
-      .value("scale", Kind::scale)
-      .value("blend", Kind::blend)
-      .value("periodic", Kind::periodic)
-      .value("lookup", Kind::lookup);
-  module.attr("MOST_WAVE_OUTPUTS") = most_wave_outputs;
+  module.attr("MAX_PERIODIC_WIDTH") = ops::Periodic::max_width;
   py::class_<LayerSpec>(module, "LayerSpec")
-      .def(py::init([](Kind kind, Index width, const std::string& activation, float parameter,
-                       float dropout, bool has_bias, int shortcut, float epsilon, int columns,
-                       int count, int each) {
-             const Finish finish{position_in<math::Activations>(activation), parameter, dropout};
-             const bool blends = kind == Kind::blend;
-             return LayerSpec{
-                 kind,     width,   blends ? Finish{} : finish, has_bias,
-                 shortcut, epsilon, blends ? finish : Finish{}, {columns, count, each}};
-           }),
-           "kind"_a, "width"_a, "activation"_a = "identity", "parameter"_a = 0, "dropout"_a = 0,
-           "has_bias"_a = false, "shortcut"_a = 0, "epsilon"_a = 0, "columns"_a = 0, "count"_a = 0,
-           "each"_a = 0)
-      .def_readonly("width", &LayerSpec::width);
+      .def(py::init(&layer_spec), "operation"_a, "width"_a, "activation"_a = "identity",
+           "dropout"_a = 0, "has_bias"_a = false, "shortcut"_a = 0, "ints"_a = py::tuple(),
+           "floats"_a = py::tuple());
 }
 
 void bind_training(py::module_& module) {
@@ -64,44 +61,32 @@ void bind_training(py::module_& module) {
                              multi_label,
                              domain,
                              std::move(metrics)};
-          }));
-  py::class_<Rule>(module, "Rule")
-      .def(py::init([](const std::string& formula, double rate, double l1, double l2,
-                       double clip_norm, double momentum, double memory, double epsilon,
-                       double weight_decay, bool early_epsilon, double reported_penalty) {
-             return Rule{position_in<math::UpdateRules>(formula),
-                         rate,
-                         momentum,
-                         memory,
-                         epsilon,
-                         l1,
-                         l2,
-                         weight_decay,
-                         clip_norm,
-                         early_epsilon,
-                         reported_penalty};
+          }))
+      .def_readonly("skips_last_layer", &Objective::skips_last_layer);
+  py::class_<OptimizerConfig>(module, "OptimizerConfig").def(py::init(&optimizer_config));
+  py::class_<Monitor>(module, "Monitor").def(py::init<int, bool, double, bool, Index>());
+  py::class_<EpochSettings>(module, "EpochSettings")
+      .def(py::init([](Index epochs, Index batch_size, bool shuffle, uint64_t seed,
+                       std::optional<Monitor> stopping, std::optional<Monitor> plateau,
+                       double plateau_factor, double min_rate_factor, bool gradient_only) {
+             if (batch_size < 1) throw py::value_error("A batch needs at least one row.");
+             return EpochSettings{epochs,
+                                  batch_size,
+                                  shuffle,
+                                  seed,
+                                  stopping.value_or(Monitor{}),
+                                  plateau.value_or(Monitor{}),
+                                  plateau_factor,
+                                  min_rate_factor,
+                                  gradient_only};
            }),
-           "formula"_a, "rate"_a, "l1"_a, "l2"_a, "clip_norm"_a, "momentum"_a = 0, "memory"_a = 0,
-           "epsilon"_a = 0, "weight_decay"_a = 0, "early_epsilon"_a = false,
-           "reported_penalty"_a = 0);
-  py::class_<Watch>(module, "Watch")
-      .def(py::init<>())
-      .def(py::init<int, bool, double, bool, Index>());
-  py::class_<RunSettings>(module, "RunSettings")
-      .def(py::init([](Index epochs, Index batch_size, bool shuffle, uint64_t seed, Watch stopping,
-                       Watch plateau, double plateau_factor, double lowest_rate_factor) {
-        if (batch_size < 1) throw py::value_error("A batch needs at least one row.");
-        return RunSettings{epochs,   batch_size, shuffle,        seed,
-                           stopping, plateau,    plateau_factor, lowest_rate_factor};
-      }))
-      .def("order", [](const RunSettings& settings, uint32_t count, Index lifetime_epoch) {
+           "epochs"_a, "batch_size"_a, "shuffle"_a, "seed"_a, "stopping"_a = py::none(),
+           "plateau"_a = py::none(), "plateau_factor"_a = 1, "min_rate_factor"_a = 0,
+           "gradient_only"_a = false)
+      .def("order", [](const EpochSettings& settings, uint32_t count, Index lifetime_epoch) {
         Selection selection{.count = count, .shuffle = {}};
-        settings.arrange(selection, lifetime_epoch);
-        py::array_t<Index> rows(count);
-        Index* const first = rows.mutable_data();
-        for (Index position = 0; position < count; ++position)
-          first[position] = selection.shuffled_row(position);
-        return rows;
+        settings.set_order(selection, lifetime_epoch);
+        return shuffled_rows(selection, {0, count});
       });
 }
 
@@ -126,10 +111,10 @@ void bind_progress(py::module_& module) {
   nested("correct_sum", &Progress::sums, &Sums::correct);
   nested("absolute_error_sum", &Progress::sums, &Sums::absolute_error);
   nested("squared_error_sum", &Progress::sums, &Sums::squared_error);
-  nested("stopping_best", &Progress::stopping, &WatchState::best);
-  nested("stopping_waited", &Progress::stopping, &WatchState::waited);
-  nested("plateau_best", &Progress::plateau, &WatchState::best);
-  nested("plateau_waited", &Progress::plateau, &WatchState::waited);
+  nested("stopping_best", &Progress::stopping, &MonitorState::best);
+  nested("stopping_waited", &Progress::stopping, &MonitorState::waited);
+  nested("plateau_best", &Progress::plateau, &MonitorState::best);
+  nested("plateau_waited", &Progress::plateau, &MonitorState::waited);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Reading and writing what a network keeps.
 #include "bindings/engine.h"
+#include "bindings/settings.h"
 #include "cpu/session.h"
 
 namespace scarecrow::bindings {
@@ -7,22 +8,34 @@ namespace {
 
 using cpu::Plane;
 
-std::optional<FloatArray> read(const Engine& engine, Plane plane, Index first, Index last) {
+// "weights", "best", or a plane that the network's optimizer declares.
+Plane plane_named(const cpu::Network& network, const std::string& name) {
+  if (name == "weights" || name == "best") return name == "best" ? Plane::best : Plane::weights;
+  const auto names = state_planes(network.optimizer_kind());
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) throw py::value_error("The optimizer keeps no '" + name + "'.");
+  return cpu::state_plane(static_cast<int>(found - names.begin()));
+}
+
+std::optional<FloatArray> read(const Engine& engine, const std::string& name, Index first,
+                               Index last) {
   const cpu::Network& network = engine.network;
   FloatArray flat(network.count_parameters({first, last}));
   const auto lock = engine.reading();
-  if (!network.plane(plane)) return {};
-  network.unpack(network.plane(plane), {first, last}, flat.mutable_data());
+  const float* const plane = network.plane(plane_named(network, name));
+  if (!plane) return {};
+  network.unpack(plane, {first, last}, flat.mutable_data());
   return flat;
 }
 
-void write(Engine& engine, Plane plane, Index first, Index last, const FloatArray& flat) {
+void write(Engine& engine, const std::string& name, Index first, Index last,
+           const FloatArray& flat) {
   cpu::Network& network = engine.network;
   if (flat.size() != network.count_parameters({first, last})) {
     throw py::value_error("The number of values is not that of the parameters.");
   }
   const auto lock = engine.changing_weights();
-  network.pack(flat.data(), {first, last}, network.create(plane));
+  network.pack(flat.data(), {first, last}, network.create(plane_named(network, name)));
 }
 
 void set_scaling(Engine& engine, bool of_targets, std::vector<double> centre,
@@ -36,21 +49,22 @@ void set_scaling(Engine& engine, bool of_targets, std::vector<double> centre,
                                                                                  std::move(spread)};
 }
 
-// The update rule's name and each tensor's count of updates, or None before the first update.
-py::object optimizer(const Engine& engine) {
+// The optimizer's name, each tensor's count of updates, and the names of its planes. Before the
+// first update, the name is empty.
+auto optimizer(const Engine& engine) {
+  const auto lock = engine.reading();
+  const int kind = engine.network.optimizer_kind();
+  const char* name = "";
+  math::Optimizers::visit(kind, [&](auto optimizer) { name = optimizer.name; });
   std::vector<Index> updates;
-  const char* name = nullptr;
-  {
-    const auto lock = engine.reading();
-    math::UpdateRules::visit(engine.network.formula(), [&](auto rule) { name = rule.name; });
-    for (const TensorState& tensor : engine.network.tensors) updates.push_back(tensor.updates);
-  }
-  return name ? py::object(py::make_tuple(name, updates)) : py::none();
+  for (const TensorState& tensor : engine.network.tensors) updates.push_back(tensor.updates);
+  const auto planes = state_planes(kind);
+  return std::tuple(name, updates, std::vector(planes.begin(), planes.end()));
 }
 
-void set_optimizer(Engine& engine, const Rule& rule, const std::vector<Index>& updates) {
+void set_optimizer(Engine& engine, const std::string& name, const std::vector<Index>& updates) {
   const auto lock = engine.writing();
-  engine.network.adopt(rule.formula);
+  engine.network.use_optimizer(position_in<math::Optimizers>(name));
   for (size_t tensor = 0; tensor < engine.network.tensors.size(); ++tensor) {
     engine.network.tensors[tensor].updates = updates.at(tensor);
   }
@@ -63,12 +77,7 @@ void begin_run(Engine& engine) {
 
 }  // namespace
 
-void bind_state(py::module_& module, py::class_<Engine>& engine) {
-  py::enum_<Plane>(module, "Plane")
-      .value("weights", Plane::weights)
-      .value("first_moment", Plane::first_moment)
-      .value("second_moment", Plane::second_moment)
-      .value("best", Plane::best);
+void bind_state(py::class_<Engine>& engine) {
   engine.def(py::init<Index, std::vector<LayerSpec>>())
       .def_readonly("revision", &Engine::revision)
       .def("read", read)
@@ -80,12 +89,12 @@ void bind_state(py::module_& module, py::class_<Engine>& engine) {
       .def("clear_optimizer",
            [](Engine& self) {
              const auto lock = self.writing();
-             self.network.clear_moments();
+             self.network.clear_optimizer();
            })
-      .def("conclude",
+      .def("end_run",
            [](Engine& self) {
              const auto lock = self.changing_weights();
-             cpu::conclude(self.network);
+             cpu::end_run(self.network);
            })
       .def("set_tensor",
            [](Engine& self, size_t tensor, double rate_factor, double decay_factor, bool frozen) {

@@ -3,49 +3,60 @@
 
 #include <memory>
 #include <new>
+#include <span>
 #include <string>
 
-#include "core/pass.h"
 #include "core/run.h"
 
 namespace scarecrow {
 
 // A network's state on its way to or from a device. Planes hold each tensor row-major at its offset
 // in the plan, and are empty if the network has no such plane.
-struct NetworkImage {
-  std::vector<float> weights, moments[math::most_moments], best;
+struct StateSnapshot {
+  std::vector<float> weights, state[math::max_state_planes], best;
   std::vector<float> backup;  // only from a run that has diverged
   std::vector<TensorState> tensors;
   Progress progress;
   Scaling input_scaling, target_scaling;  // only to the device
-  std::vector<double> new_history;        // only from it: the lines since the last image
+  std::vector<double> new_history;        // only from it: the rows since the last snapshot
 };
 
 // Runs that share a device and its copy of the data. From `load` on, a run's state is on the device
-// alone. See cpu::Session for what the pauses ask.
-class Fleet {
+// alone.
+class DeviceRuns {
  public:
-  virtual ~Fleet() = default;
+  virtual ~DeviceRuns() = default;
 
-  virtual void load(Index run, const NetworkImage& image) = 0;
-  virtual NetworkImage save(Index run) = 0;
+  virtual void load(Index run, const StateSnapshot& snapshot) = 0;
+  virtual StateSnapshot save(Index run) = 0;
   virtual void set_factors(Index run, const Factors& factors) = 0;
 
-  // Advances the runs that have been admitted, for about `seconds`. Returns those that paused for
-  // any reason but time; they wait to be admitted again.
+  // Advances the queued runs for about `seconds`. Returns those that paused for any reason but
+  // time; they leave the queue.
   virtual std::vector<Index> advance(bool pauses_after_epochs, double seconds) = 0;
-  virtual void admit(Index run) = 0;
+  virtual void enqueue(Index run) = 0;
 
   // False once a launch has failed, after which no state can be trusted.
-  virtual bool sound() const = 0;
-  virtual Pause pause(Index run) const = 0;
+  virtual bool healthy() const = 0;
+  // The host's copy. Changes to it reach the device with the next `advance`.
+  virtual EpochLoop& loop(Index run) = 0;
   virtual const Progress& progress(Index run) const = 0;
   virtual std::span<const double> latest_scores(Index run) const = 0;
 
-  // `rows` may be null.
-  virtual void preview_batch(Index run, Index* rows, float* outputs) = 0;
-  virtual void give_gradient(Index run, double loss, const float* gradient) = 0;
-  virtual void give_validation_loss(Index run, double loss) = 0;
+  // For an external loss. Both arrays are [batch rows, outputs].
+  virtual void read_batch_outputs(Index run, float* outputs) = 0;
+  virtual void write_output_gradient(Index run, const float* gradient) = 0;
+  // Of a `gradient_only` run that has finished: tensor after tensor, with no padding.
+  virtual void read_gradient(Index run, float* flat) = 0;
+};
+
+// Holds a network's weights on a device.
+class Predictor {
+ public:
+  virtual ~Predictor() = default;
+
+  // Writes the outputs of as many of the first rows as fit a tile, and returns how many that is.
+  virtual Index predict(const Matrix& inputs, float* outputs) = 0;
 };
 
 // Failures are DeviceMemoryError or std::runtime_error.
@@ -54,7 +65,10 @@ class Device {
   virtual ~Device() = default;
 
   virtual std::string name() const = 0;
-  virtual std::unique_ptr<Fleet> open(std::vector<Order> orders) const = 0;
+  virtual std::unique_ptr<DeviceRuns> open(std::vector<RunConfig> configs) const = 0;
+  // `rows` is how many to expect, which bounds the tile. The plan must outlive the predictor.
+  virtual std::unique_ptr<Predictor> predictor(const Plan& plan, const StateSnapshot& snapshot,
+                                               Index rows) const = 0;
 };
 
 // Reaches Python as a MemoryError with this message.

@@ -14,9 +14,9 @@ SCARECROW_INLINE constexpr Index round_up(Index count, Index to) {
   return divide_up(count, to) * to;
 }
 
-// std::min and std::max would leave symbols in kernel files; see math/lanes.h.
-SCARECROW_INLINE constexpr Index least(Index a, Index b) { return a < b ? a : b; }
-SCARECROW_INLINE constexpr Index most(Index a, Index b) { return a > b ? a : b; }
+// std::min and std::max would leave shared symbols in the kernel files; see math/lanes.h.
+SCARECROW_INLINE constexpr Index min(Index a, Index b) { return a < b ? a : b; }
+SCARECROW_INLINE constexpr Index max(Index a, Index b) { return a > b ? a : b; }
 
 struct Range {
   Index begin = 0, end = 0;
@@ -25,7 +25,7 @@ struct Range {
 };
 
 // Part number `part` of [0, count) cut into `parts` that differ in size by one at most.
-SCARECROW_INLINE constexpr Range share(Index count, Index parts, Index part) {
+SCARECROW_INLINE constexpr Range partition(Index count, Index parts, Index part) {
   if (parts == 1) return {0, count};
   return {count * part / parts, count * (part + 1) / parts};
 }

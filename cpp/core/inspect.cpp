@@ -16,7 +16,7 @@ std::string text(double value) {
 }
 
 std::string remedy(double value, Domain domain, Index classes) {
-  if (std::isnan(value)) return "Fill the gap or drop the row.";
+  if (std::isnan(value)) return "Fill in the missing value or drop the row.";
   if (std::isinf(value)) return "Every value must be finite.";
   if (std::abs(value) > FLT_MAX) return "That is too large for float32; rescale the column.";
   if (domain == Domain::non_negative) return "It must not be negative.";
@@ -47,10 +47,10 @@ bool all_whole(const Cell* cells, Index count) {
 }
 
 template <class Cell>
-void check_sums(const Table& table, Range rows, const char* name) {
+void check_sums(const Matrix& matrix, Range rows, const char* name) {
   for (Index row = rows.begin; row < rows.end; ++row) {
     double sum = 0;
-    for (Index column = 0; column < table.columns; ++column) sum += table.row<Cell>(row)[column];
+    for (Index column = 0; column < matrix.columns; ++column) sum += matrix.row<Cell>(row)[column];
     // Loose enough for probabilities that were written down with two decimals.
     if (std::abs(sum - 1) <= 0.02) continue;
     throw std::invalid_argument(
@@ -62,51 +62,52 @@ void check_sums(const Table& table, Range rows, const char* name) {
 
 }  // namespace
 
-void check_cells(const Table& table, Range rows, const char* name, Domain domain, Index classes) {
+void check_cells(const Matrix& matrix, Range rows, const char* name, Domain domain, Index classes) {
   const float low = domain == Domain::number ? -FLT_MAX : 0;
   float high = FLT_MAX;
   if (domain == Domain::probability || domain == Domain::distribution) high = 1;
   if (domain == Domain::class_index) high = static_cast<float>(classes - 1);
 
-  table.visit([&]<class Cell>(Cell) {
+  matrix.visit([&]<class Cell>(Cell) {
     const auto allowed = [&](const Cell* cells, Index count) {
       return all_within(cells, count, low, high) &&
              (domain != Domain::class_index || all_whole(cells, count));
     };
-    const bool packed = table.row_bytes == table.columns * Index{sizeof(Cell)};
-    const bool clean = packed && allowed(table.row<Cell>(rows.begin), rows.size() * table.columns);
+    const bool packed = matrix.row_bytes == matrix.columns * Index{sizeof(Cell)};
+    const bool clean =
+        packed && allowed(matrix.row<Cell>(rows.begin), rows.size() * matrix.columns);
     for (Index row = rows.begin; !clean && row < rows.end; ++row) {
-      const Cell* cells = table.row<Cell>(row);
-      if (allowed(cells, table.columns)) continue;
+      const Cell* cells = matrix.row<Cell>(row);
+      if (allowed(cells, matrix.columns)) continue;
       Index column = 0;
-      while (column + 1 < table.columns && allowed(cells + column, 1)) ++column;
+      while (column + 1 < matrix.columns && allowed(cells + column, 1)) ++column;
       const auto value = static_cast<double>(cells[column]);
       throw std::invalid_argument(std::string(name) + " has " + text(value) + " at row " +
                                   std::to_string(row) + ", column " + std::to_string(column) +
                                   ". " + remedy(value, domain, classes));
     }
-    if (domain == Domain::distribution) check_sums<Cell>(table, rows, name);
+    if (domain == Domain::distribution) check_sums<Cell>(matrix, rows, name);
   });
 }
 
-ColumnSummary::ColumnSummary(const Table& table, const Selection& selection)
-    : table_(table), selection_(selection), sum_(table.columns), squares_(table.columns) {
-  table.visit([&]<class Cell>(Cell) {
-    const Cell* first = table.row<Cell>(selection.row(0));
-    origin_.assign(first, first + table.columns);
+ColumnSummary::ColumnSummary(const Matrix& matrix, const Selection& selection)
+    : matrix_(matrix), selection_(selection), sum_(matrix.columns), squares_(matrix.columns) {
+  matrix.visit([&]<class Cell>(Cell) {
+    const Cell* first = matrix.row<Cell>(selection.row(0));
+    origin_.assign(first, first + matrix.columns);
   });
-  lowest = highest = origin_;
+  min = max = origin_;
 }
 
 void ColumnSummary::add(Range positions) {
-  table_.visit([&]<class Cell>(Cell) {
+  matrix_.visit([&]<class Cell>(Cell) {
     for (Index position = positions.begin; position < positions.end; ++position) {
-      const Cell* cells = table_.row<Cell>(selection_.row(position));
-      for (Index column = 0; column < table_.columns; ++column) {
+      const Cell* cells = matrix_.row<Cell>(selection_.row(position));
+      for (Index column = 0; column < matrix_.columns; ++column) {
         const auto value = static_cast<double>(cells[column]);
         const double offset = value - origin_[column];
-        lowest[column] = std::min(lowest[column], value);
-        highest[column] = std::max(highest[column], value);
+        min[column] = std::min(min[column], value);
+        max[column] = std::max(max[column], value);
         sum_[column] += offset;
         squares_[column] += offset * offset;
       }

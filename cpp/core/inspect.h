@@ -4,31 +4,32 @@
 #include <string>
 #include <vector>
 
-#include "core/table.h"
+#include "core/matrix.h"
 
 namespace scarecrow {
 
-// What the cells of a table may hold, besides being finite in float32.
+// What the cells of a matrix may hold, besides being finite in float32.
 enum class Domain { number, non_negative, probability, distribution, class_index };
 
 // Throws std::invalid_argument, naming the first cell of `rows` that is outside the domain.
-void check_cells(const Table& table, Range rows, const char* name, Domain domain = Domain::number,
+void check_cells(const Matrix& matrix, Range rows, const char* name, Domain domain = Domain::number,
                  Index classes = 0);
 
 class ColumnSummary {
  public:
-  ColumnSummary(const Table& table, const Selection& selection);
+  ColumnSummary(const Matrix& matrix, const Selection& selection);
   void add(Range positions);
 
   // Each is [columns].
-  std::vector<double> lowest, highest;
+  std::vector<double> min, max;
   std::vector<double> mean() const;
   std::vector<double> deviation() const;
 
  private:
-  const Table table_;
+  const Matrix matrix_;
   const Selection selection_;
-  // Sums are taken about the first row, so that a large offset cancels before it is squared.
+  // Variance from shifted data: sums are taken about the first row, so that a large offset cancels
+  // before it is squared.
   std::vector<double> origin_, sum_, squares_;
 };
 

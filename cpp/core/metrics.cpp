@@ -7,7 +7,7 @@ namespace scarecrow {
 namespace {
 
 struct Comparison {
-  const Table& targets;
+  const Matrix& targets;
   const Selection& selection;
   const float* predictions;  // [selection.count, outputs], in the targets' units
   Index outputs;
@@ -16,7 +16,7 @@ struct Comparison {
 // Calls `visitor(prediction, target)` for each row of one output.
 template <class Visitor>
 void for_each_pair(const Comparison& comparison, Index output, Visitor&& visitor) {
-  const Table& targets = comparison.targets;
+  const Matrix& targets = comparison.targets;
   const Selection& selection = comparison.selection;
   const Index outputs = comparison.outputs;
   const bool indices = targets.columns < outputs;
@@ -49,7 +49,7 @@ double r_squared(const Comparison& comparison) {
 
 // One class against the rest. An output whose rows are all on one side is left out; NaN if all are.
 double roc_auc(const Comparison& comparison) {
-  double total = 0, judged = 0;
+  double total = 0, counted = 0;
   std::vector<float> positives, negatives;
   for (Index output = 0; output < comparison.outputs; ++output) {
     positives.clear();
@@ -63,7 +63,7 @@ double roc_auc(const Comparison& comparison) {
     if (positives.empty() || negatives.empty()) continue;
     std::sort(positives.begin(), positives.end());
     std::sort(negatives.begin(), negatives.end());
-    // The share of (positive, negative) pairs in the right order; a tie counts half.
+    // Mann-Whitney U: the (positive, negative) pairs in the right order, with a tie as half.
     size_t below = 0, not_above = 0;
     double wins = 0;
     for (const float positive : positives) {
@@ -72,20 +72,20 @@ double roc_auc(const Comparison& comparison) {
       wins += 0.5 * static_cast<double>(below + not_above);
     }
     total += wins / static_cast<double>(positives.size() * negatives.size());
-    ++judged;
+    ++counted;
   }
-  return judged > 0 ? total / judged : NAN;
+  return counted > 0 ? total / counted : NAN;
 }
 
 }  // namespace
 
-void write_all_scores(const Scorecard& scorecard, const Sums& sums, const Table& targets,
-                      const Selection& selection, const float* predictions, double* scores) {
-  scorecard.write(sums, selection.count, scores);
-  const Comparison comparison{targets, selection, predictions, scorecard.outputs};
-  for (int number = 0; number < scorecard.metric_count; ++number) {
-    if (scorecard.metrics[number] == Metric::r2) scores[1 + number] = r_squared(comparison);
-    if (scorecard.metrics[number] == Metric::roc_auc) scores[1 + number] = roc_auc(comparison);
+void write_prediction_metrics(const Reduction& reduction, const Subset& subset,
+                              const float* predictions, double* scores) {
+  const Comparison comparison{subset.data.targets, subset.selection, predictions,
+                              reduction.outputs};
+  for (int number = 0; number < reduction.metric_count; ++number) {
+    if (reduction.metrics[number] == Metric::r2) scores[1 + number] = r_squared(comparison);
+    if (reduction.metrics[number] == Metric::roc_auc) scores[1 + number] = roc_auc(comparison);
   }
 }
 

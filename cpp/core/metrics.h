@@ -5,9 +5,9 @@
 
 namespace scarecrow {
 
-// As Scorecard::write, with those metrics too. `predictions` is [selection.count, outputs], in the
-// targets' units, and may be null if there are none of them.
-void write_all_scores(const Scorecard& scorecard, const Sums& sums, const Table& targets,
-                      const Selection& selection, const float* predictions, double* scores);
+// Fills in the scores that Reduction::write leaves NaN. `predictions` is [selection.count,
+// outputs], in the targets' units, and may be null if no metric needs them.
+void write_prediction_metrics(const Reduction& reduction, const Subset& subset,
+                              const float* predictions, double* scores);
 
 }  // namespace scarecrow

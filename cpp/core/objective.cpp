@@ -16,25 +16,25 @@ bool Objective::needs_predictions() const {
 
 bool Objective::fits(const Plan& plan, const Data& data) const {
   const Index outputs = plan.output().width;
-  const auto matches = [&](const Table& table, bool optional) {
-    if (table.columns == 0) return optional;
-    return table.rows == data.inputs.rows && (table.columns == 1 || table.columns == outputs);
+  const auto matches = [&](const Matrix& matrix, bool optional) {
+    if (matrix.columns == 0) return optional;
+    return matrix.rows == data.inputs.rows && (matrix.columns == 1 || matrix.columns == outputs);
   };
   return data.inputs.rows > 0 && data.inputs.columns == plan.input().width &&
-         matches(data.targets, loss == math::given_gradient && metrics.empty()) &&
+         matches(data.targets, loss == math::external_loss && metrics.empty()) &&
          matches(data.weights, true) &&
          (parameters.size() == 1 || std::ssize(parameters) == outputs);
 }
 
-Scorecard Objective::scorecard(const Plan& plan) const {
-  Scorecard card{.outputs = plan.output().width, .multi_label = multi_label};
+Reduction Objective::reduction(const Plan& plan) const {
+  Reduction result{.outputs = plan.output().width, .multi_label = multi_label};
   math::Losses::visit(loss, [&]<class Loss>(Loss) {
-    card.averages_rows = Loss::averages_rows;
-    card.averages_outputs = Loss::averages_outputs;
+    result.averages_rows = Loss::averages_rows;
+    result.averages_outputs = Loss::averages_outputs;
   });
-  card.metric_count = static_cast<int>(least(std::ssize(metrics), most_metrics));
-  std::copy_n(metrics.begin(), card.metric_count, card.metrics);
-  return card;
+  result.metric_count = static_cast<int>(min(std::ssize(metrics), max_metrics));
+  std::copy_n(metrics.begin(), result.metric_count, result.metrics);
+  return result;
 }
 
 }  // namespace scarecrow

@@ -27,14 +27,14 @@ struct Sums {
   }
 };
 
-constexpr int most_metrics = 5;
+constexpr int max_metrics = 5;
 
-// Turns sums over rows into scores: the loss, then each metric.
-struct Scorecard {
+// Reduces sums over rows to scores: the loss, then each metric.
+struct Reduction {
   Index outputs = 1;
   bool averages_rows = true, averages_outputs = true, multi_label = false;
   int metric_count = 0;
-  Metric metrics[most_metrics] = {};
+  Metric metrics[max_metrics] = {};
 
   SCARECROW_INLINE int size() const { return 1 + metric_count; }
 
@@ -62,19 +62,19 @@ struct Objective {
   int loss = 0;                   // in math::Losses
   std::vector<float> parameters;  // of the loss: one, or one an output
   bool skips_last_layer = false;  // the loss reads the logits under it
-  bool multi_label = false;       // accuracy judges each output, not which is largest
+  bool multi_label = false;       // accuracy thresholds each output, and takes no argmax
   Domain domain = Domain::number;
   std::vector<Metric> metrics;
 
   bool measures(Metric metric) const;
   bool needs_predictions() const;
 
-  // Whether the tables' shapes fit each other and the plan.
+  // Whether the matrices' shapes fit each other and the plan.
   bool fits(const Plan& plan, const Data& data) const;
-  Domain domain_of(const Table& targets, Index outputs) const {
+  Domain domain_of(const Matrix& targets, Index outputs) const {
     return targets.columns < outputs ? Domain::class_index : domain;
   }
-  Scorecard scorecard(const Plan& plan) const;
+  Reduction reduction(const Plan& plan) const;
 };
 
 }  // namespace scarecrow

@@ -21,8 +21,10 @@ void add_objective(Pass& pass, const Plan& plan, const Objective& objective) {
   pass.loss = objective.loss;
   pass.loss_parameters = objective.parameters.data();
   pass.loss_parameter_step = objective.parameters.size() > 1;
-  pass.judged = objective.skips_last_layer ? plan.operations.back().input : Source{plan.output()};
-  pass.forward_count -= objective.skips_last_layer;
+  // A plan with no operations is given the logits themselves.
+  const bool skips = objective.skips_last_layer && !plan.operations.empty();
+  pass.loss_input = skips ? plan.operations.back().input : BufferUse{plan.output()};
+  pass.forward_count -= skips;
   pass.features = plan.loss;
   pass.counts_correct = objective.measures(Metric::accuracy);
   pass.multi_label = objective.multi_label;
@@ -30,11 +32,11 @@ void add_objective(Pass& pass, const Plan& plan, const Objective& objective) {
 }
 
 int backward_until(const Plan& plan, const std::vector<TensorState>& tensors) {
-  const auto learns = [&](const Operation& operation) {
+  const auto trains = [&](const Operation& operation) {
     return operation.weights_tensor >= 0 && !tensors[operation.weights_tensor].frozen;
   };
   return 1 +
-         static_cast<int>(std::ranges::find_if(plan.operations, learns) - plan.operations.begin());
+         static_cast<int>(std::ranges::find_if(plan.operations, trains) - plan.operations.begin());
 }
 
 }  // namespace scarecrow

@@ -1,8 +1,9 @@
-// One trip of some rows through a plan, as plain data that any engine's kernels can read.
+// A forward, or forward and backward, pass over some rows, as plain data that any engine's kernels
+// can read.
 #pragma once
 
+#include "core/optimizer.h"
 #include "core/progress.h"
-#include "core/rule.h"
 
 namespace scarecrow {
 
@@ -16,14 +17,13 @@ struct Tile {
   SCARECROW_INLINE float* at(Index feature) const { return memory + feature * stride; }
 };
 
-// Features that a pass hands back.
-struct Export {
+// Features that a pass copies out to the caller.
+struct Readout {
   Index feature = 0, width = 0;
   float* destination = nullptr;  // [rows, width], from the pass's origin
   Scaling scaling;               // to undo
 };
 
-// One trip of some rows through a plan.
 struct Pass {
   // What changes from step to step shares a cache line, since every thread must fetch it again.
   alignas(64) Index origin = 0;  // position of the batch's first row
@@ -34,8 +34,8 @@ struct Pass {
 
   alignas(64) const Operation* operations = nullptr;
   int forward_count = 0;
-  int backward_until = 0;  // the earliest operation that must pass a delta back
-  bool learning = false;   // keep what the backward pass needs
+  int backward_until = 0;      // the earliest operation that must pass a delta back
+  bool with_gradient = false;  // save what the backward pass needs, and run it
   bool dropout = false;
   const float* parameters = nullptr;
   Data data;
@@ -45,13 +45,13 @@ struct Pass {
   int loss = -1;  // in math::Losses; -1 when only predicting
   const float* loss_parameters = nullptr;
   Index loss_parameter_step = 0;  // 1 when each output has its own
-  Source judged;                  // the buffer that the loss reads
+  BufferUse loss_input;           // the buffer that the loss reads
   LossFeatures features;
-  Table given_gradient;  // [rows, outputs], from the origin
+  Matrix external_gradient;  // [rows, outputs], from the origin
   bool counts_correct = false, multi_label = false, sums_errors = false;
 
-  const Export* exports = nullptr;
-  Index export_count = 0;
+  const Readout* readouts = nullptr;
+  Index readout_count = 0;
 };
 
 // A forward pass over all of `data` in order, still without parameters or scaling.
@@ -66,19 +66,7 @@ SCARECROW_INLINE void add_dropout(Pass& pass, uint64_t seed, Index lifetime_step
   pass.dropout_key = math::derive_key(seed, math::Stream::dropout, lifetime_steps);
 }
 
-// Readies a pass over the training rows for the run's next batch.
-SCARECROW_INLINE void begin_step(Pass& pass, const RunSettings& settings, const Progress& progress,
-                                 const Scorecard& scorecard, const StepFactors& factors) {
-  Selection& selection = pass.selection;
-  settings.arrange(selection, progress.lifetime_epochs);
-  pass.origin = progress.row;
-  pass.gradient_scale = static_cast<float>(
-      factors.loss * scorecard.loss_scale(progress.batch(settings, selection.count).size()));
-  add_dropout(pass, settings.seed, progress.lifetime_steps);
-  pass.dropout_factor = static_cast<float>(factors.dropout);
-}
-
-// The earliest operation that must pass a delta back, for every unfrozen tensor to learn.
+// The earliest operation that must pass a delta back, for every unfrozen tensor to get a gradient.
 int backward_until(const Plan& plan, const std::vector<TensorState>& tensors);
 
 }  // namespace scarecrow

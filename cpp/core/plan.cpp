@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "core/ops/registry.h"
+
 namespace scarecrow {
 namespace {
 
@@ -11,68 +13,40 @@ struct Node {
   int input = 0;
 };
 
-// Whether a layer's settings give its width.
-bool fits(const LayerSpec& layer, Index inputs) {
-  const Embedding shape = layer.embedding;
-  const bool embeds =
-      shape.columns > 0 && shape.columns <= inputs && shape.count > 0 && shape.width > 0;
-  if (layer.kind == Kind::periodic) {
-    return embeds && shape.width <= most_wave_outputs && layer.width == inputs + shape.outputs();
-  }
-  if (layer.kind == Kind::lookup)
-    return embeds && layer.width == inputs - shape.columns + shape.outputs();
-  return layer.kind == Kind::dense ? layer.width > 0 : layer.width == inputs;
-}
-
-// Of no columns for a layer without weights. Only a dense layer's are kept as a matrix.
-Tensor weights_of(const LayerSpec& layer, Index inputs) {
-  const Embedding shape = layer.embedding;
-  switch (layer.kind) {
-    case Kind::dense:
-      return {inputs, layer.width};
-    case Kind::layer_norm:
-    case Kind::scale:
-    case Kind::blend:
-      return {0, layer.width};
-    case Kind::periodic:
-      return {0, Index{shape.columns} * shape.count * (2 + shape.width)};
-    case Kind::lookup:
-      return {0, Index{shape.count} * shape.width};
-    default:
-      return {};
-  }
+ops::Layout layout_of(const LayerSpec& layer, Index inputs) {
+  ops::Layout layout;
+  ops::Operations::visit(static_cast<int>(layer.kind),
+                         [&](auto op) { layout = op.layout(layer, inputs); });
+  return layout;
 }
 
 void check(Index inputs, const std::vector<LayerSpec>& layers) {
   std::vector<Index> widths{inputs};
-  bool valid = inputs > 0 && !layers.empty();
+  bool valid = inputs > 0;
   for (const LayerSpec& layer : layers) {
-    valid = valid && fits(layer, widths.back());
+    valid = valid && layer.width > 0 && layer.width == layout_of(layer, widths.back()).outputs;
     if (layer.kind == Kind::add) valid = valid && widths.at(layer.shortcut) == layer.width;
     widths.push_back(layer.width);
   }
   if (!valid) throw std::invalid_argument("The layers' widths do not fit together.");
 }
 
-// A loss may need the logits under one of these, so as a last layer it stays on its own.
-bool is_link(const Finish& finish) {
-  return finish.activation == math::Activations::find(math::Sigmoid::name) ||
-         finish.activation == math::Activations::find(math::Exponential::name);
+// A loss may read the logits before one of these, so it is not fused when it is the last layer.
+bool is_link(const Epilogue& epilogue) {
+  return epilogue.activation == math::Activations::find(math::Sigmoid::name) ||
+         epilogue.activation == math::Activations::find(math::Exponential::name);
 }
 
-// Such a layer's backward pass would be misled by a finish applied in place.
-bool reads_own_output(const LayerSpec& layer) { return layer.kind == Kind::softmax; }
-
-// A finish is an activation and then dropout; `later` joins `finish` if that order survives.
-bool absorb(Finish& finish, const Finish& later) {
-  if (finish.dropout > 0) return false;
+// An epilogue is an activation and then dropout; `later` joins `epilogue` if that order survives.
+bool absorb(Epilogue& epilogue, const Epilogue& later) {
+  if (epilogue.dropout > 0) return false;
   if (later.activation == math::identity) {
-    finish.dropout = later.dropout;
-    finish.dropout_layer = later.dropout_layer;
+    epilogue.dropout = later.dropout;
+    epilogue.dropout_layer = later.dropout_layer;
     return true;
   }
-  if (finish.activation != math::identity) return false;
-  finish = later;
+  if (epilogue.activation != math::identity) return false;
+  epilogue = later;
   return true;
 }
 
@@ -87,28 +61,28 @@ std::vector<Node> arrange(const std::vector<LayerSpec>& layers, Style style,
   buffer_of = {0};
   for (size_t position = 0; position < layers.size(); ++position) {
     LayerSpec layer = layers[position];
-    layer.finish.dropout_layer = static_cast<int>(position);
+    layer.epilogue.dropout_layer = static_cast<int>(position);
     layer.shortcut = buffer_of.at(layer.shortcut);
     const bool may_fuse = style == Style::fused && layer.kind == Kind::copy && !nodes.empty() &&
-                          !skipped_from[position] && !reads_own_output(nodes.back().layer) &&
-                          !(position + 1 == layers.size() && is_link(layer.finish));
-    if (!may_fuse || !absorb(nodes.back().layer.finish, layer.finish)) {
+                          !skipped_from[position] &&
+                          !layout_of(nodes.back().layer, layer.width).reads_output &&
+                          !(position + 1 == layers.size() && is_link(layer.epilogue));
+    if (!may_fuse || !absorb(nodes.back().layer.epilogue, layer.epilogue)) {
       nodes.push_back({layer, buffer_of.back()});
     }
-    // A buffer's delta is the one before its finish. A plain copy has the one after it.
+    // A buffer holds the delta before its epilogue. A trace needs the one after, so add a copy.
     if (style == Style::traced && layer.kind == Kind::copy) {
-      nodes.push_back({{.width = layer.width, .finish = {}, .blended = {}, .embedding = {}},
-                       static_cast<int>(nodes.size())});
+      nodes.push_back({{.width = layer.width}, static_cast<int>(nodes.size())});
     }
     buffer_of.push_back(static_cast<int>(nodes.size()));
   }
   return nodes;
 }
 
-Gate gate_of(const Finish& finish) {
-  if (finish.dropout > 0) return Gate::slopes;
-  if (finish.activation == math::identity) return Gate::open;
-  return finish.activation == math::rectified ? Gate::rectified : Gate::slopes;
+GradientMode gradient_mode_of(const Epilogue& epilogue) {
+  if (epilogue.dropout > 0) return GradientMode::saved;
+  if (epilogue.activation == math::identity) return GradientMode::identity;
+  return epilogue.activation == math::relu ? GradientMode::relu : GradientMode::saved;
 }
 
 }  // namespace
@@ -122,7 +96,8 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
   const auto reserve = [&](Index width) { return (features += width) - width; };
   std::vector<Buffer> buffers{{.width = inputs}};
   for (const Node& node : nodes) {
-    buffers.push_back({.width = node.layer.width, .gate = gate_of(node.layer.finish)});
+    buffers.push_back(
+        {.width = node.layer.width, .gradient_mode = gradient_mode_of(node.layer.epilogue)});
   }
   for (Buffer& buffer : buffers) buffer.values = reserve(buffer.width);
   units = predicting_features = features;
@@ -138,29 +113,25 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
   };
   for (size_t position = 0; position < nodes.size(); ++position) {
     const LayerSpec& layer = nodes[position].layer;
+    const ops::Layout layout = layout_of(layer, buffers[position].width);
     Buffer& output = buffers[position + 1];
     Operation& operation = operations.emplace_back();
     output.deltas = reserve(layer.width);
-    if (output.gate == Gate::slopes) output.slopes = reserve(layer.width);
-    if (layer.kind == Kind::layer_norm) operation.weighed = reserve(layer.width + 1);
-    if (layer.kind == Kind::blend) operation.weighed = reserve(2 * layer.width);
-    if (layer.kind == Kind::scale) operation.weighed = buffers[position].values;
-    if (const Tensor weights = weights_of(layer, buffers[position].width); weights.columns > 0) {
+    if (output.gradient_mode == GradientMode::saved) output.derivatives = reserve(layer.width);
+    operation.saved = layout.saved > 0 ? reserve(layout.saved) : buffers[position].values;
+    if (const Tensor weights = layout.weights; weights.columns > 0) {
       const Index before = plane_size;
       add_tensor(weights.rows, weights.columns, operation.weights_tensor, operation.weights);
       if (layer.has_bias) add_tensor(0, layer.width, operation.bias_tensor, operation.bias);
-      // A row reads little of a table, and a cosine costs more than its wave's parameters.
-      const Index cost = layer.kind == Kind::lookup ? 0 : layer.kind == Kind::periodic ? 4 : 1;
-      multiplications += cost * (plane_size - before);
+      multiplications += layout.cost * (plane_size - before);
     }
     operation.kind = layer.kind;
-    operation.finish = layer.finish;
-    operation.epsilon = layer.epsilon;
-    operation.blended = layer.blended;
-    operation.embedding = layer.embedding;
+    operation.epilogue = layer.epilogue;
+    operation.attributes = layer.attributes;
   }
   buffers[0].deltas = reserve(inputs);
-  learning_features = features;
+  inputs_ = buffers[0];
+  training_features = features;
   for (size_t position = 0; position < nodes.size(); ++position) {
     Buffer& output = buffers[position + 1];
     if (operations[position].kind == Kind::dense) output.deltas_by_row = reserve(output.width);
@@ -169,8 +140,8 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
   all_features = features;
 
   // Walk as the backward pass will, to learn which use of a buffer comes first and which last.
-  std::vector<Source*> previous_use(buffers.size());
-  const auto use = [&](Source& source, int buffer) {
+  std::vector<BufferUse*> previous_use(buffers.size());
+  const auto use = [&](BufferUse& source, int buffer) {
     source = {buffers[buffer], previous_use[buffer] != nullptr, true};
     if (previous_use[buffer]) previous_use[buffer]->completes = false;
     previous_use[buffer] = &source;

@@ -8,19 +8,19 @@
 
 namespace scarecrow {
 
-enum class Kind { dense, copy, add, softmax, layer_norm, scale, blend, periodic, lookup };
+// A position in ops::Operations. Those named here are implemented by each engine; the rest are
+// row-wise, and shared.
+enum class Kind : int { dense, copy, add };
 
-// Each of some columns becomes `width` values, from `count` waves or a table of `count` levels.
-struct Embedding {
-  int columns = 0, count = 0, width = 0;
-
-  SCARECROW_INLINE Index outputs() const { return Index{columns} * width; }
+// A row-wise operation's settings. Its header says what they mean.
+struct Attributes {
+  int activation = math::identity;
+  int ints[4] = {};
+  float floats[3] = {};
 };
 
-constexpr int most_wave_outputs = 64;
-
-// What is done to an operation's result before anything reads it.
-struct Finish {
+// The activation and then the dropout that are fused into the end of an operation.
+struct Epilogue {
   int activation = math::identity;
   float parameter = 0;  // of the activation
   float dropout = 0;
@@ -28,16 +28,14 @@ struct Finish {
 };
 
 // A layer as Python describes it. Layer i reads buffer i and writes buffer i + 1; an activation or
-// a dropout layer is a `copy` with a finish.
+// a dropout layer is a `copy` with an epilogue.
 struct LayerSpec {
   Kind kind = Kind::copy;
   Index width = 0;
-  Finish finish{};
+  Epilogue epilogue{};
   bool has_bias = false;
-  int shortcut = 0;   // add: the other buffer that it reads
-  float epsilon = 0;  // layer_norm
-  Finish blended{};   // blend: its activation
-  Embedding embedding{};
+  int shortcut = 0;  // add: the other buffer that it reads
+  Attributes attributes{};
 };
 
 // Tensors start on cache lines, so an update needs no partial vectors.
@@ -48,44 +46,46 @@ struct Tensor {
   Index rows = 0, columns = 0;
   Index offset = 0;  // in a plane of parameters
 
-  SCARECROW_INLINE Index size() const { return most(rows, 1) * columns; }
+  SCARECROW_INLINE Index size() const { return max(rows, 1) * columns; }
   SCARECROW_INLINE Range extent() const {
     return {offset, offset + round_up(size(), tensor_alignment)};
   }
 };
 
-// How a delta passes back through a buffer's finish.
-enum class Gate { open, rectified, slopes };
+// Where the derivative of a buffer's epilogue comes from: it is 1, it follows from the sign of the
+// output, or the forward pass saved it.
+enum class GradientMode { identity, relu, saved };
 
-// A row's working memory is one run of numbered features; a buffer is some ranges of it.
+// A row's working memory is one run of numbered features, starting with its inputs. A buffer is
+// some ranges of it.
 struct Buffer {
   Index width = 0;
-  Gate gate = Gate::open;
-  Index values = 0;          // after the finish
-  Index deltas = 0;          // loss gradient before the finish
-  Index slopes = -1;         // of the finish, for Gate::slopes
+  GradientMode gradient_mode = GradientMode::identity;
+  Index values = 0;          // after the epilogue
+  Index deltas = 0;          // loss gradient before the epilogue
+  Index derivatives = -1;    // of the epilogue, for GradientMode::saved
   Index deltas_by_row = -1;  // a dense layer's deltas again, for its weight gradient
 };
 
 // One use of a buffer. A skip connection gives a buffer two, whose deltas add up.
-struct Source : Buffer {
+struct BufferUse : Buffer {
   bool adds = false;      // a later operation has already left its delta there
   bool completes = true;  // no earlier operation will leave one
 };
 
 struct Operation {
   Kind kind = Kind::copy;
-  Finish finish;
-  Source input, shortcut;
+  Epilogue epilogue;
+  BufferUse input, shortcut;
   Buffer output;
   int weights_tensor = -1, bias_tensor = -1;
   Index weights = -1, bias = -1;  // their offsets in a plane
-  float epsilon = 0;
-  Finish blended;
-  Embedding embedding;
-  // Features [width] that each unit's weight multiplies, if there is one for each. After them come
-  // 1 / deviation for layer_norm, and the slopes [width] for blend.
-  Index weighed = -1;
+  Attributes attributes;
+  // The features that the forward pass saves for the backward pass; if there are none, the inputs.
+  // Where each unit has one weight, they start with the values that those weights multiply.
+  Index saved = -1;
+
+  SCARECROW_INLINE bool is_rowwise() const { return kind > Kind::add; }
 };
 
 // Ranges of features that belong to the loss, each as wide as the output.
@@ -97,6 +97,7 @@ struct LossFeatures {
 // layer's output and delta.
 enum class Style { fused, traced };
 
+// With no layers, its outputs are its inputs.
 struct Plan {
   Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style);
 
@@ -108,14 +109,17 @@ struct Plan {
   Index multiplications = 0;  // by parameters, for one row
   Index units = 0;            // in all buffers
   // Each kind of pass uses a prefix of the features.
-  Index predicting_features = 0, scoring_features = 0, learning_features = 0;
+  Index predicting_features = 0, scoring_features = 0, training_features = 0;
   Index all_features = 0;  // with `deltas_by_row`, which only the CPU has
 
-  const Buffer& input() const { return operations.front().input; }
-  const Buffer& output() const { return operations.back().output; }
+  const Buffer& input() const { return inputs_; }
+  const Buffer& output() const { return operations.empty() ? inputs_ : operations.back().output; }
 
   // Roughly the multiply-adds of one row's forward pass; a unit costs about as much as eight.
   Index work_per_row() const { return multiplications + 8 * units; }
+
+ private:
+  Buffer inputs_;
 };
 
 }  // namespace scarecrow

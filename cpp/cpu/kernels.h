@@ -4,42 +4,41 @@
 // narrow layer, a loss needs no sum across lanes, and no weight is ever transposed.
 //
 // A dense layer's weights [inputs, neurons] are stored as panels [inputs, lanes], one for each
-// `lanes` neurons, and then a rim [inputs, neurons % lanes]. There is no padding.
+// `lanes` neurons, and then a remainder [inputs, neurons % lanes]. There is no padding.
 //
 // A tile's stride is its rows rounded up to whole vectors. The lanes past the last row repeat it,
 // and carry zero deltas.
 #pragma once
 
 #include "core/pass.h"
-#include "math/update_rules.h"
+#include "cpu/tuning.h"
 
 namespace scarecrow::cpu {
 
-// Three vectors by eight features (or four) fill three quarters of 32 registers (or 16).
-constexpr int most_tile_vectors = 3;
+using tuning::max_tile_vectors;
 
 // A kernel may read, and ignore, this many features past a tile and floats past a plane.
-constexpr Index spare_features = 16, spare_floats = 256;
+constexpr Index overread_features = 16, overread_floats = 256;
 
 // Part of one tensor's gradient: `segments` runs of `length` floats, `pitch` apart in a plane.
 struct Block {
-  enum class Part { panels, rim, bias, gain, waves, levels };
+  enum class Part { panels, remainder, bias, gain, periodic, embedding };
 
   const Operation* operation = nullptr;
   int tensor = 0;
   Part part = Part::panels;
-  Range features;    // the layer's inputs for weights, its outputs for a vector, or waves or levels
+  Range features;    // inputs for weights, outputs for a vector, periodic features, or levels
   Index neuron = 0;  // the first, for weights
   Index offset = 0, length = 0, segments = 1, pitch = 0;
 };
 
 // A run of whole vectors to update.
 struct Update {
-  int formula = 0;
+  int optimizer = 0;
   const math::Coefficients* coefficients = nullptr;
   Index count = 0;
   float* weights = nullptr;
-  float* moments[math::most_moments] = {};
+  float* state[math::max_state_planes] = {};
   float* backup = nullptr;  // if not null, receives the weights as they were
   // The gradient is the sum of `partials` runs, in order.
   const float* gradient = nullptr;
@@ -55,18 +54,18 @@ struct Kernels {
   // Only a dense operation looks at the range: of its outputs forward, of its inputs backward.
   void (*forward)(const Pass&, const Operation&, const Tile&, Range outputs);
   void (*backward)(const Pass&, const Operation&, const Tile&, Range inputs);
-  // The loss, the metrics and, when learning, the first deltas.
-  Sums (*judge)(const Pass&, const Tile&);
+  // The loss, the metrics and, in a pass with a gradient, the first deltas.
+  Sums (*loss_and_metrics)(const Pass&, const Tile&);
   void (*scatter)(const Pass&, const Tile&);
   // Sums over the tiles' rows in order, and adds to the destination or replaces it.
   void (*gradient)(const Block&, const float* weights, const Tile* tiles, Index tile_count,
                    float* destination, Index pitch, bool add);
-  // Returns false if a weight or moment is no longer finite.
+  // Returns false if a weight or its optimizer state is no longer finite.
   bool (*update)(const Update&);
   // Of a gradient that comes as an Update's does.
   double (*sum_squares)(const float* gradient, Index count, Index partials, Index partial_pitch);
   // Runs `count` rounds of independent multiply-adds and returns how many operations that was.
-  double (*saturate)(Index count);
+  double (*run_peak_loop)(Index count);
 };
 
 }  // namespace scarecrow::cpu

@@ -11,7 +11,7 @@ namespace scarecrow::cpu {
 class Floats {
  public:
   Floats() = default;
-  // Throws std::bad_alloc. `spare_floats` more can be read past the end.
+  // Throws std::bad_alloc. `overread_floats` more can be read past the end.
   explicit Floats(Index count);
 
   float* data() const { return block_ ? data_ : nullptr; }

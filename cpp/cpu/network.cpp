@@ -14,9 +14,9 @@ void for_each_run(const Network& network, Range tensors, const Move& move) {
   Index flat = 0;
   for (Index number = tensors.begin; number < tensors.end; ++number) {
     const Tensor& tensor = network.plan.tensors.at(number);
-    const Index rows = most(tensor.rows, 1);
+    const Index rows = max(tensor.rows, 1);
     for (Index first = 0; first < tensor.columns; first += lanes) {
-      const Index width = least(lanes, tensor.columns - first);
+      const Index width = min(lanes, tensor.columns - first);
       for (Index row = 0; row < rows; ++row) {
         move(tensor.offset + first * rows + row * width, flat + row * tensor.columns + first,
              width);
@@ -59,22 +59,19 @@ void Network::restore(Plane from) {
     const auto [begin, end] = plan.tensors[number].extent();
     std::copy(plane(from) + begin, plane(from) + end, plane(Plane::weights) + begin);
   }
-  clear_moments();
+  clear_optimizer();
 }
 
-void Network::adopt(int formula) {
-  if (formula != formula_) clear_moments();
-  for (int moment = 0; moment < Rule{.formula = formula}.moments(); ++moment) {
-    create(moment_plane(moment));
-  }
-  formula_ = formula;
+void Network::use_optimizer(int kind) {
+  if (kind != optimizer_kind_) clear_optimizer();
+  for (int plane = 0; plane < std::ssize(state_planes(kind)); ++plane) create(state_plane(plane));
+  optimizer_kind_ = kind;
 }
 
-void Network::clear_moments() {
-  discard(Plane::first_moment);
-  discard(Plane::second_moment);
+void Network::clear_optimizer() {
+  for (int plane = 0; plane < math::max_state_planes; ++plane) discard(state_plane(plane));
   for (TensorState& tensor : tensors) tensor.updates = 0;
-  formula_ = -1;
+  optimizer_kind_ = -1;
 }
 
 Index Network::count_parameters(Range range) const {
@@ -95,6 +92,23 @@ void Network::pack(const float* flat, Range range, float* plane) const {
   for_each_run(*this, range, [&](Index in_plane, Index in_flat, Index count) {
     std::copy_n(flat + in_flat, count, plane + in_plane);
   });
+}
+
+void Network::finish_gradient(float* flat, const OptimizerConfig& optimizer,
+                              const StepFactors& factors) const {
+  for (Index number = 0; number < std::ssize(tensors); flat += plan.tensors[number++].size()) {
+    const math::Coefficients with = coefficients(optimizer, tensors[number], factors, 1);
+    if (tensors[number].frozen) {
+      std::fill_n(flat, plan.tensors[number].size(), 0.0f);
+    } else if (with.regularises()) {
+      for_each_run(*this, {number, number + 1}, [&](Index in_plane, Index in_flat, Index count) {
+        for (Index at = 0; at < count; ++at) {
+          float weight = plane(Plane::weights)[in_plane + at];
+          math::regularise(weight, flat[in_flat + at], with);
+        }
+      });
+    }
+  }
 }
 
 }  // namespace scarecrow::cpu

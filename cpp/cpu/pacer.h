@@ -1,8 +1,8 @@
-// Rests a team while its leader alone is faster.
+// Makes a team serial while its leader alone is faster.
 //
 // Whether sharing a short step pays depends on where the threads happen to run: a cache line takes
 // five times as long to cross between chiplets as within one, and the system moves threads as it
-// likes. So the other way is tried now and then. No result depends on who does the work.
+// likes. So the other mode is timed now and then. No result depends on who does the work.
 #pragma once
 
 #include <chrono>
@@ -13,9 +13,6 @@ namespace scarecrow::cpu {
 
 class Pacer {
  public:
-  // Steps of more work than this gain from a team wherever it runs.
-  static constexpr Index longest_step = 50'000'000;
-
   // Call these before any unbroken run of steps, and after each step.
   void resume(Team& team);
   void after_step(Team& team, Index work);
@@ -23,9 +20,9 @@ class Pacer {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool alone_ = false, trying_ = false;
-  double settled_speed_ = 0;  // work a second, the way that is not on trial
-  double seconds_to_trial_ = 0.002;
+  bool serial_ = false, trying_ = false;
+  double baseline_speed_ = 0;  // work a second, in the mode that is not on trial
+  double seconds_to_trial_ = tuning::min_trial_interval;
   Clock::time_point step_start_;
   double lap_seconds_ = 0;
   Index lap_steps_ = 0, lap_work_ = 0;

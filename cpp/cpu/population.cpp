@@ -6,46 +6,40 @@
 #include <utility>
 
 namespace scarecrow::cpu {
-namespace {
 
-// Long enough to hide the cost of changing members, and short enough to share out the last ones.
-constexpr double turn_seconds = 0.001;
-
-}  // namespace
-
-Population::Population(std::vector<Member*> members, int threads)
-    : members_(std::move(members)),
+Population::Population(std::vector<Runnable*> runs, int threads)
+    : runs_(std::move(runs)),
       threads_(threads > 0 ? threads : default_threads()),
-      waiting_(members_.size()) {
+      waiting_(runs_.size()) {
   std::iota(waiting_.begin(), waiting_.end(), 0);
   std::ranges::stable_sort(waiting_, std::greater{},
-                           [&](Index member) { return members_[member]->work_left(); });
+                           [&](Index run) { return runs_[run]->work_left(); });
 }
 
 std::vector<Index> Population::take_paused() { return std::exchange(paused_, {}); }
 
-void Population::readmit(Index member) { waiting_.push_front(member); }
+void Population::enqueue(Index run) { waiting_.push_front(run); }
 
-// With threads to spare, team i is for waiting member i, and each spare thread goes where there is
+// With threads to spare, team i is for waiting run i, and each spare thread goes where there is
 // most work for it.
 std::vector<int> Population::team_sizes() const {
-  std::vector<int> sizes(least(std::ssize(waiting_), threads_), 1);
+  std::vector<int> sizes(min(std::ssize(waiting_), threads_), 1);
   for (Index spare = threads_ - std::ssize(sizes); spare > 0; --spare) {
     int* neediest = nullptr;
-    double most_work = 0;
+    double max_work = 0;
     for (size_t team = 0; team < sizes.size(); ++team) {
-      const Member& member = *members_[waiting_[team]];
-      const double work = member.work_left() / sizes[team];
-      if (sizes[team] >= member.most_workers() || work <= most_work) continue;
+      const Runnable& run = *runs_[waiting_[team]];
+      const double work = run.work_left() / sizes[team];
+      if (sizes[team] >= run.max_workers() || work <= max_work) continue;
       neediest = &sizes[team];
-      most_work = work;
+      max_work = work;
     }
     if (neediest) ++*neediest;
   }
   return sizes;
 }
 
-// Finishing a member before starting the next keeps few in memory. Near the end that would leave
+// Finishing a run before starting the next keeps few in memory. Near the end that would leave
 // cores idle, so the last ones take turns and finish together.
 std::optional<Index> Population::take(std::optional<Index> only) {
   const std::lock_guard lock(mutex_);
@@ -53,23 +47,23 @@ std::optional<Index> Population::take(std::optional<Index> only) {
   if (only) {
     chosen = std::ranges::find(waiting_, *only);
   } else if (std::ssize(waiting_) <= 2 * threads_) {
-    chosen = std::ranges::max_element(waiting_, {},
-                                      [&](Index member) { return members_[member]->work_left(); });
+    chosen =
+        std::ranges::max_element(waiting_, {}, [&](Index run) { return runs_[run]->work_left(); });
   }
   if (chosen == waiting_.end()) return {};
-  const Index member = *chosen;
+  const Index run = *chosen;
   waiting_.erase(chosen);
-  return member;
+  return run;
 }
 
-// Returns whether the others can go on without the caller hearing of this.
-bool Population::settle(Index member, Pause pause) {
+// Returns false if the run needs an answer from the caller, for which all teams must return.
+bool Population::requeue(Index run, Pause pause) {
   const std::lock_guard lock(mutex_);
   if (pause == Pause::time) {
-    waiting_.push_front(member);
+    waiting_.push_front(run);
     return true;
   }
-  paused_.push_back(member);
+  paused_.push_back(run);
   return pause == Pause::finished || pause == Pause::diverged;
 }
 
@@ -82,15 +76,15 @@ void Population::advance(double seconds) {
   std::atomic<bool> stopping{false};
 
   Team::run_several(threads_, sizes, [&](Team& team, int number) {
-    // However this team leaves, the rest should come back too: for Python, or to be regrouped.
-    struct Recall {
+    // However this team exits, the others stop too, so that the caller can answer or regroup them.
+    struct StopAll {
       std::atomic<bool>& stopping;
-      ~Recall() { stopping = true; }
-    } recall{stopping};
+      ~StopAll() { stopping = true; }
+    } stop_all{stopping};
     do {
-      const std::optional<Index> member =
+      const std::optional<Index> run =
           take(dedicated ? std::optional(first[number]) : std::nullopt);
-      if (!member || !settle(*member, members_[*member]->advance(team, turn_seconds))) return;
+      if (!run || !requeue(*run, runs_[*run]->advance(team, tuning::turn_seconds))) return;
     } while (!stopping && std::chrono::steady_clock::now() < end);
   });
 }

@@ -11,35 +11,35 @@
 
 namespace scarecrow::cpu {
 
-class Member {
+class Runnable {
  public:
-  virtual ~Member() = default;
+  virtual ~Runnable() = default;
 
   // Roughly, in multiply-adds.
   virtual double work_left() const = 0;
-  virtual int most_workers() const = 0;
+  virtual int max_workers() const = 0;
   virtual Pause advance(Team& team, double seconds) = 0;
 };
 
 class Population {
  public:
   // `threads` is 0 for the default.
-  Population(std::vector<Member*> members, int threads);
+  Population(std::vector<Runnable*> runs, int threads);
 
-  // Returns within about `seconds`, and sooner when a member needs the caller.
+  // Returns within about `seconds`, and sooner when a run needs the caller.
   void advance(double seconds);
 
-  // The members that have paused for any reason but time since the last call.
+  // The runs that have paused for any reason but time since the last call.
   std::vector<Index> take_paused();
-  // Lets a paused member go on.
-  void readmit(Index member);
+  // Lets a paused run go on.
+  void enqueue(Index run);
 
  private:
   std::vector<int> team_sizes() const;
   std::optional<Index> take(std::optional<Index> only);
-  bool settle(Index member, Pause pause);
+  bool requeue(Index run, Pause pause);
 
-  const std::vector<Member*> members_;
+  const std::vector<Runnable*> runs_;
   const int threads_;
   std::mutex mutex_;
   std::deque<Index> waiting_;  // started ones first, then the longest

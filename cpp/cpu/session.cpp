@@ -2,19 +2,16 @@
 
 #include <chrono>
 
-#include "math/losses.h"
-
 namespace scarecrow::cpu {
 namespace {
 
-// Reading the clock would be a twentieth of the smallest step, so work is counted in between.
+// Counts work, so as to read the clock only now and then.
 class Deadline {
  public:
   explicit Deadline(double seconds) : end_(Clock::now() + std::chrono::duration<double>(seconds)) {}
 
   bool passed_after(Index work) {
-    constexpr Index overhead = 10'000, work_between_looks = 10'000'000;
-    if ((work_ += work + overhead) < work_between_looks) return false;
+    if ((work_ += work + tuning::step_overhead) < tuning::work_between_clock_reads) return false;
     work_ = 0;
     return Clock::now() >= end_;
   }
@@ -27,52 +24,37 @@ class Deadline {
 
 }  // namespace
 
-Session::Session(Network& network, const Order& order, int most_workers)
+Session::Session(Network& network, const RunConfig& config, int max_workers)
     : network_(network),
-      objective_(order.objective),
-      scorecard_(objective_.scorecard(network.plan)),
-      rule_(order.rule),
-      settings_(order.settings),
-      training_(order.training),
-      most_workers_(most_workers),
-      caller_has_loss_(objective_.loss == math::given_gradient),
-      pass_(forward_pass(network, network.plan, training_.data)),
-      stepper_(network, network.plan, least(settings_.batch_size, training_.selection.count),
-               most_workers) {
-  add_objective(pass_, network.plan, objective_);
-  pass_.selection = training_.selection;
-  // Smaller data stays in L3, whose latency a tile's own loads overlap well enough.
-  constexpr Index cached_cells = 1 << 21;
-  const Table& inputs = training_.data.inputs;
-  if (settings_.shuffle && inputs.rows * inputs.columns > cached_cells) {
-    pass_.lookahead = settings_.batch_size <= 1024 ? settings_.batch_size : 48;
+      config_(config),
+      pass_(forward_pass(network, network.plan, config.training.data)),
+      stepper_(network, network.plan,
+               min(config.settings.batch_size, config.training.selection.count), max_workers),
+      loop_(config) {
+  const Plan& plan = network.plan;
+  add_objective(pass_, plan, config_.objective);
+  pass_.selection = config.training.selection;
+  const Index batch = config.settings.batch_size, rows = min(batch, loop_.training_rows);
+  if (config.settings.shuffle &&
+      pass_.data.inputs.rows * plan.input().width > tuning::cached_inputs) {
+    pass_.lookahead = batch <= tuning::max_prefetched_batch ? batch : tuning::prefetch_tile_rows;
   }
-  if (objective_.needs_predictions()) {
-    rescoring_.emplace(network, objective_, training_.data, training_.selection, most_workers);
+  if (loop_.rescores) rescoring_.emplace(network, config_.objective, config.training, max_workers);
+  if (loop_.validation_rows > 0) {
+    validation_.emplace(network, config_.objective, config.validation, max_workers);
   }
-  if (order.validation.selection.count > 0) {
-    validation_.emplace(network, objective_, order.validation.data, order.validation.selection,
-                        most_workers);
+  if (loop_.external_loss) {
+    preview_.emplace(network.kernels, plan, plan.predicting_features, rows, max_workers);
+    batch_outputs_.resize(rows * plan.output().width);
   }
-  check_order(order);
-  scores_.resize(history_columns(objective_, order.validation));
 }
 
-Crew Session::crew_for(const Plan& plan, Index batch_rows, int threads) {
-  return Crew::sharing(threads, Stepper::work(plan, batch_rows), grain_in_region);
+TeamSize Session::team_size_for(const Plan& plan, Index batch_rows, int threads) {
+  return TeamSize::sharing(threads, Stepper::work(plan, batch_rows), tuning::grain_in_region);
 }
 
-Range Session::batch() const {
-  return network_.progress.batch(settings_, training_.selection.count);
-}
-
-void Session::start_batch() {
-  begin_step(pass_, settings_, network_.progress, scorecard_, factors_);
-  stepper_.begin_batch();
-  batch_sums_ = {};
-}
-
-double Session::penalised_squares() const {
+// Of the weights, with each tensor's multiplied by its decay factor.
+double Session::squared_norm() const {
   double sum = 0;
   for (size_t number = 0; number < network_.tensors.size(); ++number) {
     const Range range = network_.plan.tensors[number].extent();
@@ -83,118 +65,97 @@ double Session::penalised_squares() const {
   return sum;
 }
 
-// Returns false on divergence.
-bool Session::learn_piece(Team& team, Index& work) {
+// Takes a micro-batch, and updates after a batch's last. Returns the work, or -1 on divergence.
+Index Session::train(Team& team) {
   Progress& progress = network_.progress;
-  if (batch_done_ == 0) start_batch();
-  const Range rows = batch();
-  const Index first = rows.begin + batch_done_;
-  const Range piece{first, least(first + stepper_.piece_rows(), rows.end)};
-  batch_sums_ += stepper_.add(team, pass_, piece);
-  work = Stepper::work(network_.plan, piece.size());
-  batch_done_ += piece.size();
-  if (piece.end < rows.end) return true;
-
-  batch_done_ = 0;
-  batch_sums_.loss *= factors_.loss;
-  if (rule_.reported_penalty > 0) {
-    batch_sums_.loss += rule_.reported_penalty * factors_.decay * static_cast<double>(rows.size()) *
-                        penalised_squares();
+  if (loop_.done == 0) {
+    loop_.begin_batch(pass_, progress);
+    stepper_.begin_batch();
   }
-  if (given_loss_) batch_sums_.loss = *given_loss_ * static_cast<double>(rows.size());
-  given_loss_.reset();
-  if (!std::isfinite(batch_sums_.loss)) return false;
-  // These weights have just given a finite loss, which makes them fit to fall back on.
-  const bool backs_up = rows.begin == 0 || !has_backup_;
-  StepFactors factors = factors_;
-  factors.rate *= progress.rate_factor;
-  const bool finite = stepper_.update(team, rule_, factors, backs_up);
-  has_backup_ = true;
-  if (finite) progress.end_step(rows.size(), batch_sums_);
-  return finite;
+  const Range rows = loop_.take_rows(Task::train, progress, stepper_.micro_batch_rows());
+  loop_.sums += stepper_.add(team, pass_, rows);
+  const Index work = Stepper::work(network_.plan, rows.size());
+  if (loop_.done > 0) return work;
+
+  loop_.sums.loss *= loop_.step_factors.loss;
+  if (const double penalty = config_.optimizer.reported_penalty; penalty > 0) {
+    loop_.sums.loss += penalty * loop_.step_factors.decay *
+                       static_cast<double>(loop_.batch(progress).size()) * squared_norm();
+  }
+  if (loop_.settings.gradient_only) return work;
+  const bool finite_loss = std::isfinite(loop_.sums.loss);
+  const bool finite_update =
+      finite_loss && stepper_.update(team, config_.optimizer, loop_.update_factors(progress),
+                                     loop_.backs_up(progress));
+  return loop_.end_step(progress, finite_loss, finite_update) ? work : -1;
 }
 
-Scoring* Session::unfinished_scoring() {
-  if (rescoring_ && !rescoring_->finished()) return &*rescoring_;
-  return validation_ && !validation_->finished() ? &*validation_ : nullptr;
-}
-
-void Session::end_epoch() {
-  Progress& progress = network_.progress;
-  double* const validation_scores = scores_.data() + 1 + objective_.metrics.size();
-  if (rescoring_) {
-    rescoring_->write_scores(scores_.data(), &progress.sums);
-    rescoring_->restart();
-  } else {
-    scorecard_.write(progress.sums, training_.selection.count, scores_.data());
+// Takes a micro-batch of a task that needs no gradient, and returns the work.
+Index Session::infer(Team& team, Task task) {
+  const Plan& plan = network_.plan;
+  if (task != Task::preview) {
+    Evaluation& evaluation = task == Task::rescore ? *rescoring_ : *validation_;
+    const Range rows = loop_.take_rows(task, network_.progress, evaluation.micro_batch_rows());
+    loop_.sums += evaluation.run(team, rows);
+    return rows.size() * plan.work_per_row();
   }
-  if (validation_) {
-    validation_->write_scores(validation_scores);
-    validation_->restart();
-    if (given_validation_loss_) *validation_scores = *given_validation_loss_;
-    given_validation_loss_.reset();
-  }
-  network_.history.insert(network_.history.end(), scores_.begin(), scores_.end());
-  if (progress.end_epoch(settings_, scores_.data())) network_.copy(Plane::weights, Plane::best);
+  const Readout outputs = output_readout(network_, plan.output().values, batch_outputs_.data());
+  Pass pass = pass_;
+  loop_.begin_batch(pass, network_.progress);
+  pass.with_gradient = false;
+  pass.loss = -1;
+  pass.readouts = &outputs;
+  pass.readout_count = 1;
+  const Range rows = loop_.take_rows(task, network_.progress, preview_->micro_batch_rows());
+  preview_->run(team, pass, rows);
+  return rows.size() * plan.work_per_row();
 }
 
 Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epochs,
                        double seconds) {
-  const Progress& progress = network_.progress;
-  // The caller may have frozen a layer, for one, since the last slice.
+  // Since the last slice, the caller may have frozen a layer or replaced the scaling.
   stepper_.prepare(pass_);
   refresh_scaling(pass_, network_);
+  loop_.factors = factors;
   Deadline deadline(seconds);
-  team.rest(false);
-  const bool paced =
-      team.size() > 1 && Stepper::work(network_.plan, stepper_.piece_rows()) < Pacer::longest_step;
+  team.set_serial(false);
+  const bool paced = team.size() > 1 && Stepper::work(network_.plan, stepper_.micro_batch_rows()) <
+                                            tuning::max_paced_work;
   if (paced) pacer_.resume(team);
-  while (!progress.finished(settings_)) {
-    Index work = 0;
-    if (progress.row < training_.selection.count) {
-      const auto entry = static_cast<size_t>(progress.step - factors.first_step);
-      if (!factors.values.empty() && entry >= factors.values.size()) return Pause::factors;
-      if (!factors.values.empty()) factors_ = factors.values[entry];
-      if (caller_has_loss_ && !given_loss_) return Pause::gradient;
-      if (!learn_piece(team, work)) {
-        if (has_backup_) network_.restore(Plane::backup);
-        return Pause::diverged;
-      }
+  for (Index work = 0; !deadline.passed_after(work);) {
+    const Task task = loop_.next(network_.progress);
+    work = 0;
+    if (task == Task::train) {
+      work = train(team);
+      if (work < 0) return diverge();
       if (paced) pacer_.after_step(team, work);
-    } else if (Scoring* scoring = unfinished_scoring()) {
-      team.rest(false);
-      work = scoring->advance(team) * network_.plan.work_per_row();
-      if (paced) pacer_.resume(team);
-    } else {
-      if (caller_has_loss_ && validation_ && !given_validation_loss_) return Pause::validation_loss;
-      end_epoch();
+    } else if (task == Task::end_epoch) {
+      network_.history.insert(network_.history.end(), loop_.scores,
+                              loop_.scores + loop_.history_columns());
+      if (loop_.end_epoch(network_.progress)) network_.copy(Plane::weights, Plane::best);
       if (pauses_after_epochs) return Pause::epoch;
+    } else if (task != Task::none) {
+      team.set_serial(false);
+      work = infer(team, task);
+      if (paced) pacer_.resume(team);
+    } else if (loop_.pause == Pause::validation_loss) {
+      loop_.complete_scores(config_, rescoring_ ? rescoring_->predictions() : nullptr,
+                            validation_ ? validation_->predictions() : nullptr);
+      if (loop_.awaits_validation_loss()) return loop_.pause;
+    } else {
+      return loop_.pause == Pause::diverged ? diverge() : loop_.pause;
     }
-    if (deadline.passed_after(work)) return Pause::time;
   }
-  return Pause::finished;
+  return Pause::time;
 }
 
-void Session::preview_batch(Team& team, Index* rows, float* outputs) {
-  start_batch();
-  const Plan& plan = network_.plan;
-  const Range positions = batch();
-  const Export result = export_outputs(network_, plan.output().values, outputs);
-  Pass pass = pass_;
-  pass.learning = false;
-  pass.loss = -1;
-  pass.exports = &result;
-  pass.export_count = 1;
-  Scorer(network_.kernels, plan, plan.predicting_features, positions.size(), most_workers_)
-      .sweep(team, pass, positions);
-  for (Index position = positions.begin; position < positions.end; ++position) {
-    *rows++ = pass.selection.shuffled_row(position);
-  }
+Pause Session::diverge() {
+  if (loop_.has_backup) network_.restore(Plane::backup);
+  return Pause::diverged;
 }
 
-void Session::give_gradient(double loss, const Table& gradient) {
-  given_loss_ = loss;
-  pass_.given_gradient = gradient;
+void Session::read_gradient(Team& team, float* flat) {
+  network_.unpack(stepper_.gradient(team), network_.all_tensors(), flat);
 }
 
 void begin_run(Network& network) {
@@ -206,7 +167,7 @@ void begin_run(Network& network) {
   network.discard(Plane::best);
 }
 
-void conclude(Network& network) {
+void end_run(Network& network) {
   if (network.plane(Plane::best)) network.restore(Plane::best);
   network.discard(Plane::best);
   network.discard(Plane::backup);

@@ -9,7 +9,7 @@
 // blocks of weights, sum each one's gradient over all the tiles, and update it while it is in L1.
 #pragma once
 
-#include "cpu/sweep.h"
+#include "cpu/tiles.h"
 #include "cpu/updater.h"
 
 namespace scarecrow::cpu {
@@ -22,18 +22,19 @@ class Stepper {
   // Roughly the multiply-adds of a step.
   static Index work(const Plan& plan, Index rows);
 
-  // A batch is added in pieces of at most this many rows, so that neither memory nor the time
-  // between two chances to stop grows with it.
-  Index piece_rows() const { return piece_rows_; }
+  // Gradient accumulation: a batch is added in micro-batches of at most this many rows, so that
+  // neither memory nor the wait for Ctrl-C grows with it.
+  Index micro_batch_rows() const { return micro_batch_rows_; }
 
-  // Makes `pass` a learning one, that goes back as far as a parameter that is not frozen.
+  // Adds the backward pass to `pass`, as far back as the first parameter that is not frozen.
   void prepare(Pass& pass) const;
 
   void begin_batch();
   Sums add(Team& team, const Pass& pass, Range positions);
 
-  // Returns whether every parameter and moment is still finite. See Updater::begin.
-  bool update(Team& team, const Rule& rule, const StepFactors& factors, bool backs_up);
+  // Returns whether every weight and its state is still finite. See Updater::begin.
+  bool update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
+              bool backs_up);
   // Instead of an update: the batch's gradient, in parts or as one plane. Frozen tensors have none.
   Partials gather_partials(Team& team);
   const float* gradient(Team& team);
@@ -49,14 +50,14 @@ class Stepper {
   const Kernels& kernels_;
   const Plan& plan_;
   const bool by_rows_;
-  const Index piece_rows_, tile_floats_, partial_pitch_, most_partials_, group_tiles_;
+  const Index micro_batch_rows_, tile_floats_, partial_pitch_, max_partials_, group_tiles_;
   const std::vector<Block> blocks_;
   Index block_floats_ = 0;
   Floats tile_memory_;   // by rows [workers, tiles a group, tile floats], else [tiles, tile floats]
   Floats block_memory_;  // [workers, block floats]
   Floats partials_;      // [most partials, partial pitch], made when first needed
   std::vector<Tile> tiles_;
-  std::vector<Sums> sums_;  // a chunk or a tile
+  std::vector<Sums> sums_;  // one for each chunk or tile
   Updater updater_;
 
   alignas(128) Index live_partials_ = 0;

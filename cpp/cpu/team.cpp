@@ -15,6 +15,7 @@ namespace scarecrow::cpu {
 namespace {
 
 std::atomic<int> quota{INT_MAX};
+std::atomic<Index> follower_items{0};
 
 // The moments of a dead unit decay into denormals, which are up to a hundred times slower. The mode
 // belongs to the thread, so it is put back for whatever else runs there.
@@ -45,12 +46,11 @@ class FlushDenormals {
   const uint64_t saved_;
 };
 
-// Spins for some microseconds, which covers a normal wait. A longer one may mean that the thread we
-// are waiting for needs our core.
+// Yields after a while, since the thread that we are waiting for may need our core.
 template <class Condition>
 void wait_until(const Condition& condition) {
   for (int spins = 0; !condition();) {
-    if (spins == 400) {
+    if (spins == tuning::spins_before_yield) {
       std::this_thread::yield();
       continue;
     }
@@ -74,16 +74,17 @@ void wait_until(const Condition& condition) {
 
 #if defined(_OPENMP)
 bool has_openmp() { return true; }
-int default_threads() { return static_cast<int>(least(omp_get_max_threads(), quota)); }
+int default_threads() { return static_cast<int>(min(omp_get_max_threads(), quota)); }
 #else
 bool has_openmp() { return false; }
 int default_threads() { return 1; }
 #endif
 
 void set_thread_quota(int threads) { quota = threads; }
+Index items_taken_by_followers() { return follower_items; }
 
-void Team::assemble([[maybe_unused]] int threads, std::span<const int> sizes,
-                    Borrowed<Team&, int> lead) {
+void Team::open_region([[maybe_unused]] int threads, std::span<const int> sizes,
+                       FunctionRef<Team&, int> lead) {
 #if defined(_OPENMP)
   if (sizes.size() > 1 || sizes[0] > 1) {
     // If OpenMP grants fewer threads, an absent worker's share is taken by its team, and a team
@@ -104,9 +105,10 @@ void Team::assemble([[maybe_unused]] int threads, std::span<const int> sizes,
         } catch (...) {
           failures[number] = std::current_exception();
         }
-        teams[number]->round_.store(dismissed, std::memory_order_release);
+        teams[number]->round_.store(stopped, std::memory_order_release);
       }
     }
+    for (const auto& team : teams) follower_items += team->followers_finished_;
     for (const std::exception_ptr& failure : failures) {
       if (failure) std::rethrow_exception(failure);
     }
@@ -120,7 +122,7 @@ void Team::assemble([[maybe_unused]] int threads, std::span<const int> sizes,
 
 // Works through what is left of one worker's share, and returns how many items that was.
 Index Team::drain(uint64_t round, int owner, int worker) {
-  const Range items = share(static_cast<Index>(round & count_mask), size_, owner);
+  const Range items = partition(static_cast<Index>(round & count_mask), size_, owner);
   const uint64_t untouched = round & ~count_mask, exhausted = untouched + items.size();
   std::atomic<uint64_t>& cursor = cursors_[owner].taken;
   Index finished = 0;
@@ -138,7 +140,7 @@ void Team::follow(int worker) {
   for (uint64_t round = 0;;) {
     const uint64_t previous = round;
     wait_until([&] { return (round = round_.load(std::memory_order_acquire)) != previous; });
-    if (round == dismissed) return;
+    if (round == stopped) return;
     for (int offset = 0; offset < size_; ++offset) {
       const Index finished = drain(round, (worker + offset) % size_, worker);
       if (finished) followers_finished_.fetch_add(finished, std::memory_order_release);
@@ -146,7 +148,7 @@ void Team::follow(int worker) {
   }
 }
 
-void Team::share_out(Index count, Borrowed<Index, int> work) {
+void Team::distribute(Index count, FunctionRef<Index, int> work) {
   const uint64_t round = (++rounds_ << count_bits) | static_cast<uint64_t>(count);
   work_ = work;
   round_.store(round, std::memory_order_release);

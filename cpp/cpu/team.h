@@ -1,5 +1,5 @@
-// The threads of one OpenMP region. The calling thread leads: it runs ordinary sequential code and
-// hands out numbered items of work, which the others wait for.
+// A work-stealing team in one OpenMP region. The calling thread leads: it runs ordinary sequential
+// code and hands out numbered items of work, which the others wait for.
 //
 // There are no barriers. The leader waits for items to be finished, not for threads to arrive, so a
 // thread that the system has put to sleep holds up nothing that it has not already begun.
@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "core/index.h"
+#include "cpu/tuning.h"
 
 namespace scarecrow::cpu {
 
@@ -17,34 +17,32 @@ namespace scarecrow::cpu {
 int default_threads();
 void set_thread_quota(int threads);
 bool has_openmp();
-
-// How many multiply-adds make it worth giving a worker a share. Inside an open region that costs a
-// few cache misses; opening one may have to wake sleeping threads.
-constexpr Index grain_in_region = 500'000, grain_to_open_region = 3'000'000;
+// How many items the threads that lead no team have taken, in all the regions that have ended.
+Index items_taken_by_followers();
 
 // Only `workers` of a region's `threads` take part: OpenMP would recreate its threads if the region
 // itself changed size.
-struct Crew {
+struct TeamSize {
   int threads = 1, workers = 1;
 
   // As many workers as can each have `grain` of the work. `threads` is 0 for the default.
-  static Crew sharing(int threads, Index work, Index grain) {
+  static TeamSize sharing(int threads, Index work, Index grain) {
     if (work < 2 * grain) return {};
     if (threads == 0) threads = default_threads();
-    return {threads, static_cast<int>(least(threads, work / grain))};
+    return {threads, static_cast<int>(min(threads, work / grain))};
   }
-  static Crew for_one_call(int threads, Index work) {
-    return sharing(threads, work, grain_to_open_region);
+  static TeamSize for_one_call(int threads, Index work) {
+    return sharing(threads, work, tuning::grain_to_open_region);
   }
 };
 
-// A call that borrows its target, which std::function would copy to the heap.
+// A non-owning reference to a callable, which std::function would copy to the heap.
 template <class... Arguments>
-class Borrowed {
+class FunctionRef {
  public:
-  Borrowed() = default;
+  FunctionRef() = default;
   template <class Callable>
-  explicit Borrowed(Callable* callable)
+  explicit FunctionRef(Callable* callable)
       : target_(callable), call_([](const void* target, Arguments... arguments) {
           (*static_cast<const Callable*>(target))(arguments...);
         }) {}
@@ -60,34 +58,34 @@ class Team {
  public:
   // Runs `lead(team)` with denormals flushed.
   template <class Lead>
-  static void run(Crew crew, const Lead& lead) {
+  static void run(TeamSize team_size, const Lead& lead) {
     const auto numbered = [&](Team& team, int) { lead(team); };
-    run_several(crew.threads, {&crew.workers, 1}, numbered);
+    run_several(team_size.threads, {&team_size.workers, 1}, numbered);
   }
 
   // Likewise for several teams side by side, each with its own leader: `lead(team, its number)`.
   template <class Lead>
   static void run_several(int threads, std::span<const int> sizes, const Lead& lead) {
-    assemble(threads, sizes, Borrowed<Team&, int>(&lead));
+    open_region(threads, sizes, FunctionRef<Team&, int>(&lead));
   }
 
-  int size() const { return resting_ ? 1 : size_; }
-  // While a team rests, its leader does all the work.
-  void rest(bool resting) { resting_ = resting; }
+  int size() const { return serial_ ? 1 : size_; }
+  // While a team is serial, its leader does all the work.
+  void set_serial(bool serial) { serial_ = serial; }
 
   // Calls `work(item, worker)` once for each item, and returns when all are done. `work` must not
   // throw. A worker starts with its own share of the items, the same at every call, so that their
   // data is still in its cache; then it helps with the others'.
   template <class Work>
   void for_each(Index count, const Work& work) {
-    if (size() > 1 && count > 1) return share_out(count, Borrowed<Index, int>(&work));
+    if (size() > 1 && count > 1) return distribute(count, FunctionRef<Index, int>(&work));
     for (Index item = 0; item < count; ++item) work(item, 0);
   }
 
  private:
   // Both words hold a round's number above a count, so a worker that wakes late can claim nothing.
   static constexpr int count_bits = 24;
-  static constexpr uint64_t count_mask = (uint64_t{1} << count_bits) - 1, dismissed = ~uint64_t{0};
+  static constexpr uint64_t count_mask = (uint64_t{1} << count_bits) - 1, stopped = ~uint64_t{0};
 
   // 128 bytes, because processors fetch cache lines in pairs.
   struct alignas(128) Cursor {
@@ -95,19 +93,19 @@ class Team {
   };
 
   explicit Team(int size) : size_(size), cursors_(size > 1 ? size : 0) {}
-  static void assemble(int threads, std::span<const int> sizes, Borrowed<Team&, int> lead);
-  void share_out(Index count, Borrowed<Index, int> work);
+  static void open_region(int threads, std::span<const int> sizes, FunctionRef<Team&, int> lead);
+  void distribute(Index count, FunctionRef<Index, int> work);
   void follow(int worker);
   Index drain(uint64_t round, int owner, int worker);
 
   const int size_;
   std::vector<Cursor> cursors_;
   alignas(128) std::atomic<uint64_t> round_{0};
-  Borrowed<Index, int> work_;
+  FunctionRef<Index, int> work_;
   alignas(128) std::atomic<Index> followers_finished_{0};
   alignas(128) Index followers_owed_ = 0;
   uint64_t rounds_ = 0;
-  bool resting_ = false;
+  bool serial_ = false;
 };
 
 }  // namespace scarecrow::cpu

@@ -17,20 +17,20 @@ class Updater {
   explicit Updater(Network& network);
 
   // Starts a step. With `backs_up`, the weights are copied to the backup plane on the way.
-  void begin(const Rule& rule, const StepFactors& factors, bool backs_up,
+  void begin(const OptimizerConfig& optimizer, const StepFactors& factors, bool backs_up,
              double gradient_scale = 1);
   // Updates a range of the plane. `gradient` starts at the range. Any thread may call this.
   void apply(Range range, Partials gradient);
-  // Returns whether every parameter and moment is still finite.
-  bool end() { return !broken_.load(std::memory_order_relaxed); }
+  // Returns whether every weight and its state is still finite.
+  bool end() { return !non_finite_.load(std::memory_order_relaxed); }
 
-  // All three at once, with clipping, for a gradient that is whole.
-  bool update(Team& team, const Rule& rule, const StepFactors& factors, bool backs_up,
-              Partials gradient);
+  // All three at once, with clipping, for a gradient of the whole plane.
+  bool update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
+              bool backs_up, Partials gradient);
 
  private:
-  // Neighbouring tensors that are treated alike. Most networks are a single stretch.
-  struct Stretch {
+  // Neighbouring tensors with the same coefficients. Most networks are a single group.
+  struct Group {
     Range range;
     math::Coefficients coefficients;
   };
@@ -39,11 +39,11 @@ class Updater {
   double norm(Team& team, Partials gradient);
 
   Network& network_;
-  std::vector<double> squares_;     // a part of the plane
-  std::vector<Stretch> stretches_;  // in order; frozen tensors are in none
-  Index stretch_count_ = 0;
+  std::vector<double> squares_;  // one for each part of the plane
+  std::vector<Group> groups_;    // in order; frozen tensors are in none
+  Index group_count_ = 0;
   Update planes_;
-  alignas(128) std::atomic<bool> broken_{false};
+  alignas(128) std::atomic<bool> non_finite_{false};
 };
 
 }  // namespace scarecrow::cpu

@@ -1,4 +1,4 @@
-// exp, log, tanh and their kin, branch-free and within a few units of float32's last place.
+// Elementary functions such as exp, log and tanh: branch-free, and within a few ulp in float32.
 #pragma once
 
 #include "math/lanes.h"
@@ -51,7 +51,7 @@ SCARECROW_INLINE Lane exp_minus_one(Lane x) {
 
 template <class Lane>
 SCARECROW_INLINE Lane tanh(Lane x) {
-  const Lane grown = exp_minus_one(smaller(splat<Lane>(20), x + x));
+  const Lane grown = exp_minus_one(minimum(splat<Lane>(20), x + x));
   return grown / (grown + 2.0f);
 }
 
@@ -78,7 +78,7 @@ SCARECROW_INLINE Lane log_one_plus(Lane x) {
 
 // cos(2 pi x), to within 1e-6.
 template <class Lane>
-SCARECROW_INLINE Sloped<Lane> cosine_of_turns(Lane x) {
+SCARECROW_INLINE Dual<Lane> cosine_of_turns(Lane x) {
   // The clamp is for numbers too large to have a fraction.
   const Lane rest = clamp(x - ((x + integer_shift) - integer_shift), -0.5f, 0.5f);
   // Least-squares fits at Chebyshev points.
@@ -90,9 +90,9 @@ SCARECROW_INLINE Sloped<Lane> cosine_of_turns(Lane x) {
           sine * -6.28318531f};
 }
 
-// The standard normal distribution function, whose slope is the density.
+// The standard normal distribution function, whose derivative is the density.
 template <class Lane>
-SCARECROW_INLINE Sloped<Lane> normal_distribution(Lane x) {
+SCARECROW_INLINE Dual<Lane> normal_distribution(Lane x) {
   const Lane bell = exp(-0.5f * x * x);
   const Lane t = 1.0f / multiply_add(absolute(x), splat<Lane>(0.25f), splat<Lane>(1));
   // A least-squares fit of tail / bell for |x| up to 10, with a relative error under 1e-5 far out.

@@ -35,21 +35,21 @@
 
 namespace scarecrow::math {
 
-// `larger` and `smaller` return their second argument when either is NaN, as x86 does.
+// `maximum` and `minimum` return their second argument when either is NaN, as x86 does.
 template <class Lane>
-SCARECROW_INLINE Lane larger(Lane a, Lane b) {
+SCARECROW_INLINE Lane maximum(Lane a, Lane b) {
   return a > b ? a : b;
 }
 
 template <class Lane>
-SCARECROW_INLINE Lane smaller(Lane a, Lane b) {
+SCARECROW_INLINE Lane minimum(Lane a, Lane b) {
   return a < b ? a : b;
 }
 
-// On a GPU, within two units of the last place if the divisor is under 2^126. Its exact division
-// takes a slow path for zero, which is what a dead unit's gradient is.
+// On a GPU, this is within 2 ulp if the divisor is under 2^126. Exact division there takes a slow
+// path for a zero dividend, which is common: a dead unit's gradient is zero.
 template <class Lane>
-SCARECROW_INLINE Lane quick_quotient(Lane dividend, Lane divisor) {
+SCARECROW_INLINE Lane fast_divide(Lane dividend, Lane divisor) {
 #if defined(__CUDA_ARCH__)
   return __fdividef(dividend, divisor);
 #else
@@ -83,13 +83,13 @@ SCARECROW_INLINE Lanes from_bits(LaneBits bits) { return (Lanes)bits; }
 // The unmasked intrinsics set off false "uninitialized" warnings in GCC 12.
 SCARECROW_INLINE Lanes multiply_add(Lanes a, Lanes b, Lanes c) { return _mm512_fmadd_ps(a, b, c); }
 SCARECROW_INLINE Lanes square_root(Lanes x) { return _mm512_maskz_sqrt_ps(0xffff, x); }
-SCARECROW_INLINE Lanes larger(Lanes a, Lanes b) { return _mm512_maskz_max_ps(0xffff, a, b); }
-SCARECROW_INLINE Lanes smaller(Lanes a, Lanes b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+SCARECROW_INLINE Lanes maximum(Lanes a, Lanes b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+SCARECROW_INLINE Lanes minimum(Lanes a, Lanes b) { return _mm512_maskz_min_ps(0xffff, a, b); }
 #elif defined(__AVX2__) && defined(__FMA__)
 SCARECROW_INLINE Lanes multiply_add(Lanes a, Lanes b, Lanes c) { return _mm256_fmadd_ps(a, b, c); }
 SCARECROW_INLINE Lanes square_root(Lanes x) { return _mm256_sqrt_ps(x); }
-SCARECROW_INLINE Lanes larger(Lanes a, Lanes b) { return _mm256_max_ps(a, b); }
-SCARECROW_INLINE Lanes smaller(Lanes a, Lanes b) { return _mm256_min_ps(a, b); }
+SCARECROW_INLINE Lanes maximum(Lanes a, Lanes b) { return _mm256_max_ps(a, b); }
+SCARECROW_INLINE Lanes minimum(Lanes a, Lanes b) { return _mm256_min_ps(a, b); }
 #elif defined(__aarch64__)
 SCARECROW_INLINE Lanes multiply_add(Lanes a, Lanes b, Lanes c) { return vfmaq_f32(c, a, b); }
 SCARECROW_INLINE Lanes square_root(Lanes x) { return vsqrtq_f32(x); }
@@ -128,7 +128,7 @@ SCARECROW_INLINE Lane absolute(Lane x) {
 
 template <class Lane>
 SCARECROW_INLINE Lane clamp(Lane x, float low, float high) {
-  return smaller(splat<Lane>(high), larger(splat<Lane>(low), x));
+  return minimum(splat<Lane>(high), maximum(splat<Lane>(low), x));
 }
 
 template <class Lane>
@@ -136,10 +136,10 @@ SCARECROW_INLINE Lane sign(Lane x) {
   return x > 0.0f ? splat<Lane>(1) : x < 0.0f ? splat<Lane>(-1) : Lane{};
 }
 
-// A function's value at a point, and its derivative there.
+// A function's value at a point, and its derivative there: a dual number.
 template <class Lane>
-struct Sloped {
-  Lane value, slope;
+struct Dual {
+  Lane value, derivative;
 };
 
 }  // namespace scarecrow::math

@@ -14,7 +14,7 @@ struct LossDefaults {
 struct MeanSquared : LossDefaults {
   static constexpr const char* name = "mse";
   template <class Lane>
-  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float) {
+  static SCARECROW_INLINE Dual<Lane> at(Lane output, Lane target, float) {
     const Lane error = output - target;
     return {error * error, error + error};
   }
@@ -29,7 +29,7 @@ struct SumSquared : MeanSquared {
 struct MeanAbsolute : LossDefaults {
   static constexpr const char* name = "mae";
   template <class Lane>
-  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float) {
+  static SCARECROW_INLINE Dual<Lane> at(Lane output, Lane target, float) {
     return {absolute(output - target), sign(output - target)};
   }
 };
@@ -37,18 +37,18 @@ struct MeanAbsolute : LossDefaults {
 struct Huber : LossDefaults {
   static constexpr const char* name = "huber";
   template <class Lane>
-  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float delta) {
-    const Lane error = output - target, slope = clamp(error, -delta, delta);
-    return {slope * (error - 0.5f * slope), slope};
+  static SCARECROW_INLINE Dual<Lane> at(Lane output, Lane target, float delta) {
+    const Lane error = output - target, derivative = clamp(error, -delta, delta);
+    return {derivative * (error - 0.5f * derivative), derivative};
   }
 };
 
 struct Quantile : LossDefaults {
   static constexpr const char* name = "quantile";
   template <class Lane>
-  static SCARECROW_INLINE Sloped<Lane> at(Lane output, Lane target, float quantile) {
-    const Lane error = output - target, slope = 0.5f * sign(error) + (0.5f - quantile);
-    return {slope * error, slope};
+  static SCARECROW_INLINE Dual<Lane> at(Lane output, Lane target, float quantile) {
+    const Lane error = output - target, derivative = 0.5f * sign(error) + (0.5f - quantile);
+    return {derivative * error, derivative};
   }
 };
 
@@ -56,7 +56,7 @@ struct Poisson : LossDefaults {
   static constexpr const char* name = "poisson";
   using Link = Exponential;
   template <class Lane>
-  static SCARECROW_INLINE Sloped<Lane> at(Lane log_rate, Lane target, float) {
+  static SCARECROW_INLINE Dual<Lane> at(Lane log_rate, Lane target, float) {
     const Lane rate = exp(log_rate);
     return {rate - target * log_rate, rate - target};
   }
@@ -66,7 +66,7 @@ struct Poisson : LossDefaults {
 struct PoissonOfRate : LossDefaults {
   static constexpr const char* name = "poisson_of_rate";
   template <class Lane>
-  static SCARECROW_INLINE Sloped<Lane> at(Lane rate, Lane target, float) {
+  static SCARECROW_INLINE Dual<Lane> at(Lane rate, Lane target, float) {
     const Lane positive = rate + 1e-8f;
     return {rate - target * log(positive), 1.0f - target / positive};
   }
@@ -81,16 +81,16 @@ struct BinaryCrossEntropy : LossDefaults {
   static constexpr const char* name = "binary_cross_entropy";
   using Link = Sigmoid;
   template <class Lane>
-  static SCARECROW_INLINE Sloped<Lane> at(Lane logit, Lane target, float smoothing) {
+  static SCARECROW_INLINE Dual<Lane> at(Lane logit, Lane target, float smoothing) {
     target = smoothed(target, smoothing, 2);
     // softplus(x) - t x, arranged so that a confident right answer cancels exactly.
-    const Sloped<Lane> tail = Softplus::at(-absolute(logit));
-    return {larger(Lane{}, logit) - target * logit + tail.value,
-            logit > 0.0f ? (1.0f - target) - tail.slope : tail.slope - target};
+    const Dual<Lane> tail = Softplus::at(-absolute(logit));
+    return {maximum(Lane{}, logit) - target * logit + tail.value,
+            logit > 0.0f ? (1.0f - target) - tail.derivative : tail.derivative - target};
   }
 };
 
-// Couples a row's outputs, so it is gathered over them first: `add` each, then ask.
+// Couples a row's outputs: `add` each of them to a Row, then read its value and derivatives.
 struct CrossEntropy : LossDefaults {
   static constexpr const char* name = "cross_entropy";
   static constexpr bool averages_outputs = false;
@@ -106,20 +106,20 @@ struct CrossEntropy : LossDefaults {
     }
     // `total` is the sum of e^shifted.
     SCARECROW_INLINE Lane value(Lane total) const { return mass * log(total) - agreement; }
-    SCARECROW_INLINE Lane slope(Lane probability, Lane target) const {
+    SCARECROW_INLINE Lane derivative(Lane probability, Lane target) const {
       return multiply_add(probability, mass, -target);
     }
   };
 };
 
-// The caller has worked out the derivative, and keeps the value.
-struct GivenGradient : LossDefaults {
-  static constexpr const char* name = "given";
+// A loss that the caller computes. The engine is given its gradient.
+struct ExternalLoss : LossDefaults {
+  static constexpr const char* name = "external";
   static constexpr bool averages_outputs = false;
 };
 
-using Losses = Catalogue<MeanSquared, SumSquared, MeanAbsolute, Huber, Quantile, Poisson,
-                         PoissonOfRate, BinaryCrossEntropy, CrossEntropy, GivenGradient>;
-constexpr int given_gradient = Losses::find(GivenGradient::name);
+using Losses = Registry<MeanSquared, SumSquared, MeanAbsolute, Huber, Quantile, Poisson,
+                        PoissonOfRate, BinaryCrossEntropy, CrossEntropy, ExternalLoss>;
+constexpr int external_loss = Losses::find(ExternalLoss::name);
 
 }  // namespace scarecrow::math

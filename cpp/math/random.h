@@ -9,7 +9,7 @@ namespace scarecrow::math {
 // 2^32 over the golden ratio. Its multiples are spread as evenly as multiples can be.
 constexpr uint32_t golden_step = 0x9e3779b9u;
 
-// A bijection in which every input bit reaches every output bit (MurmurHash3's constants).
+// MurmurHash3's finalizer: a bijection in which every input bit affects every output bit.
 template <class Bits>
 SCARECROW_INLINE Bits scramble(Bits x) {
   x = (x ^ (x >> 16)) * 0x85ebca6bu;
@@ -38,17 +38,17 @@ SCARECROW_INLINE auto dropout_keeps(Bits row_key, uint32_t unit, float probabili
   return scramble(row_key + unit * golden_step) >= static_cast<uint32_t>(probability * 0x1p32f);
 }
 
-// A keyed permutation that needs no memory. Positions form a near-square grid of at least `count`
-// cells, and each round rotates every row, then every column, by a random amount (a Feistel
-// network). A result of `count` or more is sent through again until it is in range.
+// A keyed permutation that needs no memory: a Feistel network over a near-square grid of at least
+// `count` cells. Each round rotates every column, then every row, by a pseudo-random amount. A
+// result may be `count` or more; see Selection::walk_cycle.
 struct Shuffle {
   uint32_t key = 0, column_bits = 0, grid_rows = 1, rounds = 0;
 
   static SCARECROW_INLINE Shuffle over(uint32_t count, uint32_t key) {
     uint32_t bits = 1;
-    // Narrower than it is tall, since the spare cells are fewer than the columns.
+    // Up to a row of cells is left over, so the grid is made narrower than it is tall.
     while ((uint64_t{4} << (2 * bits)) <= count) ++bits;
-    // A round of a tiny grid makes few random choices, so it takes more rounds to be even.
+    // A round of a tiny grid makes few random choices, so it takes more rounds to be uniform.
     return {key, bits, ((count - 1) >> bits) + 1, count > 32 ? 4u : 16u};
   }
 

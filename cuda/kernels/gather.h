@@ -2,7 +2,7 @@
 // neighbouring rows.
 #pragma once
 
-#include "kernels/stage.h"
+#include "kernels/context.h"
 
 namespace scarecrow::cuda {
 
@@ -11,17 +11,17 @@ constexpr int gathered_columns = 16;
 
 // Groups of columns, for inputs of this width and for what the loss needs.
 SCARECROW_INLINE int gathered_groups(const Pass& pass, Index inputs) {
-  return parts_of(static_cast<int>(most(inputs, pass.judged.width)), gathered_columns);
+  return parts_of(static_cast<int>(max(inputs, pass.loss_input.width)), gathered_columns);
 }
 
-__device__ inline void fetch_columns(const Table& table, const Scaling& scaling, Index row,
+__device__ inline void fetch_columns(const Matrix& matrix, const Scaling& scaling, Index row,
                                      int first, float* features, int stride) {
-  const int count = static_cast<int>(table.columns) - first;
+  const int count = static_cast<int>(matrix.columns) - first;
   if (count <= 0) return;
   float* const to = features + first * stride;
-  if (count > 1 && table.element == Element::float32 && !scaling.centre) {
+  if (count > 1 && matrix.element == Element::float32 && !scaling.centre) {
     // All the loads come before any store, so that they wait together.
-    const float* const cells = table.row<float>(row) + first;
+    const float* const cells = matrix.row<float>(row) + first;
     float values[gathered_columns];
     SCARECROW_UNROLL for (int at = 0; at < gathered_columns; ++at) {
       values[at] = at < count ? __ldg(cells + at) : 0;
@@ -31,30 +31,33 @@ __device__ inline void fetch_columns(const Table& table, const Scaling& scaling,
     }
     return;
   }
-  table.visit([&](auto cell) {
-    const auto* cells = table.row<decltype(cell)>(row);
-    SCARECROW_ROLLED for (int at = 0; at < math::smaller(count, gathered_columns); ++at) {
+  matrix.visit([&](auto cell) {
+    const auto* cells = matrix.row<decltype(cell)>(row);
+    SCARECROW_ROLLED for (int at = 0; at < math::minimum(count, gathered_columns); ++at) {
       to[at * stride] = cell_value(cells, first + at, scaling);
     }
   });
 }
 
 // `span` is at least the tile's rows; a constant one saves a division.
-__device__ inline void gather(const Stage& stage, const Buffer& input, Threads threads, int span) {
-  const Pass& pass = stage.job.pass;
+__device__ inline void gather(const Context& context, const Buffer& input, Threads threads,
+                              int span) {
+  const Pass& pass = context.run.pass;
   const Data& data = pass.data;
   threads.for_each(gathered_groups(pass, input.width), span, [&](int group, int row) {
-    if (row >= stage.rows) return;
-    const Index position = stage.job.position + row, source = pass.selection.shuffled_row(position);
-    const auto fetch = [&](const Table& table, const Scaling& scaling, Index from, Index feature) {
-      fetch_columns(table, scaling, from, group * gathered_columns, stage.at(feature) + row,
-                    stage.work.stride);
+    if (row >= context.rows) return;
+    const Index position = context.run.position + row,
+                source = pass.selection.shuffled_row(position);
+    const auto fetch = [&](const Matrix& matrix, const Scaling& scaling, Index from,
+                           Index feature) {
+      fetch_columns(matrix, scaling, from, group * gathered_columns, context.at(feature) + row,
+                    context.work.stride);
     };
     fetch(data.inputs, pass.input_scaling, source, input.values);
     if (pass.loss < 0) return;
     fetch(data.targets, pass.target_scaling, source, pass.features.targets);
-    if (pass.learning && pass.given_gradient.columns > 0) {
-      fetch(pass.given_gradient, {}, position - pass.origin, pass.features.weights);
+    if (pass.with_gradient && pass.external_gradient.columns > 0) {
+      fetch(pass.external_gradient, {}, position - pass.origin, pass.features.weights);
     } else {
       fetch(data.weights, {}, source, pass.features.weights);
     }

@@ -4,7 +4,7 @@
 // the result. direct.h and squares.h compute any of them.
 #pragma once
 
-#include "kernels/results.h"
+#include "kernels/epilogues.h"
 
 namespace scarecrow::cuda {
 
@@ -21,23 +21,23 @@ struct Operand {
 struct ForwardProduct {
   static constexpr bool left_along_depth = false, right_along_depth = false;
 
-  const Stage& stage;
+  const Context& context;
   const Operation& layer;
-  const Shape shape = shape_of(layer, stage.rows);
-  const Operand left{stage.work.weights + static_cast<int>(layer.weights), shape.height};
-  const Operand right{stage.at(layer.input.values), stage.work.stride};
+  const Shape shape = shape_of(layer, context.rows);
+  const Operand left{context.work.weights + static_cast<int>(layer.weights), shape.height};
+  const Operand right{context.at(layer.input.values), context.work.stride};
 
   static SCARECROW_INLINE Shape shape_of(const Operation& layer, int rows) {
     return {static_cast<int>(layer.output.width), rows, static_cast<int>(layer.input.width)};
   }
 
-  // Returns what takes each quad of results.
-  __device__ auto taker() const {
-    return [finish = Finisher(stage, layer), weights = stage.work.weights,
+  // Returns the function that takes each quad of results.
+  __device__ auto epilogue() const {
+    return [epilogue = ForwardEpilogue(context, layer), weights = context.work.weights,
             first_bias = static_cast<int>(layer.bias)](int neuron, int row, Quad sums) {
       const float bias = first_bias < 0 ? 0 : weights[first_bias + neuron];
       sums += {bias, bias, bias, bias};
-      finish(neuron, row, sums);
+      epilogue(neuron, row, sums);
     };
   }
 };
@@ -45,27 +45,27 @@ struct ForwardProduct {
 struct BackwardProduct {
   static constexpr bool left_along_depth = true, right_along_depth = false;
 
-  const Stage& stage;
+  const Context& context;
   const Operation& layer;
-  const Shape shape = shape_of(layer, stage.rows);
-  const Operand left{stage.work.weights + static_cast<int>(layer.weights), shape.depth};
-  const Operand right{stage.at(layer.output.deltas), stage.work.stride};
+  const Shape shape = shape_of(layer, context.rows);
+  const Operand left{context.work.weights + static_cast<int>(layer.weights), shape.depth};
+  const Operand right{context.at(layer.output.deltas), context.work.stride};
 
   static SCARECROW_INLINE Shape shape_of(const Operation& layer, int rows) {
     return {static_cast<int>(layer.input.width), rows, static_cast<int>(layer.output.width)};
   }
 
-  __device__ Depositor taker() const { return {stage, layer.input}; }
+  __device__ BackwardEpilogue epilogue() const { return {context, layer.input}; }
 };
 
 struct GradientProduct {
   static constexpr bool left_along_depth = true, right_along_depth = true;
 
-  const Stage& stage;
+  const Context& context;
   const Operation& layer;
-  const Shape shape = shape_of(layer, stage.rows);
-  const Operand left{stage.at(layer.input.values), stage.work.stride};
-  const Operand right{stage.at(layer.output.deltas), stage.work.stride};
+  const Shape shape = shape_of(layer, context.rows);
+  const Operand left{context.at(layer.input.values), context.work.stride};
+  const Operand right{context.at(layer.output.deltas), context.work.stride};
 
   static SCARECROW_INLINE Shape shape_of(const Operation& layer, int rows) {
     return {static_cast<int>(layer.input.width), static_cast<int>(layer.output.width), rows};

@@ -24,7 +24,7 @@ struct Threads {
             static_cast<int>(gridDim.x * blockDim.x)};
   }
 
-  // For a second short job within a stage, so that it does not fall to the same warp as the first.
+  // For a second short loop within a stage, so that it does not fall to the same warp as the first.
   __device__ Threads reversed() const { return {count - 1 - index, count}; }
 
   template <class Body>
@@ -60,34 +60,34 @@ struct Threads {
   }
 
  private:
-  static __device__ int fold_groups(int size) { return size > 128 ? 32 : math::smaller(size, 8); }
+  static __device__ int fold_groups(int size) { return size > 128 ? 32 : math::minimum(size, 8); }
 };
 
-// `step` threads of a warp, evenly spaced, that share one row's units; see rowwise::EveryUnit. All
-// of a warp's squads must combine values at the same time.
-struct Squad {
+// `step` threads of a warp, evenly spaced, that share one row's units; see ops::AllUnits. All of a
+// warp's subwarps must reduce at the same time.
+struct Subwarp {
   int first, step;
 
-  // Gives each squad of these threads some items. It may be given up to 3 past the last.
+  // Gives each subwarp of these threads some items. It may be given up to 3 past the last.
   template <class Body>
   static __device__ void for_each(Threads threads, int size, int items, const Body& body) {
-    const int squads = warp_size / size, lane = threads.index % warp_size;
+    const int subwarps = warp_size / size, lane = threads.index % warp_size;
     const Threads warps{threads.index / warp_size, threads.count / warp_size};
-    warps.for_each(parts_of(items, squads), [&](int warp) {
-      body(warp * squads + lane % squads, Squad{lane / squads, size});
+    warps.for_each(parts_of(items, subwarps), [&](int warp) {
+      body(warp * subwarps + lane % subwarps, Subwarp{lane / subwarps, size});
     });
   }
 
-  __device__ void meet() const { __syncwarp(); }
+  __device__ void sync() const { __syncwarp(); }
 
   template <class Value>
   __device__ Value sum(Value value) const {
     return combine(value, [](Value a, Value b) { return a + b; });
   }
   __device__ float largest(float value) const {
-    return combine(value, [](float a, float b) { return math::larger(a, b); });
+    return combine(value, [](float a, float b) { return math::maximum(a, b); });
   }
-  __device__ float position_of_largest(float value, float position) const {
+  __device__ float argmax(float value, float position) const {
     return -largest(value == largest(value) ? -position : -INFINITY);
   }
 

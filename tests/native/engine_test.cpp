@@ -8,8 +8,9 @@
 #include <random>
 #include <string>
 
+#include "core/ops/registry.h"
 #include "cpu/dispatch.h"
-#include "cpu/manual.h"
+#include "cpu/manual_loop.h"
 #include "math/activations.h"
 #include "math/losses.h"
 
@@ -54,7 +55,7 @@ std::vector<float> normal_values(Index count, float deviation, unsigned seed) {
   return values;
 }
 
-Table table_of(const std::vector<float>& cells, Index columns) {
+Matrix matrix_of(const std::vector<float>& cells, Index columns) {
   return {reinterpret_cast<const char*>(cells.data()), Element::float32,
           std::ssize(cells) / columns, columns, columns * Index{sizeof(float)}};
 }
@@ -72,8 +73,8 @@ struct Case {
     std::vector<LayerSpec> specs(4);
     specs[0].kind = specs[2].kind = Kind::dense;
     specs[0].has_bias = specs[2].has_bias = true;
-    specs[1].finish = {math::Activations::find(activation.c_str()), parameter};
-    specs[3].kind = Kind::softmax;
+    specs[1].epilogue = {math::Activations::find(activation.c_str()), parameter};
+    specs[3].kind = ops::kind_of<ops::Softmax>;
     specs[0].width = specs[1].width = hidden;
     specs[2].width = specs[3].width = classes;
     return specs;
@@ -113,24 +114,24 @@ struct Case {
 
 void check_passes(Case test) {
   test.load();
-  Manual manual(test.network);
+  ManualLoop manual(test.network);
   std::vector<std::vector<float>> buffers;
   std::vector<float*> places;
   for (const Index width : {test.inputs, test.hidden, test.hidden, test.classes, test.classes}) {
     places.push_back(buffers.emplace_back(test.rows * width).data());
   }
-  manual.forward(table_of(test.x, test.inputs), {}, std::span(places).subspan(1), 0);
+  manual.forward(matrix_of(test.x, test.inputs), {}, std::span(places).subspan(1), 0);
   const Row parameters(test.weights.begin(), test.weights.end());
   const Row expected = test.reference(parameters);
   const auto near = [](double found, double wanted) { return std::abs(found - wanted) < 1e-5; };
   expect(std::equal(expected.begin(), expected.end(), places.back(), near),
          "the outputs of " + test.name());
 
-  // The slope of a weighted sum of the outputs, along a random line through the parameters.
+  // The derivative of a weighted sum of the outputs, along a random line through the parameters.
   const std::vector<float> shares = normal_values(test.rows * test.classes, 1, 3);
   const std::vector<float> line = normal_values(std::ssize(parameters), 1, 4);
   std::vector<float> gradient(parameters.size());
-  manual.backward(table_of(test.x, test.inputs), {}, table_of(shares, test.classes), places,
+  manual.backward(matrix_of(test.x, test.inputs), {}, matrix_of(shares, test.classes), places,
                   gradient.data(), 0);
   constexpr double step = 1e-9;
   Row moved = parameters;
@@ -152,18 +153,19 @@ std::vector<float> check_training(Case test, int threads) {
   test.load();
   std::vector<float> labels;
   for (Index row = 0; row < test.rows; ++row) labels.push_back(test.x[row * test.inputs] > 0);
-  const Row chances = test.reference(Row(test.weights.begin(), test.weights.end()));
+  const Row probabilities = test.reference(Row(test.weights.begin(), test.weights.end()));
   double wanted = 0;
   for (Index row = 0; row < test.rows; ++row) {
-    wanted -= std::log(chances[row * test.classes + static_cast<Index>(labels[row])]) / test.rows;
+    wanted -=
+        std::log(probabilities[row * test.classes + static_cast<Index>(labels[row])]) / test.rows;
   }
   Objective objective{};
   objective.loss = math::Losses::find("cross_entropy");
   objective.parameters = {0};
   objective.skips_last_layer = true;
-  const Rule adam{math::UpdateRules::find("adam"), 0.01, 0.9, 0.999, 1e-8};
-  const Data data{table_of(test.x, test.inputs), table_of(labels, 1), {}};
-  Manual manual(test.network);
+  const OptimizerConfig adam{math::Optimizers::find("adam"), 0.01, 0.9, 0.999, 1e-8};
+  const Data data{matrix_of(test.x, test.inputs), matrix_of(labels, 1), {}};
+  ManualLoop manual(test.network);
   double loss = manual.step(objective, adam, 1, 0, data, threads);
   expect(std::abs(loss - wanted) < 1e-5, "the first loss of " + test.name());
   for (int step = 0; step < 20; ++step) loss = manual.step(objective, adam, 1, 0, data, threads);
@@ -179,7 +181,7 @@ int main() {
   for (const Kernels* kernels : usable_kernels()) {
     choose_kernels(kernels->name);
     for (const auto& activation : activations) check_passes({5, 19, 3, 21, activation.first});
-    // On and around the edges of vectors, patches and tiles.
+    // On and around the edges of vectors, micro-tiles and tiles.
     for (const Index width : {1, 3, 4, 5, 8, 12, 13, 17, 49, 130}) {
       for (const Index rows : {1, 2, 3, 5, 12, 13, 50, 131}) {
         check_passes({width, 134 - width, 2 + width / 3, rows, rows % 2 ? "relu" : "tanh"});

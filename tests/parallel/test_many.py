@@ -14,7 +14,7 @@ import scarecrow as sc
 from jobs import X, Y, assorted_jobs, outcomes
 from scarecrow import _core
 from scarecrow.parallel import jobs as jobs_module
-from scarecrow.parallel import local
+from scarecrow.training import population
 
 WEIGHTS = {"sample_weight": np.linspace(0.5, 2, len(X)), "class_weight": "balanced"}
 
@@ -81,7 +81,7 @@ def test_ctrl_c_keeps_finished_jobs_and_the_rest_resume(monkeypatch):
         patch.setattr(
             sc.training.progress_bar.ProgressBar, "refresh", interrupt_once_some_have_ended
         )
-        patch.setattr(local, "SLICE_SECONDS", 0)
+        patch.setattr(population, "SLICE_SECONDS", 0)
         with pytest.raises(KeyboardInterrupt):
             sc.train_many([endless, *jobs], X, Y, threads=2)
     signal.signal(signal.SIGINT, previous)

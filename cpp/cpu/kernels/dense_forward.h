@@ -1,8 +1,8 @@
 // A dense layer's outputs.
 #pragma once
 
-#include "cpu/kernels/finish.h"
-#include "cpu/kernels/patches.h"
+#include "cpu/kernels/epilogue.h"
+#include "cpu/kernels/micro_kernels.h"
 
 namespace scarecrow::cpu {
 namespace {
@@ -15,25 +15,25 @@ void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& ti
   const Operand input{tile.at(layer.input.values), lanes, stride};
   float* const output = tile.at(layer.output.values);
   const float* const bias = layer.bias < 0 ? nullptr : pass.parameters + layer.bias;
-  const bool rectifies = layer.output.gate == Gate::rectified;
+  const bool applies_relu = layer.output.gradient_mode == GradientMode::relu;
 
   for (Index first = neurons.begin; first < neurons.end; first += lanes) {
-    const Index width = least(lanes, neurons.end - first);
+    const Index width = min(lanes, neurons.end - first);
     const float* const panel = pass.parameters + layer.weights + first * inputs;
-    for_each_patch({0, width}, [&]<int Height>(Index within) SCARECROW_INLINE_LAMBDA {
-      OuterPatch<Height, Vectors> patch;
+    for_each_micro_tile({0, width}, [&]<int Height>(Index within) SCARECROW_INLINE_LAMBDA {
+      MicroKernel<Height, Vectors> kernel;
       const Index neuron = first + within;
-      patch.each([&](Lanes& sum, int i, int) { sum = bias ? splat(bias[neuron + i]) : Lanes{}; });
-      // The patches of a panel share the fetching of the next one.
-      patch.accumulate({panel + within, 1, width}, input, inputs, panel + (lanes + within) * inputs,
-                       patch_height);
-      if (rectifies) patch.each([](Lanes& sum, int, int) { sum = math::Rectified::at(sum).value; });
-      patch.each([&](Lanes& sum, int i, int j) {
+      kernel.each([&](Lanes& sum, int i, int) { sum = bias ? splat(bias[neuron + i]) : Lanes{}; });
+      // The micro-tiles of a panel share the fetching of the next one.
+      kernel.accumulate({panel + within, 1, width}, input, inputs,
+                        panel + (lanes + within) * inputs, micro_tile_height);
+      if (applies_relu) kernel.each([](Lanes& sum, int, int) { sum = math::Relu::at(sum).value; });
+      kernel.each([&](Lanes& sum, int i, int j) {
         store(output + (neuron + i) * stride + j * lanes, sum);
       });
     });
-    if (layer.output.gate == Gate::slopes) {
-      finish(pass, layer, tile, layer.output.values, {first, first + width});
+    if (layer.output.gradient_mode == GradientMode::saved) {
+      apply_epilogue(pass, layer, tile, layer.output.values, {first, first + width});
     }
   }
 }
@@ -44,9 +44,9 @@ SCARECROW_INLINE void spread(const float* by_row, Index rows, float* features) {
     SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) store(features + i * lanes, splat(by_row[i]));
     return;
   }
-  Square square;
+  LaneMatrix square;
   SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
-    square[i] = load(by_row + least(i, rows - 1) * lanes);
+    square[i] = load(by_row + min(i, rows - 1) * lanes);
   }
   transpose(square);
   SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) store(features + i * lanes, square[i]);
@@ -58,22 +58,22 @@ template <int Rows, int Panels>
 void forward_along_neurons(const Pass& pass, const Operation& layer, const Tile& tile,
                            Index first) {
   const Index inputs = layer.input.width;
-  OuterPatch<Rows, Panels> patch;
-  patch.each([&](Lanes& sum, int, int j) {
+  MicroKernel<Rows, Panels> kernel;
+  kernel.each([&](Lanes& sum, int, int j) {
     sum = layer.bias < 0 ? Lanes{} : load(pass.parameters + layer.bias + first + j * lanes);
   });
-  patch.accumulate({tile.at(layer.input.values), 1, lanes},
-                   {pass.parameters + layer.weights + first * inputs, inputs * lanes, lanes},
-                   inputs);
+  kernel.accumulate({tile.at(layer.input.values), 1, lanes},
+                    {pass.parameters + layer.weights + first * inputs, inputs * lanes, lanes},
+                    inputs);
 
-  alignas(64) float values[Panels * Rows * lanes], slopes[Panels * Rows * lanes];
-  patch.each([&](Lanes& sum, int i, int j) { store(values + (j * Rows + i) * lanes, sum); });
-  const bool sloped = keeps_slopes(pass, layer);
-  activate(layer.finish, values, values, sloped ? slopes : nullptr, Panels * Rows * lanes);
+  alignas(64) float values[Panels * Rows * lanes], derivatives[Panels * Rows * lanes];
+  kernel.each([&](Lanes& sum, int i, int j) { store(values + (j * Rows + i) * lanes, sum); });
+  const bool saves = saves_derivatives(pass, layer);
+  activate(layer.epilogue, values, values, saves ? derivatives : nullptr, Panels * Rows * lanes);
   for (Index panel = 0; panel < Panels; ++panel) {
     const Index neuron = first + panel * lanes, at = panel * Rows * lanes;
     spread(values + at, Rows, tile.at(layer.output.values + neuron));
-    if (sloped) spread(slopes + at, Rows, tile.at(layer.output.slopes + neuron));
+    if (saves) spread(derivatives + at, Rows, tile.at(layer.output.derivatives + neuron));
   }
   if (drops_out(pass, layer)) drop_out(pass, layer, tile, {first, first + Panels * lanes});
 }
@@ -90,7 +90,7 @@ void dense_forward(const Pass& pass, const Operation& layer, const Tile& tile, R
       });
     });
   }
-  with_constant<most_tile_vectors>(tile.stride / lanes, [&]<int Vectors>() {
+  with_constant<max_tile_vectors>(tile.stride / lanes, [&]<int Vectors>() {
     forward_along_rows<Vectors>(pass, layer, tile, neurons);
   });
 }

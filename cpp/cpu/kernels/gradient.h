@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/embedding_gradient.h"
-#include "cpu/kernels/patches.h"
+#include "cpu/kernels/micro_kernels.h"
 
 namespace scarecrow::cpu {
 namespace {
@@ -19,62 +19,64 @@ template <int Panels>
 void panels_gradient(const Block& block, Tiles tiles, float* to, Index pitch, bool add) {
   const Index inputs = block.operation->input.values;
   const Index deltas = block.operation->output.deltas_by_row + block.neuron;
-  for_each_patch(block.features, [&]<int Height>(Index input) SCARECROW_INLINE_LAMBDA {
+  for_each_micro_tile(block.features, [&]<int Height>(Index input) SCARECROW_INLINE_LAMBDA {
     float* const corner = to + (input - block.features.begin) * lanes;
-    OuterPatch<Height, Panels> patch;
-    patch.each([&](Lanes& sum, int i, int j) {
+    MicroKernel<Height, Panels> kernel;
+    kernel.each([&](Lanes& sum, int i, int j) {
       sum = add ? load(corner + j * pitch + i * lanes) : Lanes{};
     });
     for (const Tile& tile : tiles) {
-      // The next patch's inputs may be in another core's cache.
-      patch.accumulate({tile.at(inputs + input), tile.stride, 1},
-                       {tile.at(deltas), lanes * tile.stride, lanes}, tile.rows,
-                       tile.at(inputs + input + Height), Height);
+      // The next micro-tile's inputs may be in another core's cache.
+      kernel.accumulate({tile.at(inputs + input), tile.stride, 1},
+                        {tile.at(deltas), lanes * tile.stride, lanes}, tile.rows,
+                        tile.at(inputs + input + Height), Height);
     }
-    patch.each([&](Lanes& sum, int i, int j) { store(corner + j * pitch + i * lanes, sum); });
+    kernel.each([&](Lanes& sum, int i, int j) { store(corner + j * pitch + i * lanes, sum); });
   });
 }
 
-// The rim as a panel with idle lanes, for one tile whose rows are too few to repay summing lanes.
-void rim_gradient_along_neurons(const Block& block, const Tile& tile, float* to) {
+// The remainder as a panel with idle lanes, for one tile whose rows are too few to repay summing
+// lanes.
+void remainder_gradient_along_neurons(const Block& block, const Tile& tile, float* to) {
   const Operation& layer = *block.operation;
-  const Index rim = layer.output.width - block.neuron;
-  const float* const end = to + block.features.size() * rim;
-  alignas(64) float deltas[most_tile_vectors * lanes * lanes];
+  const Index remainder = layer.output.width - block.neuron;
+  const float* const end = to + block.features.size() * remainder;
+  alignas(64) float deltas[max_tile_vectors * lanes * lanes];
   for (Index row = 0; row < tile.stride; row += lanes) {
     transpose(tile.at(layer.output.deltas + block.neuron) + row, tile.stride, deltas + row * lanes,
               lanes);
   }
-  for_each_patch(block.features, [&]<int Height>(Index input) SCARECROW_INLINE_LAMBDA {
-    OuterPatch<Height, 1> patch{};
-    patch.accumulate({tile.at(layer.input.values + input), tile.stride, 1}, {deltas, 0, lanes},
-                     tile.rows);
+  for_each_micro_tile(block.features, [&]<int Height>(Index input) SCARECROW_INLINE_LAMBDA {
+    MicroKernel<Height, 1> kernel{};
+    kernel.accumulate({tile.at(layer.input.values + input), tile.stride, 1}, {deltas, 0, lanes},
+                      tile.rows);
     // Each store overwrites the idle lanes of the one before.
-    patch.each([&](Lanes& sum, int, int) SCARECROW_INLINE_LAMBDA {
-      to + lanes <= end ? store(to, sum) : store_first(to, sum, rim);
-      to += rim;
+    kernel.each([&](Lanes& sum, int, int) SCARECROW_INLINE_LAMBDA {
+      to + lanes <= end ? store(to, sum) : store_first(to, sum, remainder);
+      to += remainder;
     });
   });
 }
 
-// The rim is narrower than a vector, so lanes run along the rows.
-void rim_gradient(const Block& block, Tiles tiles, float* to, bool add) {
+// The remainder is narrower than a vector, so lanes run along the rows.
+void remainder_gradient(const Block& block, Tiles tiles, float* to, bool add) {
   const Operation& layer = *block.operation;
-  const Index rim = layer.output.width - block.neuron, count = block.features.size();
+  const Index remainder = layer.output.width - block.neuron, count = block.features.size();
   // In cycles. Summing and storing a dot product takes about five.
   const Tile& first = *tiles.first;
   if (!add && tiles.last == tiles.first + 1 &&
-      count * (first.rows + 2) + 5 * first.stride < count * rim * (first.stride / lanes + 5)) {
-    return rim_gradient_along_neurons(block, first, to);
+      count * (first.rows + 2) + 5 * first.stride <
+          count * remainder * (first.stride / lanes + 5)) {
+    return remainder_gradient_along_neurons(block, first, to);
   }
   const Index inputs = layer.input.values + block.features.begin;
   const Index deltas = layer.output.deltas + block.neuron;
-  for_each_dot_patch(count, rim, [&](auto& patch, Index i, Index j) SCARECROW_INLINE_LAMBDA {
+  for_each_dot_tile(count, remainder, [&](auto& kernel, Index i, Index j) SCARECROW_INLINE_LAMBDA {
     for (const Tile& tile : tiles) {
-      patch.accumulate({tile.at(inputs + i), tile.stride, lanes},
-                       {tile.at(deltas + j), tile.stride, lanes}, tile.stride / lanes);
+      kernel.accumulate({tile.at(inputs + i), tile.stride, lanes},
+                        {tile.at(deltas + j), tile.stride, lanes}, tile.stride / lanes);
     }
-    patch.write(to + i * rim + j, rim, count - i, add);
+    kernel.write(to + i * remainder + j, remainder, count - i, add);
   });
 }
 
@@ -90,15 +92,15 @@ SCARECROW_INLINE Lanes sum_of_rows(Index panel, Tiles tiles) {
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-// Of `lanes` units' deltas, from `first` on. For a gain, each is weighed by the value it scaled.
+// Of `lanes` units' deltas, from `first` on. For a gain, each is multiplied by the value it scaled.
 template <bool Gain>
 SCARECROW_INLINE Lanes sum_of_features(const Operation& layer, Index first, Tiles tiles) {
-  Square sums = {};
+  LaneMatrix sums = {};
   for (const Tile& tile : tiles) {
     for (Index row = 0; row < tile.stride; row += lanes) {
       SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
         const Lanes delta = load(tile.at(layer.output.deltas + first + i) + row);
-        sums[i] += Gain ? delta * load(tile.at(layer.weighed + first + i) + row) : delta;
+        sums[i] += Gain ? delta * load(tile.at(layer.saved + first + i) + row) : delta;
       }
     }
   }
@@ -123,22 +125,22 @@ void gradient(const Block& block, const float* weights, const Tile* first, Index
   const Tiles tiles{first, first + count};
   switch (block.part) {
     case Block::Part::panels:
-      return with_constant<most_tile_vectors>(block.segments, [&]<int Panels>() {
+      return with_constant<max_tile_vectors>(block.segments, [&]<int Panels>() {
         panels_gradient<Panels>(block, tiles, to, pitch, add);
       });
-    case Block::Part::rim:
+    case Block::Part::remainder:
       // The tensor's padding is updated too, and must stay zero.
       if (!add) store(to + block.length - lanes, Lanes{});
-      return rim_gradient(block, tiles, to, add);
+      return remainder_gradient(block, tiles, to, add);
     case Block::Part::bias:
       return vector_gradient<false>(block, tiles, to, add);
     case Block::Part::gain:
       return vector_gradient<true>(block, tiles, to, add);
-    case Block::Part::waves:
-    case Block::Part::levels:
+    case Block::Part::periodic:
+    case Block::Part::embedding:
       for (Index at = 0; !add && at < block.length; at += lanes) store(to + at, Lanes{});
-      return block.part == Block::Part::waves ? add_waves_gradient(block, weights, tiles, to)
-                                              : add_levels_gradient(block, tiles, to);
+      return block.part == Block::Part::periodic ? add_periodic_gradient(block, weights, tiles, to)
+                                                 : add_embedding_gradient(block, tiles, to);
   }
 }
 

@@ -1,4 +1,4 @@
-// Between the caller's row-major tables and a tile's features.
+// Between the caller's row-major matrices and a tile's features.
 #pragma once
 
 #include <type_traits>
@@ -8,35 +8,35 @@
 namespace scarecrow::cpu {
 namespace {
 
-// The table row behind each lane of a tile.
+// The matrix row behind each lane of a tile.
 struct RowNumbers {
-  Index of[most_tile_vectors * lanes];
+  Index of[max_tile_vectors * lanes];
 
   SCARECROW_INLINE RowNumbers(const Selection& selection, const Tile& tile, Index origin = 0) {
     const auto first = static_cast<uint32_t>(tile.position - origin);
     const auto last = first + static_cast<uint32_t>(tile.rows - 1);
-    bool landed = true;
-    with_constant<most_tile_vectors>(
+    bool in_range = true;
+    with_constant<max_tile_vectors>(
         tile.stride / lanes, [&]<int Vectors>() SCARECROW_INLINE_LAMBDA {
           LaneBits positions[Vectors];
           SCARECROW_UNROLL for (uint32_t vector = 0; vector < Vectors; ++vector) {
             positions[vector] =
-                math::smaller(lane_numbers() + (first + vector * lanes), LaneBits{} + last);
+                math::minimum(lane_numbers() + (first + vector * lanes), LaneBits{} + last);
           }
           if (selection.shuffled) {
             selection.shuffle.apply(positions);
             LaneBits largest{};
-            for (const LaneBits cells : positions) largest = math::larger(cells, largest);
-            landed = sum_lanes(largest < static_cast<uint32_t>(selection.count) ? Lanes{}
-                                                                                : splat(1)) == 0;
+            for (const LaneBits cells : positions) largest = math::maximum(cells, largest);
+            in_range = sum_lanes(largest < static_cast<uint32_t>(selection.count) ? Lanes{}
+                                                                                  : splat(1)) == 0;
           }
           SCARECROW_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
             SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) of[vector * lanes + lane] =
                 positions[vector][lane];
           }
         });
-    if (!landed) {
-      for (Index row = 0; row < tile.stride; ++row) of[row] = selection.landed_row(of[row]);
+    if (!in_range) {
+      for (Index row = 0; row < tile.stride; ++row) of[row] = selection.walk_cycle(of[row]);
     } else if (selection.rows) {
       for (Index row = 0; row < tile.stride; ++row) of[row] = selection.rows[of[row]];
     }
@@ -65,14 +65,14 @@ SCARECROW_INLINE Lanes cell_values(const Cell* cells, Index first, Index count,
 }
 
 template <class Cell>
-void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& numbers,
+void fetch_cells(const Matrix& matrix, const Scaling scaling, const RowNumbers& numbers,
                  const Tile& tile, float* features, Range columns) {
   const Index stride = tile.stride;
   if (tile.rows <= lanes / 4) {
     for (Index column = columns.begin; column < columns.end; ++column) {
-      Lanes values = splat(cell_value(table.row<Cell>(numbers.of[0]), column, scaling));
+      Lanes values = splat(cell_value(matrix.row<Cell>(numbers.of[0]), column, scaling));
       for (uint32_t row = 1; row < tile.rows; ++row) {
-        const float value = cell_value(table.row<Cell>(numbers.of[row]), column, scaling);
+        const float value = cell_value(matrix.row<Cell>(numbers.of[row]), column, scaling);
         values = lane_numbers() < row ? values : splat(value);
       }
       store(features + column * lanes, values);
@@ -82,10 +82,10 @@ void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& nu
   for (Index row = 0; row < stride; row += lanes) {
     const Cell* cells[lanes];
     SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
-      cells[lane] = table.row<Cell>(numbers.of[row + lane]);
+      cells[lane] = matrix.row<Cell>(numbers.of[row + lane]);
     }
     for (Index first = columns.begin; first < columns.end; first += lanes) {
-      const Index count = least(lanes, columns.end - first);
+      const Index count = min(lanes, columns.end - first);
       float* const to = features + first * stride + row;
       if (count == 1 || (count < lanes && !loads_directly<Cell>(scaling))) {
         for (Index i = 0; i < count; ++i) {
@@ -95,7 +95,7 @@ void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& nu
         }
         continue;
       }
-      Square square;
+      LaneMatrix square;
       SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
         square[lane] = cell_values(cells[lane], first, count, scaling);
       }
@@ -110,22 +110,21 @@ void fetch_cells(const Table& table, const Scaling scaling, const RowNumbers& nu
   }
 }
 
-void fetch(const Table& table, const Scaling& scaling, const RowNumbers& numbers, const Tile& tile,
-           Index feature, Range columns) {
+void fetch(const Matrix& matrix, const Scaling& scaling, const RowNumbers& numbers,
+           const Tile& tile, Index feature, Range columns) {
   if (columns.size() == 0) return;
-  table.visit([&]<class Cell>(Cell) {
-    fetch_cells<Cell>(table, scaling, numbers, tile, tile.at(feature), columns);
+  matrix.visit([&]<class Cell>(Cell) {
+    fetch_cells<Cell>(matrix, scaling, numbers, tile, tile.at(feature), columns);
   });
 }
 
-// Shuffled rows of a large table come from memory. Asked for a step early, they arrive in time.
-// The hardware takes over within a long row.
+// Shuffled rows of a large matrix miss the caches. Prefetched a step early, they arrive in time.
 void prefetch_rows(const Pass& pass, Tile tile) {
   tile.position += pass.lookahead;
   if (tile.position + tile.rows > pass.selection.count) return;
   const RowNumbers numbers(pass.selection, tile);
   const auto& [inputs, targets, weights] = pass.data;
-  const Index bytes = least(inputs.columns * (inputs.element == Element::float32 ? 4 : 8), 256);
+  const Index bytes = min(inputs.packed_row_bytes(), tuning::prefetch_row_bytes);
   for (Index row = 0; row < tile.rows; ++row) {
     const char* cells = inputs.row<char>(numbers.of[row]);
     for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(cells + at, 0, 2);
@@ -138,19 +137,19 @@ void prefetch_rows(const Pass& pass, Tile tile) {
 void gather(const Pass& pass, const Tile& tile, Range columns) {
   const RowNumbers numbers(pass.selection, tile);
   const auto& [inputs, targets, weights] = pass.data;
-  fetch(inputs, pass.input_scaling, numbers, tile, pass.operations->input.values, columns);
+  fetch(inputs, pass.input_scaling, numbers, tile, 0, columns);
   if (columns.begin > 0 || pass.loss < 0) return;
   fetch(targets, pass.target_scaling, numbers, tile, pass.features.targets, {0, targets.columns});
   fetch(weights, {}, numbers, tile, pass.features.weights, {0, weights.columns});
-  if (pass.given_gradient.columns > 0) {
-    fetch(pass.given_gradient, {}, RowNumbers({}, tile, pass.origin), tile, pass.features.weights,
-          {0, pass.given_gradient.columns});
+  if (pass.external_gradient.columns > 0) {
+    fetch(pass.external_gradient, {}, RowNumbers({}, tile, pass.origin), tile,
+          pass.features.weights, {0, pass.external_gradient.columns});
   }
   if (pass.lookahead > 0) prefetch_rows(pass, tile);
 }
 
 void scatter(const Pass& pass, const Tile& tile) {
-  for (const Export* item = pass.exports; item < pass.exports + pass.export_count; ++item) {
+  for (const Readout* item = pass.readouts; item < pass.readouts + pass.readout_count; ++item) {
     const auto [feature, width, destination, scaling] = *item;
     float* const to = destination + (tile.position - pass.origin) * width;
     const Index square_rows = tile.rows / lanes * lanes, square_columns = width / lanes * lanes;

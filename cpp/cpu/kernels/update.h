@@ -1,4 +1,4 @@
-// Applying an update rule to a run of parameters.
+// Applying an optimizer to a run of parameters.
 #pragma once
 
 #include "cpu/kernels/vectors.h"
@@ -25,36 +25,34 @@ double sum_squares(const float* gradient, Index count, Index partials, Index par
   return total;
 }
 
-template <class Rule>
+template <class Optimizer>
 bool update_by(const Update run) {
+  constexpr int planes = math::plane_count<Optimizer>;
   const math::Coefficients with = *run.coefficients;
   const bool regularised = with.regularises();
   // x - x is zero for a finite x and NaN otherwise, and an OR of bits has no latency to speak of.
-  LaneBits broken{};
+  LaneBits non_finite{};
   for (Index at = 0; at < run.count; at += lanes) {
     Lanes weight = load(run.weights + at);
     Lanes gradient = sum_partials(run.gradient + at, run.partials, run.partial_pitch);
     if (run.backup) store(run.backup + at, weight);
     if (regularised) math::regularise(weight, gradient, with);
-    Lanes state[math::most_moments];
-    for (int moment = 0; moment < Rule::moments; ++moment) {
-      state[moment] = load(run.moments[moment] + at);
-    }
-    weight = math::updated<Rule>(weight, gradient, state, with);
+    Lanes state[math::max_state_planes];
+    SCARECROW_UNROLL for (int i = 0; i < planes; ++i) state[i] = load(run.state[i] + at);
+    weight = Optimizer::step(weight, gradient, state, with);
     store(run.weights + at, weight);
-    for (int moment = 0; moment < Rule::moments; ++moment) {
-      store(run.moments[moment] + at, state[moment]);
-    }
-    // An infinite mean square would freeze its weight silently.
-    if constexpr (Rule::moments > 0) weight += state[Rule::moments - 1];
-    broken |= math::to_bits(weight - weight);
+    SCARECROW_UNROLL for (int i = 0; i < planes; ++i) store(run.state[i] + at, state[i]);
+    // The state is checked too: an infinite second moment would freeze its weight silently.
+    SCARECROW_UNROLL for (int i = 0; i < planes; ++i) weight += state[i];
+    non_finite |= math::to_bits(weight - weight);
   }
-  return sum_lanes(math::from_bits(broken)) == 0;
+  return sum_lanes(math::from_bits(non_finite)) == 0;
 }
 
 bool update(const Update& run) {
   bool finite = true;
-  math::UpdateRules::visit(run.formula, [&]<class Rule>(Rule) { finite = update_by<Rule>(run); });
+  math::Optimizers::visit(run.optimizer,
+                          [&]<class Optimizer>(Optimizer) { finite = update_by<Optimizer>(run); });
   return finite;
 }
 

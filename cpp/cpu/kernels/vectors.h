@@ -80,10 +80,10 @@ SCARECROW_INLINE void exchange(Lanes& a, Lanes& b) {
   a = lower;
 }
 
-using Square = Lanes[lanes];
+using LaneMatrix = Lanes[lanes];
 
 template <int Distance = lanes / 2>
-SCARECROW_INLINE void transpose(Square& square) {
+SCARECROW_INLINE void transpose(LaneMatrix& square) {
   SCARECROW_UNROLL for (int row = 0; row < lanes; ++row) {
     if (!(row & Distance)) exchange<Distance>(square[row], square[row | Distance]);
   }
@@ -92,7 +92,7 @@ SCARECROW_INLINE void transpose(Square& square) {
 
 // Lane i of the result is the sum of vector i: a transposition that adds as it goes.
 template <int Distance = lanes / 2>
-SCARECROW_INLINE Lanes sum_each(Square& square) {
+SCARECROW_INLINE Lanes sum_each(LaneMatrix& square) {
   SCARECROW_UNROLL for (int row = 0; row < Distance; ++row) {
     exchange<Distance>(square[row], square[row + Distance]);
     square[row] += square[row + Distance];
@@ -111,7 +111,7 @@ SCARECROW_INLINE float sum_lanes(Lanes value) {
 
 // Transposes a square in memory.
 inline void transpose(const float* from, Index from_stride, float* to, Index to_stride) {
-  Square square;
+  LaneMatrix square;
   SCARECROW_UNROLL for (int row = 0; row < lanes; ++row) {
     square[row] = load(from + row * from_stride);
   }
@@ -120,12 +120,12 @@ inline void transpose(const float* from, Index from_stride, float* to, Index to_
 }
 
 // Calls `body.operator()<N>()` with N equal to `count`, from 1 to Most.
-template <int Most, class Body>
+template <int Max, class Body>
 SCARECROW_INLINE void with_constant(Index count, Body&& body) {
-  if constexpr (Most > 1) {
-    if (count < Most) return with_constant<Most - 1>(count, body);
+  if constexpr (Max > 1) {
+    if (count < Max) return with_constant<Max - 1>(count, body);
   }
-  body.template operator()<Most>();
+  body.template operator()<Max>();
 }
 
 }  // namespace

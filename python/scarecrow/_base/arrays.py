@@ -55,8 +55,8 @@ def as_matrix(array: NDArray[Any], name: str) -> Matrix:
             f"{name} has shape {array.shape}, but must be [rows, columns]. "
             + ("Flatten each row with .reshape(rows, -1)." if array.ndim > 2 else "Pass an array.")
         )
-    if len(array) > _core.MOST_ROWS:
-        raise ValueError(f"{name} has {len(array):,} rows, past the limit of {_core.MOST_ROWS:,}.")
+    if len(array) > _core.MAX_ROWS:
+        raise ValueError(f"{name} has {len(array):,} rows, past the limit of {_core.MAX_ROWS:,}.")
     if _core.readable(array):
         return array
     exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64

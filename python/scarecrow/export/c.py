@@ -18,15 +18,14 @@ from scarecrow.export.steps import (
     LogSoftmax,
     Program,
     Skip,
-    Standardise,
     Step,
     inexpressible,
+    lower,
 )
 from scarecrow.layers.activations import ActivationLayer, ExponentialLayer, SoftmaxLayer
 from scarecrow.layers.dense import DenseLayer
-from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
-from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer
 
 
 def header(program: Program, name: str) -> str:
@@ -100,14 +99,10 @@ class _Code:
                 return self.run([LogSoftmax(), ExponentialLayer()], x)
             case ActivationLayer():
                 return self._each(x, _expression(step))
-            case DropoutLayer():
-                return x
             case LayerNormLayer():
                 assert step.bias is not None
                 settings = _literal(step._epsilon), constant(step.weights), constant(step.bias)
                 return self._call("layer_norm", x, self._in_place(x), *settings)
-            case ScaleLayer():
-                return self._each(x, f"x * {constant(step.weights)}[i]")
             case LearnedActivationLayer():
                 return self._each(
                     x, f"x + {constant(step.weights)}[i] * (({_expression(step._function())}) - x)"
@@ -118,11 +113,10 @@ class _Code:
                 return self._call(
                     function, x, self._array(step.output_count, x), *shape, constant(step.weights)
                 )
-            case Standardise():
-                return self.run(step.in_float32("C"), x)
             case Affine():
                 scaled = "x" if (step.scale == 1).all() else f"x * {constant(step.scale)}[i]"
-                return self._each(x, f"{scaled} + {constant(step.shift)}[i]")
+                shift = f" + {constant(step.shift)}[i]" if step.shift.any() else ""
+                return self._each(x, scaled + shift)
             case Clip():
                 return self._each(
                     x, f"fminf(fmaxf(x, {constant(step.lowest)}[i]), {constant(step.highest)}[i])"
@@ -136,7 +130,7 @@ class _Code:
                 return total
             case Average():
                 return self._average(step, x)
-        raise inexpressible(step, "C")
+        return self.run(lower(step, "C"), x)
 
     def _average(self, step: Average, x: _Row) -> _Row:
         self._needed.append(x.name)

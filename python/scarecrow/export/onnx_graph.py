@@ -21,13 +21,13 @@ from scarecrow.export.steps import (
     Standardise,
     Step,
     inexpressible,
+    lower,
     walk,
 )
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.dense import DenseLayer
-from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
-from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer
 
 # The first with layer normalisation, and so the one that most runtimes can load.
 _OPSET, _IR_VERSION = 17, 8
@@ -110,12 +110,8 @@ class _Graph:
                 return node("Gemm", x, step.weights, *([] if step.bias is None else [step.bias]))
             case ActivationLayer():
                 return self._activation(step, x)
-            case DropoutLayer():
-                return x
             case LayerNormLayer():
                 return node("LayerNormalization", x, step.weights, step.bias, epsilon=step._epsilon)
-            case ScaleLayer():
-                return node("Mul", x, step.weights)
             case LearnedActivationLayer():
                 change = node("Sub", self._activation(step._function(), x), x)
                 return node("Add", x, node("Mul", change, step.weights))
@@ -128,12 +124,9 @@ class _Graph:
                 return node(
                     "Cast", node("Div", node("Sub", "input", centre), spread), to=TensorProto.FLOAT
                 )
-            case Standardise():
-                return self.run(step.in_float32("ONNX"), x)
             case Affine():
-                return node(
-                    "Add", x if (step.scale == 1).all() else node("Mul", x, step.scale), step.shift
-                )
+                scaled = x if (step.scale == 1).all() else node("Mul", x, step.scale)
+                return node("Add", scaled, step.shift) if step.shift.any() else scaled
             case Clip():
                 return node("Min", node("Max", x, step.lowest), step.highest)
             case LogSoftmax():
@@ -145,7 +138,7 @@ class _Graph:
                 return node(
                     "Sum", *(node("Mul", self.run(each, x), share) for each, share in shared)
                 )
-        raise inexpressible(step, "ONNX")
+        return self.run(lower(step, "ONNX"), x)
 
     def _activation(self, layer: ActivationLayer, x: str) -> str:
         node = self.node

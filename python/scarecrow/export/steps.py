@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats
 from scarecrow.layers.base import Layer
+from scarecrow.layers.dropout import DropoutLayer
+from scarecrow.layers.unitwise import ScaleLayer
 from scarecrow.model.scaling import Scaling
 
 # With fewer values of float32 to its spread, rounding an input shows in the predictions.
@@ -126,6 +128,18 @@ def walk(steps: Sequence[Step]) -> Iterator[Step]:
         elif isinstance(step, Average):
             for branch in step.branches:
                 yield from walk(branch)
+
+
+def lower(step: Step, target: str) -> list[Step]:
+    """Return simpler steps that do the same, for a format that has no case for this one."""
+    match step:
+        case DropoutLayer():
+            return []
+        case ScaleLayer():
+            return [affine(step.weights, 0)]
+        case Standardise():
+            return [*step.in_float32(target)]
+    raise inexpressible(step, target)
 
 
 def inexpressible(step: Step, target: str) -> ValueError:

@@ -13,15 +13,15 @@ from scarecrow.export.steps import (
     Average,
     Program,
     Skip,
-    Standardise,
     Step,
     affine,
     inexpressible,
+    lower,
 )
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
-from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
+from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer
 
 _TARGET = "TensorFlow.js"
 _SAME_NAMES = ("relu", "tanh", "sigmoid", "softmax", "elu", "selu", "gelu", "mish", "softplus")
@@ -118,13 +118,9 @@ class _Model:
                     epsilon=step._epsilon,
                     trainable=not step.frozen,
                 )
-            case ScaleLayer():
-                return self._step(affine(step.weights, 0), x)
             case LearnedActivationLayer():
                 bent = self._step(affine(step.weights, 0), self._activation(step._function(), x))
                 return self.add("Add", [bent, self._step(affine(1 - step.weights, 0), x)])
-            case Standardise():
-                return self.run(step.in_float32(_TARGET), x)
             case Affine():
                 return self.add(
                     "Rescaling", [x], scale=step.scale.tolist(), offset=step.shift.tolist()
@@ -137,7 +133,7 @@ class _Model:
                     for branch, share in zip(step.branches, step.shares.tolist(), strict=True)
                 ]
                 return self.add("Add", ends) if len(ends) > 1 else ends[0]
-        raise inexpressible(step, _TARGET)
+        return self.run(lower(step, _TARGET), x)
 
     def _activation(self, layer: ActivationLayer, x: str) -> str:
         if layer.name in _ACTIVATIONS:

@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow.layers.base import Layer, optional_size
 from scarecrow.layers.blueprint import Blueprint
@@ -10,13 +9,14 @@ from scarecrow.layers.blueprint import Blueprint
 ACTIVATIONS: dict[str, type["ActivationLayer"]] = {}
 
 
-class ActivationLayer(Layer):
+class ActivationLayer(Layer, abstract=True):
     """A layer with nothing to learn. Its `size` is optional, and is checked if given."""
 
     __slots__ = ("_parameter", "_size")
     name: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         ACTIVATIONS.setdefault(cls.name, cls)
 
     def __init__(self, size: int | None = None) -> None:
@@ -31,9 +31,7 @@ class ActivationLayer(Layer):
         return {"size": self._size}
 
     def _describe(self, blueprint: Blueprint) -> None:
-        blueprint.append(
-            _core.LayerSpec(_core.Kind.copy, blueprint.width, self.name, self._parameter)
-        )
+        blueprint.append("copy", activation=self.name, floats=[self._parameter])
 
 
 class RectifiedLayer(ActivationLayer):
@@ -64,7 +62,7 @@ class SoftmaxLayer(ActivationLayer):
     name = "softmax"
 
     def _describe(self, blueprint: Blueprint) -> None:
-        blueprint.append(_core.LayerSpec(_core.Kind.softmax, blueprint.width))
+        blueprint.append("softmax")
 
 
 class LeakyRectifiedLayer(ActivationLayer):

@@ -11,12 +11,19 @@ from scarecrow._base import checks
 from scarecrow._base.arrays import Floats, as_inputs, as_numbers
 from scarecrow.layers.blueprint import Blueprint
 
+# The library's concrete layers, by the names that saved files give them.
+LAYERS: dict[str, type["Layer"]] = {}
+
 
 class Layer(ABC):
     """One stage of a network."""
 
     # Slots, so that a misspelt setting such as `layer.trainable = False` raises.
     __slots__ = ()
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        if not abstract and cls.__module__.startswith("scarecrow.layers."):
+            LAYERS[cls.__name__] = cls
 
     @property
     @abstractmethod

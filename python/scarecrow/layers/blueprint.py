@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -61,6 +61,7 @@ class Blueprint:
             "The number of inputs", inputs, 1, checks.MAX_WIDTH
         )
         self.specs: list[_core.LayerSpec] = []
+        self.widths: list[int] = []  # of each spec's output
         self.learners: dict[Learner, int] = {}  # with the width of each one's input
         self.parameter_count = self.tensor_count = 0
         self._units = inputs
@@ -79,16 +80,26 @@ class Blueprint:
         return len(self.specs) - 1
 
     def append(
-        self, spec: _core.LayerSpec, learner: Learner | None = None, parameters: int = 0
+        self,
+        operation: str,
+        learner: Learner | None = None,
+        parameters: int = 0,
+        *,
+        width: int | None = None,
+        **settings: Any,
     ) -> None:
-        """Append one of the engine's layers; `learner` owns its `parameters`."""
+        """Append an operation, by its name in cpp/core/ops/. `learner` owns its `parameters`.
+
+        `width` is by default that of its input. `settings` are those of `_core.LayerSpec`.
+        """
         if learner:
             if learner in self.learners:
                 raise ValueError(f"{learner!r} is in the list twice. Use layer.copy() for one.")
             learner._check_free()
             self.learners[learner] = self.width
-        self.specs.append(spec)
-        self.width = spec.width
+        self.width = width or self.width
+        self.specs.append(_core.LayerSpec(operation, self.width, **settings))
+        self.widths.append(self.width)
         self._units += self.width
         self.parameter_count += parameters
         for noun, count, limit in (

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import Floats
 from scarecrow.layers.blueprint import Blueprint
@@ -109,5 +108,6 @@ class DenseLayer(ParameterLayer):
         } | super()._settings()
 
     def _describe(self, blueprint: Blueprint) -> None:
-        spec = _core.LayerSpec(_core.Kind.dense, self._neurons, has_bias=self._has_bias)
-        blueprint.append(spec, self, self.parameter_count)
+        blueprint.append(
+            "dense", self, self.parameter_count, width=self._neurons, has_bias=self._has_bias
+        )

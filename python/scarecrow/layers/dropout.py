@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow.layers.base import Layer
 from scarecrow.layers.blueprint import Blueprint
@@ -33,6 +32,4 @@ class DropoutLayer(Layer):
         return {"probability": self._probability}
 
     def _describe(self, blueprint: Blueprint) -> None:
-        blueprint.append(
-            _core.LayerSpec(_core.Kind.copy, blueprint.width, dropout=self._probability)
-        )
+        blueprint.append("copy", dropout=self._probability)

@@ -20,15 +20,15 @@ from scarecrow.layers.parameter_layer import ParameterLayer, Shapes
 _MAX_LEVELS = 2**24
 
 
-class ColumnLayer(ParameterLayer):
+class ColumnLayer(ParameterLayer, abstract=True):
     """Gives `width` values for each of `columns` of its inputs, or by default for all."""
 
     __slots__ = ("_columns", "_inputs", "_width")
 
-    def _set_shape(self, inputs: int, columns: int | None, width: int, most_width: int) -> None:
+    def _set_shape(self, inputs: int, columns: int | None, width: int, max_width: int) -> None:
         self._inputs = checks.integer("inputs", inputs, 1, checks.MAX_WIDTH)
         self._columns = checks.integer("columns", inputs if columns is None else columns, 1, inputs)
-        self._width = checks.integer("width", width, 1, most_width)
+        self._width = checks.integer("width", width, 1, max_width)
         checks.integer("The number of outputs", self.output_count, 1, checks.MAX_WIDTH)
         checks.integer("The number of weights", self.weight_count, 1, checks.MAX_PARAMETERS)
 
@@ -39,11 +39,9 @@ class ColumnLayer(ParameterLayer):
     def _settings(self) -> dict[str, Any]:
         return {"columns": self._columns, "width": self._width} | super()._settings()
 
-    def _append(self, blueprint: Blueprint, kind: _core.Kind, count: int) -> None:
-        outputs = self.output_count
-        assert outputs
-        spec = _core.LayerSpec(kind, outputs, columns=self._columns, count=count, each=self._width)
-        blueprint.append(spec, self, self.parameter_count)
+    def _append(self, blueprint: Blueprint, operation: str, count: int) -> None:
+        shape = self._columns, count, self._width
+        blueprint.append(operation, self, self.parameter_count, width=self.output_count, ints=shape)
 
 
 class PeriodicLayer(ColumnLayer):
@@ -77,7 +75,7 @@ class PeriodicLayer(ColumnLayer):
     ) -> None:
         self._waves = checks.integer("waves", waves, 1)
         self._spread = checks.real("spread", spread, at_least=0)
-        self._set_shape(inputs, columns, width, _core.MOST_WAVE_OUTPUTS)
+        self._set_shape(inputs, columns, width, _core.MAX_PERIODIC_WIDTH)
         super().__init__(frozen, rate_factor, decay_factor)
 
     @property
@@ -99,7 +97,7 @@ class PeriodicLayer(ColumnLayer):
         return own | super()._settings()
 
     def _describe(self, blueprint: Blueprint) -> None:
-        self._append(blueprint, _core.Kind.periodic, self._waves)
+        self._append(blueprint, "periodic", self._waves)
 
 
 class EmbeddingLayer(ColumnLayer):
@@ -147,4 +145,4 @@ class EmbeddingLayer(ColumnLayer):
         return {"inputs": self._inputs, "levels": self._levels} | super()._settings()
 
     def _describe(self, blueprint: Blueprint) -> None:
-        self._append(blueprint, _core.Kind.lookup, self._levels)
+        self._append(blueprint, "embedding", self._levels)

@@ -21,7 +21,7 @@ from scarecrow.layers.blueprint import Home
 Shapes = dict[str, tuple[int, ...]]
 
 
-class ParameterLayer(Layer, Versioned):
+class ParameterLayer(Layer, Versioned, abstract=True):
     """A layer that learns. It holds its own parameters until a network takes them in."""
 
     __slots__ = ("_decay_factor", "_frozen", "_home", "_rate_factor", "_values")
@@ -131,7 +131,7 @@ class ParameterLayer(Layer, Versioned):
     def _read(self, name: str) -> Floats:
         if self._home:
             engine, tensor = self._tensor(name)
-            flat = engine.read(_core.Plane.weights, tensor, tensor + 1)
+            flat = engine.read("weights", tensor, tensor + 1)
             assert flat is not None
             return read_only(flat).reshape(self._shapes()[name])
         if name not in self._values:
@@ -142,7 +142,7 @@ class ParameterLayer(Layer, Versioned):
         array = as_parameters(values, self._shapes()[name], name)
         if self._home:
             engine, tensor = self._tensor(name)
-            engine.write(_core.Plane.weights, tensor, tensor + 1, array)
+            engine.write("weights", tensor, tensor + 1, array)
         else:
             self._values[name] = read_only(array)
 
@@ -164,7 +164,7 @@ class ParameterLayer(Layer, Versioned):
         present = self._present_values()
         for tensor, name in enumerate(self._shapes(), home.first_tensor):
             values = present[name] if name in present else self._initial(name, random())
-            home.engine.write(_core.Plane.weights, tensor, tensor + 1, values)
+            home.engine.write("weights", tensor, tensor + 1, values)
         return len(self._shapes())
 
     def _move_to(self, home: Home) -> None:

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import Floats
 from scarecrow.layers.base import Layer, as_layers
@@ -63,7 +62,7 @@ class ResidualLayer(Layer):
                 f"A ResidualLayer adds its input to its output, but this one takes {width:,} "
                 f"values and gives {blueprint.width:,}."
             )
-        blueprint.append(_core.LayerSpec(_core.Kind.add, width, shortcut=shortcut))
+        blueprint.append("add", shortcut=shortcut)
 
 
 def walk(layers: Sequence[Layer], prefix: str = "") -> Iterator[tuple[str, Layer]]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import Floats
 from scarecrow.layers.activations import ACTIVATIONS, ActivationLayer
@@ -15,7 +14,7 @@ from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.parameter_layer import ParameterLayer, Shapes
 
 
-class UnitwiseLayer(ParameterLayer):
+class UnitwiseLayer(ParameterLayer, abstract=True):
     """Its `weights` are [size], and start at 1. Without a size, it takes its network's."""
 
     __slots__ = ("_size",)
@@ -61,7 +60,7 @@ class ScaleLayer(UnitwiseLayer):
     __slots__ = ()
 
     def _describe(self, blueprint: Blueprint) -> None:
-        blueprint.append(_core.LayerSpec(_core.Kind.scale, blueprint.width), self, blueprint.width)
+        blueprint.append("scale", self, blueprint.width)
 
 
 class LearnedActivationLayer(UnitwiseLayer):
@@ -92,9 +91,10 @@ class LearnedActivationLayer(UnitwiseLayer):
         return ACTIVATIONS[self._activation]()
 
     def _describe(self, blueprint: Blueprint) -> None:
-        parameter = self._function()._parameter
-        spec = _core.LayerSpec(_core.Kind.blend, blueprint.width, self._activation, parameter)
-        blueprint.append(spec, self, blueprint.width)
+        name, floats = self._activation, [self._function()._parameter]
+        blueprint.append(
+            "learned_activation", self, blueprint.width, activation=name, floats=floats
+        )
 
 
 class LayerNormLayer(UnitwiseLayer):
@@ -125,6 +125,5 @@ class LayerNormLayer(UnitwiseLayer):
         return super()._settings() | {"epsilon": self._epsilon}
 
     def _describe(self, blueprint: Blueprint) -> None:
-        width = blueprint.width
-        spec = _core.LayerSpec(_core.Kind.layer_norm, width, has_bias=True, epsilon=self._epsilon)
-        blueprint.append(spec, self, 2 * width)
+        parameters = 2 * blueprint.width
+        blueprint.append("layer_norm", self, parameters, has_bias=True, floats=[self._epsilon])

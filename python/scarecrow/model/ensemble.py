@@ -1,6 +1,6 @@
 """Several networks whose predictions are averaged."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,6 @@ from numpy.typing import ArrayLike
 from scarecrow._base import atomic, checks
 from scarecrow._base.arrays import Doubles, Floats
 from scarecrow._base.versions import Versioned
-from scarecrow.layers.activations import ACTIVATIONS, LeakyRectifiedLayer
-from scarecrow.layers.base import Layer
-from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.model import model_file
 from scarecrow.model.losses import Loss, LossFunction
 from scarecrow.model.network import Sequential, state_of
@@ -84,27 +81,7 @@ class Ensemble(Versioned):
         """
         state = state_of(self._networks[0])
         objective = state.scoring_objective(loss, metrics)
-        mean = self._moments(x, threads)[0]
-        # The engine scores the mean through a network that only hands it on: as it is, or as logits
-        # under the last layer that the loss expects.
-        last = state.head.activation
-        ending: Layer = DropoutLayer(0)
-        scaling = state.scalings.get("targets")
-        if last is not None and last in _INVERSES and not scaling:
-            mean = _INVERSES[last](np.maximum(mean, checks.FLOAT32_TINY))
-            ending = ACTIVATIONS[last]()
-        judge = Sequential([LeakyRectifiedLayer(state.outputs, slope=1), ending])
-        for side in ("inputs", "targets") if scaling else ():
-            state_of(judge).set_scaling(side, *state.scalings["targets"])
-            state_of(judge).scaling_methods[side] = None
-        return judge.evaluate(
-            mean,
-            y,
-            loss=objective.loss,
-            metrics=objective.metrics,
-            sample_weight=sample_weight,
-            threads=threads,
-        )
+        return state.evaluate(objective, x, y, sample_weight, threads, self._moments(x, threads)[0])
 
     def summary(self) -> Summary:
         """Return each distinct architecture's table, with how many networks have it."""
@@ -156,15 +133,6 @@ def restore_networks(saved: model_file.Snapshot) -> list[Sequential]:
         _, number, rest = name.split(".", 2)
         tensors[int(number)][rest] = tensor
     return list(map(Sequential.from_snapshot, map(model_file.Snapshot, descriptions, tensors)))
-
-
-_INVERSES: dict[str, Callable[[Doubles], Doubles]] = {
-    "softmax": np.log,
-    "exponential": np.log,
-    # Float32 rounds a probability within 2^-25 of one up to one.
-    "sigmoid": lambda probability: np.log(probability / np.maximum(1 - probability, 2.0**-25)),
-    "softplus": lambda rate: rate + np.log(-np.expm1(-rate)),
-}
 
 
 def _signature(net: Sequential) -> str:

@@ -6,17 +6,9 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from scarecrow import _core
 from scarecrow._base import atomic, checks, devices
-from scarecrow._base.arrays import (
-    Floats,
-    as_parameters,
-    as_weights,
-    check_some_rows,
-    read_only,
-)
+from scarecrow._base.arrays import Floats, as_parameters, check_some_rows, read_only
 from scarecrow._base.versions import Versioned
-from scarecrow.data.weighting import normalise
 from scarecrow.layers.base import Layer
 from scarecrow.model import model_file, snapshot, tracing
 from scarecrow.model.losses import Loss, LossFunction
@@ -79,14 +71,14 @@ class Sequential(Versioned):
     def parameters(self) -> Floats:
         """A read-only snapshot of each layer's weights, row by row, and then its bias, as one
         vector. Assign a vector to change them."""
-        flat = self._state.read(_core.Plane.weights)
+        flat = self._state.read("weights")
         assert flat is not None
         return read_only(flat)
 
     @parameters.setter
     def parameters(self, values: ArrayLike) -> None:
         flat = as_parameters(values, (self.parameter_count,), "parameters")
-        self._state.write(_core.Plane.weights, flat)
+        self._state.write("weights", flat)
 
     @property
     def scaling(self) -> Mapping[str, Scaling]:
@@ -150,22 +142,8 @@ class Sequential(Versioned):
         go with its last layer. `sample_weight` weighs the loss, not the metrics. A file or a
         pickle holds no loss function, so pass that again.
         """
-        state, count = self._state, checks.thread_count(threads)
-        objective = state.scoring_objective(loss, metrics)
-        objective.check_unweighted(sample_weight)
-        inputs = check_some_rows(state.inputs_of(x), "inputs")
-        targets = objective.targets(y, len(inputs))
-        weights = None if sample_weight is None else as_weights(sample_weight, len(inputs))
-        scores = state.engine.score(
-            objective.native,
-            inputs,
-            targets if objective.reads_targets else None,
-            normalise(weights, None),
-            count,
-        )
-        if objective.function:
-            scores[0] = state.function_loss(objective, inputs, targets, None, count)
-        return dict(zip(objective.names, scores, strict=True))
+        objective = self._state.scoring_objective(loss, metrics)
+        return self._state.evaluate(objective, x, y, sample_weight, threads)
 
     def forward(
         self,

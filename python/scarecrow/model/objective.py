@@ -1,18 +1,20 @@
 """A loss and metrics matched to a network's last layer, and the targets that they accept."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from scarecrow import _core
 from scarecrow._base import checks
-from scarecrow._base.arrays import Floats, Matrix, as_matrix, as_numbers
+from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_matrix, as_numbers
 from scarecrow._base.checks import plural
 from scarecrow.model.losses import Loss, LossFunction, as_loss
 
 METRICS = _core.Metric.__members__
 HIGHER_IS_BETTER = ("accuracy", "r2", "roc_auc")
+# Rows that a loss function is given at once when it only scores.
+_SCORING_ROWS = 16_384
 
 # A loss that is a likelihood: the last layer that goes with it, and what its targets may be. Such
 # a loss reads the logits under that layer, where nothing has overflowed or rounded to 0 or 1.
@@ -59,7 +61,7 @@ class Objective:
         self.loss = as_loss(_DEFAULT_LOSSES.get(last or "", "mse") if loss is None else loss)
         self.function: LossFunction | None = None if isinstance(self.loss, Loss) else self.loss
         self.outputs = outputs
-        name = self.loss.name if isinstance(self.loss, Loss) else "given"
+        name = self.loss.name if isinstance(self.loss, Loss) else "external"
         link, self._domain = _LIKELIHOODS.get(name, (None, _core.Domain.number))
         self._takes_indices = name == "cross_entropy" or bool(self.function and last == "softmax")
         self.classifies = link in ("softmax", "sigmoid")
@@ -150,6 +152,15 @@ class Objective:
             _check_binary(matrix, name)
         return matrix
 
+    def loss_inputs(self, predictions: Doubles) -> Doubles:
+        """Return what the loss reads for these predictions: themselves, or their logits."""
+        if not self.native.skips_last_layer:
+            return predictions
+        positive = np.maximum(predictions, checks.FLOAT32_TINY)
+        # Float32 rounds a probability within 2^-25 of one up to one.
+        against = np.maximum(1 - positive, 2.0**-25) if self.link == "sigmoid" else 1
+        return np.log(positive / against)
+
     def call_function(self, outputs: Floats, targets: Matrix) -> tuple[float, Floats]:
         """Return the value and the gradient that the user's loss function gives a batch."""
         assert self.function
@@ -164,6 +175,18 @@ class Objective:
             )
         with np.errstate(over="ignore"):  # the engine reports it as divergence
             return float(result[0]), np.array(gradient, np.float32, order="C")
+
+    def mean_function_loss(
+        self, predict: Callable[[Matrix], Floats], x: Matrix, y: Matrix, rows: Rows | None = None
+    ) -> float:
+        """Return the mean of the loss function over some rows, or all."""
+        count = len(x if rows is None else rows)
+        total = 0.0
+        for first in range(0, count, _SCORING_ROWS):
+            positions = np.arange(first, min(first + _SCORING_ROWS, count))
+            batch = positions if rows is None else rows[positions]
+            total += self.call_function(predict(x[batch]), y[batch])[0] * len(batch)
+        return total / count
 
     def check_unweighted(self, *weights: object) -> None:
         """Refuse weights beside a loss function, which gives only a batch's total."""

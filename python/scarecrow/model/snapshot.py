@@ -11,36 +11,15 @@ from numpy.typing import NDArray
 from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import as_parameters
-from scarecrow.layers.activations import ACTIVATIONS
-from scarecrow.layers.base import Layer
+from scarecrow.layers.base import LAYERS, Layer
 from scarecrow.layers.blueprint import Blueprint
-from scarecrow.layers.dense import DenseLayer
-from scarecrow.layers.dropout import DropoutLayer
-from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.parameter_layer import ParameterLayer
 from scarecrow.layers.residual import ResidualLayer, walk
-from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
 from scarecrow.model.losses import LOSSES, Loss
 from scarecrow.model.model_file import Snapshot
 from scarecrow.model.scaling import Scaling
-from scarecrow.model.state import RunRecord, State
+from scarecrow.model.state import OptimizerState, RunRecord, State
 
-_KINDS: list[type[Layer]] = [
-    DenseLayer,
-    DropoutLayer,
-    EmbeddingLayer,
-    LayerNormLayer,
-    LearnedActivationLayer,
-    PeriodicLayer,
-    ResidualLayer,
-    ScaleLayer,
-]
-_LAYERS = {kind.__name__: kind for kind in _KINDS + list(ACTIVATIONS.values())}
-_PLANES = {
-    "optimizer.first_moment": _core.Plane.first_moment,
-    "optimizer.second_moment": _core.Plane.second_moment,
-    "run.best_parameters": _core.Plane.best,
-}
 _COUNTS = (
     "lifetime_epochs",
     "lifetime_steps",
@@ -74,19 +53,19 @@ def capture(state: State) -> Snapshot:
     }
     for side, scaling in state.scalings.items():
         tensors |= {f"scaling.{side}.{name}": part for name, part in scaling._asdict().items()}
-    for name, plane in _PLANES.items():
-        if (flat := state.read(plane)) is not None:
-            tensors[name] = flat
+    if optimizer := state.optimizer_state():
+        tensors |= {f"optimizer.{name}": flat for name, flat in optimizer.planes.items()}
+    if (best := state.read("best")) is not None:
+        tensors["run.best_parameters"] = best
     if state.record:
         tensors["run.history"] = np.reshape(engine.history(0), (-1, len(state.record.columns)))
-    optimizer = engine.optimizer()
     description = {
         "type": "Sequential",
         "layers": _describe_layers(state.layers),
         "scale_inputs": state.scaling_methods["inputs"],
         "scale_targets": state.scaling_methods["targets"],
         "objective": _describe_objective(state),
-        "optimizer": optimizer and {"rule": optimizer[0], "updates": optimizer[1]},
+        "optimizer": optimizer and {"rule": optimizer.name, "updates": optimizer.updates},
         "progress": _describe_progress(engine.progress),
         "run": state.record and state.record._asdict(),
         "columns": state.columns,
@@ -101,7 +80,7 @@ def _describe_layers(layers: Sequence[Layer]) -> list[dict[str, Any]]:
     described = []
     for layer in layers:
         # A user's subclass is saved as the library's layer that it extends.
-        kind = next(kind for kind in type(layer).__mro__ if kind in _LAYERS.values())
+        kind = next(kind for kind in type(layer).__mro__ if kind in LAYERS.values())
         settings = layer._settings()
         if isinstance(layer, ResidualLayer):
             settings = {"layers": _describe_layers(layer.layers)}
@@ -164,10 +143,13 @@ def _write_training(state: State, saved: Snapshot) -> None:
     state.engine.clear_optimizer()
     if optimizer := description["optimizer"]:
         updates = [checks.integer("A count of updates", count) for count in optimizer["updates"]]
-        state.engine.set_optimizer(_core.Rule(optimizer["rule"], 0, 0, 0, 0), updates)
-    for name, plane in _PLANES.items():
-        if name in tensors:
-            state.write(plane, as_parameters(tensors[name], (parameter_count,), name))
+        prefix = "optimizer."
+        planes = {
+            key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)
+        }
+        state.set_optimizer_state(OptimizerState(optimizer["rule"], updates, planes))
+    if (best := tensors.get("run.best_parameters")) is not None:
+        state.write("best", as_parameters(best, (parameter_count,), "run.best_parameters"))
     state.engine.progress = _build_progress(description["progress"])
     if run := description["run"]:
         state.record = RunRecord(
@@ -189,11 +171,11 @@ def _build_layers(described: list[dict[str, Any]]) -> list[Layer]:
     for entry in described:
         settings = dict(entry)
         name = settings.pop("type")
-        if name not in _LAYERS:
+        if name not in LAYERS:
             raise ValueError(f"The layer type {name!r:.60} is unknown to this release.")
         if name == ResidualLayer.__name__:
             settings["layers"] = _build_layers(settings["layers"])
-        layers.append(_LAYERS[name](**settings))
+        layers.append(LAYERS[name](**settings))
     return layers
 
 

@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scarecrow import _core
 from scarecrow._base import checks
-from scarecrow._base.arrays import Floats, Matrix, Rows, as_inputs, check_column_order, column_names
+from scarecrow._base.arrays import (
+    Doubles,
+    Floats,
+    Matrix,
+    Rows,
+    as_inputs,
+    as_parameters,
+    as_weights,
+    check_column_order,
+    check_finite,
+    check_some_rows,
+    column_names,
+)
+from scarecrow.data.weighting import normalise
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.blueprint import Blueprint
@@ -21,9 +34,6 @@ from scarecrow.layers.residual import walk
 from scarecrow.model import scaling
 from scarecrow.model.objective import Head, Objective
 
-# Rows that a loss function is given at once when it only scores.
-_SCORING_ROWS = 16_384
-
 
 class RunRecord(NamedTuple):
     """What it takes to resume the latest run, beside the engine's own progress."""
@@ -32,6 +42,14 @@ class RunRecord(NamedTuple):
     seed: int
     columns: tuple[str, ...]  # of the history
     concluded: bool = False  # early stopping has put the best weights back
+
+
+class OptimizerState(NamedTuple):
+    """What an optimizer keeps from step to step."""
+
+    name: str
+    updates: list[int]  # of each tensor
+    planes: dict[str, Floats]  # by the names that the optimizer declares, each like `parameters`
 
 
 class State:
@@ -100,18 +118,30 @@ class State:
 
     def forget_training(self) -> None:
         """Keep the run's best weights, and drop what only further training would need."""
-        self.engine.conclude()
+        self.engine.end_run()
         self.engine.begin_run()
         self.engine.clear_optimizer()
         self.record = None
 
-    def read(self, plane: _core.Plane) -> Floats | None:
-        """Return a flat copy of a plane, or None if the network has no such plane."""
+    def read(self, plane: str) -> Floats | None:
+        """Return a flat copy of "weights", "best" or an optimizer's plane, if it exists."""
         return self.engine.read(plane, 0, self.blueprint.tensor_count)
 
-    def write(self, plane: _core.Plane, flat: Floats) -> None:
+    def write(self, plane: str, flat: Floats) -> None:
         """Replace a whole plane."""
         self.engine.write(plane, 0, self.blueprint.tensor_count, flat)
+
+    def optimizer_state(self) -> OptimizerState | None:
+        """Return a copy of the optimizer's state, or None before the first update."""
+        name, updates, names = self.engine.optimizer()
+        planes = {each: flat for each in names if (flat := self.read(each)) is not None}
+        return OptimizerState(name, updates, planes) if name else None
+
+    def set_optimizer_state(self, state: OptimizerState) -> None:
+        """Make the next update go on from this state."""
+        self.engine.set_optimizer(state.name, state.updates)
+        for name, flat in state.planes.items():
+            self.write(name, as_parameters(flat, (self.blueprint.parameter_count,), name))
 
     def inputs_of(self, x: object, name: str = "inputs", *, flat: bool = False) -> Matrix:
         """Return inputs in any form as a matrix for this network."""
@@ -124,18 +154,33 @@ class State:
         assert outputs is not None
         return outputs
 
-    def function_loss(
-        self, objective: Objective, inputs: Matrix, targets: Matrix, rows: Rows | None, threads: int
-    ) -> float:
-        """Return the mean of a loss function over some rows, without dropout."""
-        count = len(inputs) if rows is None else len(rows)
-        total = 0.0
-        for first in range(0, count, _SCORING_ROWS):
-            positions = np.arange(first, min(first + _SCORING_ROWS, count))
-            batch = positions if rows is None else rows[positions]
-            loss, _ = objective.call_function(self.predict(inputs[batch], threads), targets[batch])
-            total += loss * len(batch)
-        return total / count
+    def evaluate(
+        self,
+        objective: Objective,
+        x: object,
+        y: object,
+        weight: object,
+        threads: int | None,
+        outputs: Doubles | None = None,
+    ) -> dict[str, float]:
+        """Return the scores of the network's outputs, or of the `outputs` given in their place."""
+        count, given = checks.thread_count(threads), outputs is not None
+        objective.check_unweighted(weight)
+        inputs = check_some_rows(self.inputs_of(x), "inputs")
+        if outputs is not None:
+            inputs = check_finite(objective.loss_inputs(outputs), "The predictions")
+        targets = objective.targets(y, len(inputs))
+        weights = None if weight is None else normalise(as_weights(weight, len(inputs)), None)
+        read = targets if objective.reads_targets else None
+        scores = self.engine.score(objective.native, inputs, read, weights, given, count)
+        if objective.function:
+            predict = (
+                partial(np.asarray, dtype=np.float32)
+                if given
+                else partial(self.predict, threads=count)
+            )
+            scores[0] = objective.mean_function_loss(predict, inputs, targets)
+        return dict(zip(objective.names, scores, strict=True))
 
     def unfitted_scalings(self) -> list[str]:
         """Return which of "inputs" and "targets" are to be scaled, but have not been seen yet."""

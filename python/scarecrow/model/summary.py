@@ -58,12 +58,12 @@ def _as_html(lines: list[tuple[str, str, str, str]], footer: str) -> str:
 def summarise(state: State) -> Summary:
     """Return a line for each layer, with its output shape and parameter count, and the totals."""
     lines = [("", "Layer", "Output", "Parameters"), ("", "inputs", f"[rows, {state.inputs}]", "")]
-    for (path, layer), spec in zip(walk(state.layers), state.blueprint.specs, strict=True):
+    for (path, layer), width in zip(walk(state.layers), state.blueprint.widths, strict=True):
         if isinstance(layer, ResidualLayer):
             name, count = f"ResidualLayer: adds the input of {path}.0", 0
         else:
             name, count = repr(layer), layer.parameter_count
-        lines.append((path, name, f"[rows, {spec.width}]", f"{count:,}"))
+        lines.append((path, name, f"[rows, {width}]", f"{count:,}"))
     widths = [max(len(line[column]) for line in lines) for column in range(4)]
     text = [
         f"{path:<{widths[0]}}  {name:<{widths[1]}}  {shape:<{widths[2]}}  {count:>{widths[3]}}"

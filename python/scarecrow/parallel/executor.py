@@ -10,9 +10,9 @@ from scarecrow._base import checks, devices
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.model.network import state_of
 from scarecrow.parallel.jobs import Job, make_runs
-from scarecrow.parallel.local import train_locally
 from scarecrow.parallel.remote import Cluster
 from scarecrow.training.history import History
+from scarecrow.training.population import train_locally
 from scarecrow.training.progress_bar import ProgressBar
 from scarecrow.training.shared_data import SharedData
 

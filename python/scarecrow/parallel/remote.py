@@ -12,8 +12,8 @@ from typing import Any
 from scarecrow._base import devices
 from scarecrow.model.model_file import Snapshot
 from scarecrow.parallel.jobs import Job, make_runs
-from scarecrow.parallel.local import train_locally
 from scarecrow.training.history import History
+from scarecrow.training.population import train_locally
 from scarecrow.training.run import Run
 from scarecrow.training.shared_data import SharedData
 

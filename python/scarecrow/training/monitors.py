@@ -8,9 +8,9 @@ from scarecrow._base import checks
 from scarecrow.model.objective import HIGHER_IS_BETTER
 
 
-def _watch(
+def _monitor(
     monitor: str | None, columns: Sequence[str], min_delta: float, relative: bool, patience: int
-) -> _core.Watch:
+) -> _core.Monitor:
     name = monitor or ("val_loss" if "val_loss" in columns else "loss")
     if name not in columns:
         needs = "validation=" if name.removeprefix("val_") in columns else "it among the metrics"
@@ -18,7 +18,7 @@ def _watch(
             f"Cannot monitor {name!r}: this run measures {', '.join(columns)}. Pass {needs}."
         )
     maximise = name.removeprefix("val_") in HIGHER_IS_BETTER
-    return _core.Watch(columns.index(name), maximise, min_delta, relative, patience)
+    return _core.Monitor(columns.index(name), maximise, min_delta, relative, patience)
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class EarlyStopping:
         object.__setattr__(self, "patience", checks.integer("patience", self.patience))
         checks.real("min_delta", self.min_delta, at_least=0)
 
-    def _watch(self, columns: Sequence[str]) -> _core.Watch:
-        return _watch(self.monitor, columns, self.min_delta, False, self.patience)
+    def _monitor(self, columns: Sequence[str]) -> _core.Monitor:
+        return _monitor(self.monitor, columns, self.min_delta, False, self.patience)
 
 
 @dataclass(frozen=True)
@@ -69,5 +69,5 @@ class ReduceOnPlateau:
         checks.real("threshold", self.threshold, at_least=0)
         checks.real("lowest", self.lowest, at_least=0, at_most=1)
 
-    def _watch(self, columns: Sequence[str]) -> _core.Watch:
-        return _watch(self.monitor, columns, self.threshold, True, self.patience)
+    def _monitor(self, columns: Sequence[str]) -> _core.Monitor:
+        return _monitor(self.monitor, columns, self.threshold, True, self.patience)

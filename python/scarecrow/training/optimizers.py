@@ -1,4 +1,4 @@
-"""The trainers, one for each update rule. Their arithmetic and defaults are PyTorch's."""
+"""The trainers, one for each optimizer. Their arithmetic and defaults are PyTorch's."""
 
 from dataclasses import KW_ONLY, dataclass
 
@@ -29,9 +29,9 @@ class SGDTrainer(Trainer):
         if checks.flag("nesterov", self.nesterov) and not self.momentum:
             raise ValueError("nesterov=True needs a momentum, such as 0.9.")
 
-    def _formula(self) -> tuple[str, dict[str, float]]:
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
         name = "nesterov" if self.nesterov else "momentum" if self.momentum else "sgd"
-        return name, {"momentum": self.momentum}
+        return name, {"beta1": self.momentum}
 
     def _follows_crate(self, state: State) -> bool:
         return state.from_list
@@ -57,8 +57,8 @@ class AdamTrainer(Trainer):
         self._set("betas", tuple(checks.real("A beta", b, at_least=0, below=1) for b in self.betas))
         self._check_real("epsilon", at_least=checks.FLOAT32_TINY)
 
-    def _formula(self) -> tuple[str, dict[str, float]]:
-        return "adam", {"momentum": self.betas[0], "memory": self.betas[1], "epsilon": self.epsilon}
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
+        return "adam", {"beta1": self.betas[0], "beta2": self.betas[1], "epsilon": self.epsilon}
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ class AdamWTrainer(AdamTrainer):
         super().__post_init__()
         self._check_real("weight_decay", at_least=0)
 
-    def _formula(self) -> tuple[str, dict[str, float]]:
-        name, settings = super()._formula()
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
+        name, settings = super()._optimizer()
         return name, settings | {"weight_decay": self.weight_decay}
 
 
@@ -99,8 +99,8 @@ class RMSpropTrainer(Trainer):
         self._check_real("momentum", at_least=0, below=1)
         self._check_real("epsilon", at_least=checks.FLOAT32_TINY)
 
-    def _formula(self) -> tuple[str, dict[str, float]]:
-        return "rmsprop", {"momentum": self.momentum, "memory": self.alpha, "epsilon": self.epsilon}
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
+        return "rmsprop", {"beta1": self.momentum, "beta2": self.alpha, "epsilon": self.epsilon}
 
 
 @dataclass(frozen=True)
@@ -119,5 +119,5 @@ class AdagradTrainer(Trainer):
         super().__post_init__()
         self._check_real("epsilon", at_least=checks.FLOAT32_TINY)
 
-    def _formula(self) -> tuple[str, dict[str, float]]:
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
         return "adagrad", {"epsilon": self.epsilon}

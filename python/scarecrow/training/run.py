@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,7 +27,6 @@ Callback: TypeAlias = Callable[[Any, History], object]
 # Ctrl-C waits for a slice to end. Starting one costs microseconds.
 SLICE_SECONDS = 0.05
 ENDINGS = (_core.Pause.finished, _core.Pause.diverged)
-_NO_WATCH = _core.Watch()
 
 
 def divergence(
@@ -92,7 +92,7 @@ class Run:
         self.session = (_core.DeviceSession if device else _core.Session)(
             state.engine,
             objective.native,
-            trainer._rule,
+            trainer._config,
             settings,
             *split.native,
             device or threads,
@@ -101,17 +101,17 @@ class Run:
         self.history = History({name: [] for name in self.columns})
         self._scores_read = 0
 
-    def _native_settings(self, batch_rows: int) -> _core.RunSettings:
+    def _native_settings(self, batch_rows: int) -> _core.EpochSettings:
         stopping, plateau = self.trainer.early_stopping, self.trainer.schedule
         if not isinstance(plateau, ReduceOnPlateau):
             plateau = None
-        return _core.RunSettings(
+        return _core.EpochSettings(
             self._epochs,
             batch_rows,
             self.trainer.shuffle,
             self._record.seed,
-            stopping._watch(self.columns) if isinstance(stopping, EarlyStopping) else _NO_WATCH,
-            plateau._watch(self.columns) if plateau else _NO_WATCH,
+            stopping._monitor(self.columns) if isinstance(stopping, EarlyStopping) else None,
+            plateau._monitor(self.columns) if plateau else None,
             plateau.factor if plateau else 1,
             plateau.lowest if plateau else 0,
         )
@@ -157,10 +157,10 @@ class Run:
             kept = "last finite" if history.best_epoch is None else "best"
             history.error = divergence(self.trainer, state, f"in epoch {history.epochs + 1}", kept)
             state.record = None
-            state.engine.conclude()
+            state.engine.end_run()
             state.engine.begin_run()
         elif self._epochs == self.length.epochs or state.engine.progress.stopped_early:
-            state.engine.conclude()
+            state.engine.end_run()
             if self.trainer.early_stopping:
                 state.record = self._record._replace(concluded=True)
         return history
@@ -199,8 +199,10 @@ class Run:
             session.give_gradient(*objective.call_function(outputs, self.training.targets[rows]))
         elif session.pause == _core.Pause.validation_loss and self.validation:
             inputs, targets, _, held, _ = self.validation
-            loss = self.state.function_loss(objective, inputs, targets, held, self._threads)
-            session.give_validation_loss(loss)
+            predict = partial(self.state.predict, threads=self._threads)
+            session.give_validation_loss(
+                objective.mean_function_loss(predict, inputs, targets, held)
+            )
 
     def _status(self) -> tuple[int, str]:
         progress, scores = self.session.status()

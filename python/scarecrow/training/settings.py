@@ -67,13 +67,14 @@ class Settings(ABC):
         self._set(name, checks.real(name, getattr(self, name), **bounds))
 
     @abstractmethod
-    def _formula(self) -> tuple[str, dict[str, float]]:
-        """Return the name of the rule in cpp/math/update_rules.h, and its own settings."""
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
+        """Return the optimizer's name in cpp/math/optimizers.h, and its own hyperparameters."""
 
     @cached_property
-    def _rule(self) -> _core.Rule:
-        name, settings = self._formula()
-        return _core.Rule(name, self.rate, self.l1, self.l2, self.clip_norm or 0, **settings)
+    def _config(self) -> _core.OptimizerConfig:
+        name, own = self._optimizer()
+        shared = {"l1": self.l1, "l2": self.l2, "clip_norm": self.clip_norm or 0}
+        return _core.OptimizerConfig(name, learning_rate=self.rate, **shared, **own)
 
     def _follows_crate(self, state: State) -> bool:
         """Return whether the defaults are the crate's: one batch, and summed squared errors."""

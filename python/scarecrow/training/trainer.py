@@ -143,11 +143,11 @@ class Trainer(Settings):
         count = 0 if threads is None else checks.thread_count(threads)
         seed = state.spare_seed if self.seed is None else self.seed
         factor = 1.0 if self.schedule is None and self.fade is None else self._factor(state)
-        step, rule = state.engine.step, self._rule
+        step, optimizer = state.engine.step, self._config
 
         loss = None
         if not objective.function:
-            loss = step(objective.native, rule, factor, seed, x, y, sample_weight, count)
+            loss = step(objective.native, optimizer, factor, seed, x, y, sample_weight, count)
         if loss is None:
             objective.check_unweighted(sample_weight)
             inputs, targets, weights, *_ = data.checked(state, objective, x, y)
@@ -155,12 +155,16 @@ class Trainer(Settings):
                 traced = tracing.forward(state, inputs, seed, count)
                 loss, gradient = objective.call_function(traced.output, targets)
                 flat = tracing.backward_unchecked(traced, gradient, count).parameters
-                if not (math.isfinite(loss) and state.engine.update(rule, factor, flat, count)):
+                if not (
+                    math.isfinite(loss) and state.engine.update(optimizer, factor, flat, count)
+                ):
                     loss = math.nan
             else:
                 if sample_weight is not None:
                     weights = as_weights(sample_weight, len(inputs), state.outputs)
-                loss = step(objective.native, rule, factor, seed, inputs, targets, weights, count)
+                loss = step(
+                    objective.native, optimizer, factor, seed, inputs, targets, weights, count
+                )
                 assert loss is not None
         if loss != loss:
             raise divergence(self, state, "in this step")
@@ -174,12 +178,12 @@ class Trainer(Settings):
         *,
         threads: int | None = None,
     ) -> None:
-        """Apply the rule to `net.backward`'s result, or to a vector like `net.parameters`."""
+        """Apply the optimizer to `net.backward`'s result, or to a vector like `net.parameters`."""
         state = self._state_of(net)
         given = gradients.parameters if isinstance(gradients, tracing.Gradients) else gradients
         flat = as_parameters(given, (state.blueprint.parameter_count,), "gradients")
         if not state.engine.update(
-            self._rule, self._factor(state), flat, checks.thread_count(threads)
+            self._config, self._factor(state), flat, checks.thread_count(threads)
         ):
             raise divergence(self, state, "in this update")
         state.manual_steps += 1

@@ -21,6 +21,7 @@ from scarecrow.estimators.mlp import lbfgs, stochastic
 from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples
 from scarecrow.estimators.mlp.weights import INPUT_FORMS, Weights
 from scarecrow.estimators.options import draw_seed, row_weights, threads_of
+from scarecrow.model.state import OptimizerState
 
 _MIN_ADAPTIVE_RATE = 1e-6
 
@@ -79,13 +80,19 @@ class Perceptron(Versioned, Weights, ABC):
 
     def _to_pickle(self) -> dict[str, Any]:
         saved = getattr(self, "_solver_state", None)
-        return vars(self) | ({"_solver_state": tuple(saved)} if saved else {})
+        return vars(self) | ({"_solver_state": (*saved.optimizer, *saved[1:])} if saved else {})
 
     def _from_pickle(self, state: dict[str, Any], version: int) -> None:
         if version == 1 and "_memory" in state:
             state["_solver_state"] = state.pop("_memory")
         if saved := state.get("_solver_state"):
-            state["_solver_state"] = stochastic.SolverState(*saved)
+            name, updates, planes, *rates = saved
+            if version == 1:  # which listed two planes, or None for one that was not kept
+                named = zip(("first_moment", "second_moment"), planes, strict=True)
+                planes = {key: flat for key, flat in named if flat is not None}
+            state["_solver_state"] = stochastic.SolverState(
+                OptimizerState(name, updates, planes), *rates
+            )
         self.__dict__.update(state)
 
     def _read(self, X: Any, y: Any, fresh: bool) -> tuple[Any, NDArray[Any]]:
@@ -125,7 +132,8 @@ class Perceptron(Versioned, Weights, ABC):
                 f"The model has layers of {present}, so it cannot go on with {widths}."
             )
         if self.solver == "lbfgs":
-            with closing(self._epochs(examples, lbfgs.GRADIENT_ONLY, x.shape[0], 0)) as epochs:
+            epochs = self._epochs(examples, (None, {}), x.shape[0], 0)
+            with closing(epochs.driver):
                 self.n_iter_, self.loss_ = lbfgs.minimise(
                     epochs, self.max_iter, self.max_fun, self.tol, bool(self.verbose)
                 )
@@ -163,16 +171,20 @@ class Perceptron(Versioned, Weights, ABC):
         self.n_iter_ = 0
 
     def _epochs(
-        self, examples: Examples, formula: tuple[str, dict[str, float]], batch_size: int, seed: int
+        self,
+        examples: Examples,
+        optimizer: tuple[str | None, dict[str, float]],
+        batch_size: int,
+        seed: int,
     ) -> Epochs:
         return Epochs(
             self._network(),
             examples,
             self._criterion(),
-            formula,
-            alpha=self.alpha,
+            optimizer,
+            self.alpha,
+            bool(self.shuffle),
             batch_size=batch_size,
-            shuffle=bool(self.shuffle),
             seed=seed,
             start=self.t_,
             threads=threads_of(self.n_jobs),
@@ -186,8 +198,8 @@ class Perceptron(Versioned, Weights, ABC):
         wanted = min(200, rows) if self.batch_size == "auto" else int(self.batch_size)
         if wanted > rows:
             warnings.warn(f"batch_size is clipped to the {rows:,} rows.", stacklevel=4)
-        epochs = self._epochs(examples, self._formula(), min(wanted, rows), seed)
-        solver = stochastic.Stochastic(epochs, self._formula()[0], self._solver_state)
+        epochs = self._epochs(examples, self._optimizer(), min(wanted, rows), seed)
+        solver = stochastic.Stochastic(epochs, self._optimizer()[0], self._solver_state)
         best = epochs.net.parameters if validation else None
         try:
             for _ in range(1 if incremental else self.max_iter):
@@ -203,7 +215,7 @@ class Perceptron(Versioned, Weights, ABC):
                 if self._stalled_epochs > self.n_iter_no_change and self._gives_up(solver):
                     return
         finally:  # after Ctrl-C or a divergence too
-            epochs.close()
+            epochs.driver.close()
             self._take_weights(epochs.net.parameters if best is None else best, examples.x.dtype)
             self._solver_state = solver.saved()
         if not incremental:

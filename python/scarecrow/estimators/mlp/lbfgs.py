@@ -6,33 +6,26 @@ import numpy as np
 import scipy.optimize
 from sklearn.exceptions import ConvergenceWarning
 
-from scarecrow import _core
 from scarecrow._base.arrays import Doubles
 from scarecrow._base.errors import DivergenceError
 from scarecrow.estimators.mlp.epochs import Epochs
-from scarecrow.model.network import state_of
-
-# With a momentum of zero, the first moment is the latest gradient.
-GRADIENT_ONLY = "momentum", {"momentum": 0.0}
 
 
 def minimise(
     epochs: Epochs, max_iter: int, max_fun: int, tol: float, verbose: bool
 ) -> tuple[int, float]:
-    """Leave the network at the least loss that L-BFGS finds. Return the iterations and it."""
-    state = state_of(epochs.net)
+    """Leave the network at the lowest loss that L-BFGS finds. Return the iterations and it."""
     start = epochs.net.parameters.astype(np.float64)
     first_loss, _ = epochs.loss_and_gradient()
 
     def place(parameters: Doubles) -> None:
-        state.write(_core.Plane.weights, np.clip(parameters, -3e38, 3e38).astype(np.float32))
+        epochs.net.parameters = np.clip(parameters, -3e38, 3e38).astype(np.float32)
 
     def evaluate(parameters: Doubles) -> tuple[float, Doubles]:
         place(parameters)
         try:
             return epochs.loss_and_gradient()
         except DivergenceError:  # the line search has gone too far, and will turn back
-            epochs.restart()
             return 2 * abs(first_loss) + 1, np.zeros_like(parameters)
 
     def report(intermediate_result: scipy.optimize.OptimizeResult) -> None:

@@ -80,16 +80,12 @@ class Settings(Positional):
             for size in (sizes if isinstance(sizes, Iterable) else [sizes])
         ]
 
-    def _formula(self) -> tuple[str, dict[str, float]]:
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
         if self.solver == "sgd":
-            return "nesterov" if self.nesterovs_momentum else "momentum", {
-                "momentum": self.momentum
-            }
-        epsilon = max(self.epsilon, checks.FLOAT32_TINY)
-        return "adam", {
-            "momentum": self.beta_1,
-            "memory": self.beta_2,
-            "epsilon": epsilon,
+            return "nesterov" if self.nesterovs_momentum else "momentum", {"beta1": self.momentum}
+        betas = {"beta1": self.beta_1, "beta2": self.beta_2}
+        return "adam", betas | {
+            "epsilon": max(self.epsilon, checks.FLOAT32_TINY),
             "early_epsilon": True,
         }
 

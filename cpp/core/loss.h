@@ -1,0 +1,162 @@
+// The loss and the metrics of some rows, for every engine. See core/ops/rows.h.
+#pragma once
+
+#include "core/ops/softmax.h"
+#include "math/losses.h"
+
+namespace scarecrow::ops {
+
+// What the loss sees of the rows in one lane type.
+template <class Lane, class Units = AllUnits>
+struct LossRows {
+  const Pass& pass;
+  const Index width, row, stride;
+  const Features<Lane> outputs, targets, weights, predictions;
+  const Lane mask;  // 1 for a real row, 0 for padding
+  const Units units;
+
+  SCARECROW_INLINE LossRows(const Pass& pass, const Tile& tile, Index row, Lane mask,
+                            Units units = {})
+      : pass(pass),
+        width(pass.loss_input.width),
+        row(row),
+        stride(tile.stride),
+        outputs(tile, pass.loss_input.values, row),
+        targets(tile, pass.features.targets, row),
+        weights(tile, pass.features.weights, row),
+        predictions(tile, pass.features.predictions, row),
+        mask(mask),
+        units(units) {}
+
+  SCARECROW_INLINE Lane target(Index unit) const {
+    if (pass.data.targets.columns == width) return targets[unit];
+    return targets[0] == static_cast<float>(unit) ? splat<Lane>(1) : Lane{};
+  }
+
+  SCARECROW_INLINE Lane weight(Index unit) const {
+    const Index columns = pass.data.weights.columns;
+    return columns == 0 ? mask : mask * weights[columns == 1 ? 0 : unit];
+  }
+
+  // How many of the user's units make one of the network's.
+  SCARECROW_INLINE float spread(Index unit) const {
+    return pass.target_scaling.spread ? static_cast<float>(pass.target_scaling.spread[unit]) : 1;
+  }
+};
+
+// Each `apply_loss` leaves predictions and, in a pass with a gradient, deltas, and returns the
+// rows' losses.
+template <class Loss, class Lane, class Units>
+SCARECROW_INLINE Lane apply_loss(Loss, const LossRows<Lane, Units>& rows,
+                                 const GradientWriter<Lane>& writer) {
+  const Pass& pass = rows.pass;
+  Lane total{};
+  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+    const Lane weight = rows.weight(unit), output = rows.outputs[unit];
+    const auto [value, derivative] =
+        Loss::at(output, rows.target(unit), pass.loss_parameters[unit * pass.loss_parameter_step]);
+    // Select rather than multiply by zero: a masked target's loss may be infinite.
+    total += weight == 0.0f ? Lane{} : value * weight;
+    rows.predictions.set(unit, Loss::Link::at(output).value);
+    if (rows.pass.with_gradient) {
+      writer(unit * rows.stride + rows.row,
+             weight == 0.0f ? Lane{} : derivative * (weight * pass.gradient_scale));
+    }
+  }
+  return rows.units.sum(total);
+}
+
+template <class Lane, class Units>
+SCARECROW_INLINE Lane apply_loss(CrossEntropy, const LossRows<Lane, Units>& rows,
+                                 const GradientWriter<Lane>& writer) {
+  const float smoothing = rows.pass.loss_parameters[0], classes = static_cast<float>(rows.width);
+  const auto target = [&](Index unit) SCARECROW_INLINE_LAMBDA {
+    return smoothed(rows.target(unit), smoothing, classes) * rows.weight(unit);
+  };
+  const SoftmaxSums<Lane> softmax(rows.outputs, rows.predictions, rows.width, rows.units);
+  CrossEntropy::Row<Lane> loss;
+  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+    loss.add(rows.outputs[unit] - softmax.largest, target(unit));
+  }
+  loss = {rows.units.sum(loss.mass), rows.units.sum(loss.agreement)};
+  const Lane inverse = 1.0f / softmax.total;
+  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+    const Lane probability = rows.predictions[unit] * inverse;
+    rows.predictions.set(unit, probability);
+    if (rows.pass.with_gradient) {
+      writer(unit * rows.stride + rows.row,
+             loss.derivative(probability, target(unit)) * rows.pass.gradient_scale);
+    }
+  }
+  return loss.value(softmax.total);
+}
+
+// The gradient was gathered where weights would be.
+template <class Lane, class Units>
+SCARECROW_INLINE Lane apply_loss(ExternalLoss, const LossRows<Lane, Units>& rows,
+                                 const GradientWriter<Lane>& writer) {
+  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+    rows.predictions.set(unit, rows.outputs[unit]);
+    if (rows.pass.with_gradient) {
+      writer(unit * rows.stride + rows.row, rows.weights[unit] * rows.mask * rows.spread(unit));
+    }
+  }
+  return Lane{};
+}
+
+// The first of equal values wins, as in NumPy's argmax.
+template <class Lane, class Units>
+SCARECROW_INLINE Lane argmax(const Features<Lane>& features, Index width, Units units) {
+  Lane largest = splat<Lane>(-INFINITY), position{};
+  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+    position = features[unit] > largest ? splat<Lane>(static_cast<float>(unit)) : position;
+    largest = maximum(features[unit], largest);
+  }
+  return units.argmax(largest, position);
+}
+
+template <class Lane, class Units>
+SCARECROW_INLINE Lane count_correct(const LossRows<Lane, Units>& rows) {
+  if (rows.pass.multi_label) {
+    Lane correct{};
+    SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width;
+                          unit += rows.units.step) {
+      const Lane said = rows.predictions[unit] > 0.5f ? splat<Lane>(1) : Lane{};
+      correct += rows.target(unit) > 0.5f ? said : 1.0f - said;
+    }
+    return rows.units.sum(correct) * rows.mask;
+  }
+  const bool indices = rows.pass.data.targets.columns < rows.width;
+  const Lane actual = indices ? rows.targets[0] : argmax(rows.targets, rows.width, rows.units);
+  return argmax(rows.predictions, rows.width, rows.units) == actual ? rows.mask : Lane{};
+}
+
+// Adds the rows to `loss`, `correct` and the errors in `sums`. `total` sums a lane type's lanes.
+// The errors cover only this thread's units.
+template <class Lane, class Units, class Total>
+SCARECROW_INLINE void loss_and_metrics(const LossRows<Lane, Units>& rows,
+                                       const GradientWriter<Lane>& writer, Lane& loss,
+                                       Lane& correct, Sums& sums, Total total) {
+  const Pass& pass = rows.pass;
+  Losses::visit(pass.loss, [&](auto entry) SCARECROW_INLINE_LAMBDA {
+    loss += apply_loss(entry, rows, writer);
+  });
+  if (pass.counts_correct) correct += count_correct(rows);
+  if (!pass.sums_errors) return;
+  // In the user's units a square may be past float32, so scaled outputs are summed one by one.
+  const Index group = pass.target_scaling.spread ? rows.units.step : rows.width;
+  SCARECROW_ROLLED for (Index first = rows.units.first; first < rows.width; first += group) {
+    Lane sizes{}, squares{};
+    SCARECROW_ROLLED for (Index unit = first; unit < min(first + group, rows.width);
+                          unit += rows.units.step) {
+      const Lane error = (rows.predictions[unit] - rows.target(unit)) * rows.mask;
+      sizes += absolute(error);
+      squares = multiply_add(error, error, squares);
+    }
+    const double spread = rows.spread(first);
+    sums.absolute_error += spread * total(sizes);
+    sums.squared_error += spread * spread * total(squares);
+  }
+}
+
+}  // namespace scarecrow::ops

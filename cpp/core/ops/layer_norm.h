@@ -1,0 +1,57 @@
+// Layer normalisation (Ba, Kiros and Hinton, 2016). floats[0] is epsilon. It saves the normalised
+// values, and then 1 / the standard deviation.
+#pragma once
+
+#include "core/ops/rows.h"
+
+namespace scarecrow::ops {
+
+struct LayerNorm {
+  static constexpr const char* name = "layer_norm";
+  static Layout layout(const LayerSpec&, Index inputs) {
+    return {.outputs = inputs, .weights = {0, inputs}, .saved = inputs + 1};
+  }
+
+  template <class Lane, class Units>
+  static SCARECROW_INLINE void forward(const Rows<Lane>& rows, Units units) {
+    const auto count = static_cast<float>(rows.width);
+    Lane mean{}, squares{};
+    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+      mean += rows.input[unit];
+    }
+    mean = units.sum(mean) / count;
+    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+      squares = multiply_add(rows.input[unit] - mean, rows.input[unit] - mean, squares);
+    }
+    const Lane inverse =
+        1.0f / square_root(units.sum(squares) / count + rows.layer.attributes.floats[0]);
+    const Features<Lane> saved = rows.pass.with_gradient ? rows.saved() : rows.output;
+    if (rows.pass.with_gradient && units.first == 0) saved.set(rows.width, inverse);
+    const float *gain = rows.weights(), *bias = rows.bias();
+    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+      const Lane normal = (rows.input[unit] - mean) * inverse;
+      saved.set(unit, normal);
+      rows.output.set(unit, multiply_add(normal, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
+    }
+  }
+
+  template <class Lane, class Units>
+  static SCARECROW_INLINE void backward(const Rows<Lane>& rows, Units units) {
+    const Features<Lane> saved = rows.saved(), deltas = rows.deltas();
+    const auto write = rows.gradient_writer();
+    const float* gain = rows.weights();
+    Lane mean{}, projection{};
+    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+      mean += deltas[unit] * gain[unit];
+      projection = multiply_add(deltas[unit] * gain[unit], saved[unit], projection);
+    }
+    mean = units.sum(mean) / static_cast<float>(rows.width);
+    projection = units.sum(projection) / static_cast<float>(rows.width);
+    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+      write(unit,
+            saved[rows.width] * (deltas[unit] * gain[unit] - mean - saved[unit] * projection));
+    }
+  }
+};
+
+}  // namespace scarecrow::ops

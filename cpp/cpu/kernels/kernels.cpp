@@ -1,0 +1,28 @@
+// Compiled once per instruction set, with SCARECROW_KERNELS set to its name. Everything but the
+// table of functions has internal linkage, so no code of one instruction set can stand in for
+// another's.
+#include "cpu/kernels/gradient.h"
+#include "cpu/kernels/loss.h"
+#include "cpu/kernels/operations.h"
+#include "cpu/kernels/transfer.h"
+#include "cpu/kernels/update.h"
+
+#define SCARECROW_TEXT_OF(name) #name
+#define SCARECROW_TEXT(name) SCARECROW_TEXT_OF(name)
+
+namespace scarecrow::cpu {
+
+extern const Kernels SCARECROW_KERNELS;
+const Kernels SCARECROW_KERNELS{.name = SCARECROW_TEXT(SCARECROW_KERNELS),
+                                .lanes = lanes,
+                                .gather = gather,
+                                .forward = forward,
+                                .backward = backward,
+                                .loss_and_metrics = loss_and_metrics,
+                                .scatter = scatter,
+                                .gradient = gradient,
+                                .update = update,
+                                .sum_squares = sum_squares,
+                                .run_peak_loop = run_peak_loop};
+
+}  // namespace scarecrow::cpu

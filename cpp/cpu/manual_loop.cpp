@@ -1,0 +1,117 @@
+#include "cpu/manual_loop.h"
+
+#include "cpu/inference.h"
+#include "math/losses.h"
+
+namespace scarecrow::cpu {
+
+const Plan& ManualLoop::traced_plan() {
+  if (!traced_plan_) {
+    traced_plan_.emplace(network_.plan.input().width, network_.layers, Style::traced);
+  }
+  return *traced_plan_;
+}
+
+// Takes all the pass's rows as one batch, and then calls `then(team, stepper, sums)`.
+template <class Then>
+void ManualLoop::run_batch(Workspace& workspace, const Plan& plan, Pass& pass, int threads,
+                           const Then& then) {
+  const Index rows = pass.selection.count;
+  const TeamSize team_size = TeamSize::for_one_call(threads, Stepper::work(plan, rows));
+  if (workspace.rows != rows || workspace.workers != team_size.workers) {
+    workspace = {std::make_unique<Stepper>(network_, plan, rows, team_size.workers), rows,
+                 team_size.workers};
+  }
+  Stepper& stepper = *workspace.stepper;
+  stepper.prepare(pass);
+  if (pass.readout_count > 0) pass.backward_until = 0;
+  stepper.begin_batch();
+  Team::run(team_size, [&](Team& team) {
+    Sums sums;
+    for (Index first = 0; first < rows; first += stepper.micro_batch_rows()) {
+      sums += stepper.add(team, pass, {first, min(first + stepper.micro_batch_rows(), rows)});
+    }
+    then(team, stepper, sums);
+  });
+}
+
+bool ManualLoop::commit_or_restore(bool finite) {
+  if (finite) {
+    ++network_.progress.lifetime_steps;
+  } else {
+    network_.restore(Plane::backup);
+  }
+  return finite;
+}
+
+double ManualLoop::step(const Objective& objective, const OptimizerConfig& optimizer,
+                        double schedule, uint64_t seed, const Data& data, int threads) {
+  const Plan& plan = network_.plan;
+  Pass pass = forward_pass(network_, plan, data);
+  add_objective(pass, plan, objective);
+  add_dropout(pass, seed, network_.progress.lifetime_steps);
+  const double scale = objective.reduction(plan).loss_scale(data.inputs.rows);
+  pass.gradient_scale = static_cast<float>(scale);
+  double loss = NAN;
+  run_batch(fused_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums& sums) {
+    if (std::isfinite(sums.loss) &&
+        commit_or_restore(stepper.update(team, optimizer, {schedule}, true))) {
+      loss = sums.loss * scale;
+    }
+  });
+  return loss;
+}
+
+void ManualLoop::forward(const Matrix& inputs, DropoutSeed seed, std::span<float* const> outputs,
+                         int threads) {
+  const Plan& plan = traced_plan();
+  std::vector<Readout> readouts;
+  for (const Buffer& buffer : plan.layer_outputs) {
+    readouts.push_back({buffer.values, buffer.width, outputs[readouts.size()], {}});
+  }
+  readouts.back().scaling = network_.target_scaling.view();
+  Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
+  if (seed) add_dropout(pass, *seed, network_.progress.lifetime_steps);
+  pass.readouts = readouts.data();
+  pass.readout_count = std::ssize(readouts);
+  const TeamSize team_size = TeamSize::for_one_call(threads, inputs.rows * plan.work_per_row());
+  ForwardRunner runner(network_.kernels, plan, plan.predicting_features, inputs.rows,
+                       team_size.workers);
+  Team::run(team_size, [&](Team& team) { runner.run(team, pass, {0, inputs.rows}); });
+}
+
+void ManualLoop::backward(const Matrix& inputs, DropoutSeed seed, const Matrix& output_gradient,
+                          std::span<float* const> deltas, float* gradient, int threads) {
+  const Plan& plan = traced_plan();
+  std::vector<Readout> readouts{{plan.input().deltas, plan.input().width, deltas[0], {}}};
+  for (const Buffer& buffer : plan.layer_outputs) {
+    readouts.push_back({buffer.deltas, buffer.width, deltas[readouts.size()], {}});
+  }
+  const Objective external{.loss = math::external_loss, .parameters = {0}, .metrics = {}};
+  Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
+  add_objective(pass, plan, external);
+  if (seed) add_dropout(pass, *seed, network_.progress.lifetime_steps);
+  pass.external_gradient = output_gradient;
+  pass.readouts = readouts.data();
+  pass.readout_count = std::ssize(readouts);
+  run_batch(traced_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums&) {
+    network_.unpack(stepper.gradient(team), network_.all_tensors(), gradient);
+    network_.finish_gradient(gradient);
+  });
+}
+
+bool ManualLoop::update(const OptimizerConfig& optimizer, double schedule, const float* gradient,
+                        int threads) {
+  const Plan& plan = network_.plan;
+  if (!gradient_) gradient_ = Floats(plan.plane_size);
+  if (!updater_) updater_.emplace(network_);
+  network_.pack(gradient, network_.all_tensors(), gradient_.data());
+  bool finite = false;
+  Team::run(TeamSize::for_one_call(threads, Stepper::work(plan, 0)), [&](Team& team) {
+    finite =
+        commit_or_restore(updater_->update(team, optimizer, {schedule}, true, {gradient_.data()}));
+  });
+  return finite;
+}
+
+}  // namespace scarecrow::cpu

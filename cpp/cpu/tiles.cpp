@@ -1,0 +1,108 @@
+#include "cpu/tiles.h"
+
+namespace scarecrow::cpu {
+namespace {
+
+// Whole tiles are the cheapest items, since a tile stays in one core's cache from start to end.
+// They suffice if they keep the team at least 7/8 busy.
+bool tiles_suffice(Index tiles, Index workers) { return 8 * tiles >= 7 * round_up(tiles, workers); }
+
+// Runs one operation over every tile. `kernel(tile, range)` covers a range of `width` features,
+// each of which costs `depth` multiply-adds a row; a depth of 0 means that it cannot be cut.
+template <class Kernel>
+void run_operation(Team& team, const Kernels& kernels, std::span<const Tile> tiles, Index width,
+                   Index depth, const Kernel& kernel) {
+  const Index count = std::ssize(tiles), panels = divide_up(width, kernels.lanes);
+  const Index work = width * depth * max(tuning::memory_bound_rows, tiles.front().rows);
+  const Index wanted = divide_up(tuning::items_per_worker * team.size(), count);
+  const Index parts = max(1, min(min(wanted, panels), work / tuning::grain_in_layer));
+  // Tiles vary fastest, so a worker's items share their weights.
+  team.for_each(parts * count, [&](Index item, int) {
+    const Range range = partition(panels, parts, item / count);
+    kernel(tiles[item % count],
+           Range{range.begin * kernels.lanes, min(range.end * kernels.lanes, width)});
+  });
+}
+
+// The stages of a pass in order. `run(width, depth, kernel)` applies one as described above.
+template <class Run, class Loss>
+void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run,
+                    const Loss& loss_and_metrics) {
+  run(pass.data.inputs.columns, tuning::gather_work,
+      [&](const Tile& tile, Range columns) { kernels.gather(pass, tile, columns); });
+  for (int number = 0; number < pass.forward_count; ++number) {
+    const Operation& operation = pass.operations[number];
+    run(operation.output.width, operation.kind == Kind::dense ? operation.input.width : 0,
+        [&](const Tile& tile, Range range) { kernels.forward(pass, operation, tile, range); });
+  }
+  if (pass.loss >= 0) run(1, 0, loss_and_metrics);
+  for (int number = pass.forward_count - 1; pass.with_gradient && number >= pass.backward_until;
+       --number) {
+    const Operation& operation = pass.operations[number];
+    run(operation.input.width, operation.kind == Kind::dense ? operation.output.width : 0,
+        [&](const Tile& tile, Range range) { kernels.backward(pass, operation, tile, range); });
+  }
+  if (pass.readout_count > 0)
+    run(1, 0, [&](const Tile& tile, Range) { kernels.scatter(pass, tile); });
+}
+
+}  // namespace
+
+Pass forward_pass(const Network& network, const Plan& plan, const Data& data) {
+  Pass pass = forward_pass(plan, data);
+  pass.parameters = network.plane(Plane::weights);
+  refresh_scaling(pass, network);
+  return pass;
+}
+
+void refresh_scaling(Pass& pass, const Network& network) {
+  pass.input_scaling = network.input_scaling.view();
+  pass.target_scaling = network.target_scaling.view();
+}
+
+Index tile_floats(const Kernels& kernels, Index features, Index rows) {
+  const Index stride = min(round_up(rows, kernels.lanes), max_tile_vectors * kernels.lanes);
+  return round_up((features + overread_features) * stride, 32);
+}
+
+Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index part) {
+  if (parts == 1) return positions;
+  const Range vectors = partition(divide_up(positions.size(), kernels.lanes), parts, part);
+  return {positions.begin + vectors.begin * kernels.lanes,
+          min(positions.begin + vectors.end * kernels.lanes, positions.end)};
+}
+
+Index min_tiles(const Kernels& kernels, Index rows) {
+  return divide_up(rows, max_tile_vectors * kernels.lanes);
+}
+
+Tile make_tile(const Kernels& kernels, Range positions, float* memory) {
+  return {memory, positions.begin, positions.size(), round_up(positions.size(), kernels.lanes)};
+}
+
+Sums run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile) {
+  Sums sums;
+  for_each_stage(
+      kernels, pass, [&](Index width, Index, const auto& kernel) { kernel(tile, Range{0, width}); },
+      [&](const Tile&, Range) { sums = kernels.loss_and_metrics(pass, tile); });
+  return sums;
+}
+
+void run_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<const Tile> tiles,
+               Sums* sums) {
+  if (team.size() == 1 || tiles_suffice(std::ssize(tiles), team.size())) {
+    return team.for_each(std::ssize(tiles), [&kernels, &pass, tiles, sums](Index item, int) {
+      sums[item] = run_tile(kernels, pass, tiles[item]);
+    });
+  }
+  for_each_stage(
+      kernels, pass,
+      [&](Index width, Index depth, const auto& kernel) {
+        run_operation(team, kernels, tiles, width, depth, kernel);
+      },
+      [&](const Tile& tile, Range) {
+        sums[&tile - tiles.data()] = kernels.loss_and_metrics(pass, tile);
+      });
+}
+
+}  // namespace scarecrow::cpu

@@ -1,0 +1,253 @@
+// The CUDA engine as the rest of the library sees it.
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <deque>
+#include <utility>
+
+#include "predictor.h"
+#include "resident.h"
+#include "run_handle.h"
+
+namespace scarecrow::cuda {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+class CudaRuns : public DeviceRuns {
+ public:
+  explicit CudaRuns(std::vector<RunConfig> configs) : states_(configs.size()) {
+    for (RunConfig& config : configs) {
+      const Subset training = uploads_.on_device(config.training);
+      const Subset validation = uploads_.on_device(config.validation);
+      handles_.emplace_back(std::move(config), training, validation, states_[handles_.size()]);
+    }
+    memory_ = allocate(place_buffers(nullptr));
+    place_buffers(memory_.get());
+    for (size_t index = 0; index < handles_.size(); ++index) {
+      RunHandle& handle = handles_[index];
+      if (handle.resident_bytes > 0) continue;
+      handle.tiled.emplace(*handle.config.plan, handle.run, device_states_ + index);
+    }
+  }
+
+  void load(Index index, const StateSnapshot& snapshot) override {
+    handles_[index].load(staging_, snapshot);
+  }
+  StateSnapshot save(Index index) override { return handles_[index].save(staging_); }
+  void enqueue(Index index) override { handles_[index].queued = true; }
+  bool healthy() const override { return healthy_; }
+  EpochLoop& loop(Index index) override { return states_[index].loop; }
+  const Progress& progress(Index index) const override { return states_[index].progress; }
+  std::span<const double> latest_scores(Index index) const override {
+    return handles_[index].latest_scores;
+  }
+
+  void set_factors(Index index, const Factors& factors) override {
+    // Runs that share a table on the host share it here. The caller keeps a run's table until it
+    // has been replaced, so a live entry's address cannot have been reused.
+    std::weak_ptr<Memory>& known = tables_[factors.values];
+    std::shared_ptr<Memory> table = known.lock();
+    if (!table) {
+      known = table = std::make_shared<Memory>(allocate(factors.count * sizeof(StepFactors)));
+      stream_.upload(static_cast<StepFactors*>(table->get()), factors.values, factors.count);
+    }
+    loop(index).factors = {static_cast<StepFactors*>(table->get()), factors.first_step,
+                           factors.count};
+    handles_[index].factors = table;
+  }
+
+  std::vector<Index> advance(bool pauses_after_epochs, double seconds) override {
+    const Clock::time_point start = Clock::now();
+    std::vector<Index> paused;
+    healthy_ = false;
+    while (launch(pauses_after_epochs, seconds / 2)) {
+      collect(paused);
+      if (!paused.empty() || seconds_since(start) >= seconds / 2) break;
+    }
+    healthy_ = true;
+    return paused;
+  }
+
+  void read_batch_outputs(Index index, float* outputs) override {
+    stream_.download(outputs, states_[index].batch_outputs, batch_floats(index));
+  }
+  void write_output_gradient(Index index, const float* gradient) override {
+    stream_.upload(handles_[index].external_gradient, gradient, batch_floats(index));
+  }
+  void read_gradient(Index index, float* flat) override {
+    const auto plane = staging_.fetch(states_[index].work.gradient, states_[index].plane_size);
+    for (const Tensor& tensor : handles_[index].config.plan->tensors) {
+      flat = std::copy_n(&plane[tensor.offset], tensor.size(), flat);
+    }
+  }
+
+ private:
+  Index batch_floats(Index index) {
+    return loop(index).batch(progress(index)).size() * loop(index).reduction.outputs;
+  }
+
+  // Returns the bytes in all.
+  Index place_buffers(void* start) {
+    Arena arena(start);
+    device_states_ = arena.take<RunState>(std::ssize(states_));
+    numbers_ = arena.take<Index>(std::ssize(states_));
+    Index scores = 0;
+    for (const RunState& run : states_) scores += run.history_capacity * run.loop.history_columns();
+    double* history = histories_ = arena.take<double>(scores);
+    history_copy_.resize(scores);
+    for (RunHandle& handle : handles_) handle.place_state(arena);
+    staging_.set_end(arena.take<char>(0));
+    for (RunHandle& handle : handles_) {
+      handle.place_scratch(arena);
+      handle.run.history = history;
+      if (start) history += handle.run.history_capacity * handle.run.loop.history_columns();
+    }
+    return arena.used();
+  }
+
+  // Advances every queued run by some tiles, and waits. Returns false if there is none.
+  bool launch(bool pauses_after_epochs, double seconds) {
+    // Blocks that need about as much shared memory go together, since a launch gives all the same.
+    std::map<int, std::vector<Index>> classes;
+    std::vector<Index> tiled, numbers;
+    Index max_tiles = 0;
+    for (Index index = 0; index < std::ssize(states_); ++index) {
+      const RunHandle& handle = handles_[index];
+      RunState& run = states_[index];
+      run.running = handle.queued;
+      if (!run.running) continue;
+      run.pauses_after_epochs = pauses_after_epochs;
+      run.tiles_left = min(tiles_, handle.tiles_to_pause());
+      max_tiles = max(max_tiles, run.tiles_left);
+      (handle.tiled ? tiled : classes[std::bit_width<uint64_t>(handle.resident_bytes)])
+          .push_back(index);
+    }
+    if (classes.empty() && tiled.empty()) return false;
+    for (const auto& [size, indices] : classes)
+      numbers.insert(numbers.end(), indices.begin(), indices.end());
+
+    const Clock::time_point start = Clock::now();
+    staging_.flush();
+    stream_.upload(device_states_, states_.data(), std::ssize(states_));
+    stream_.upload(numbers_, numbers.data(), std::ssize(numbers));
+    const Index* next = numbers_;
+    for (const auto& [size, indices] : classes) {
+      Index bytes = 0;
+      for (const Index index : indices) bytes = max(bytes, handles_[index].resident_bytes);
+      launch_resident(stream_, device_states_, next, std::ssize(indices), bytes);
+      next += indices.size();
+    }
+    run_tiled(tiled, max_tiles);
+    stream_.download(states_.data(), device_states_, std::ssize(states_));
+    // Where a launch ends changes no bits, so the clock may size the next.
+    const double affordable = static_cast<double>(max_tiles) * seconds / seconds_since(start);
+    tiles_ = max(1, static_cast<Index>(std::min(affordable, 8.0 * static_cast<double>(max_tiles))));
+    return true;
+  }
+
+  // One network's kernels leave much of a GPU idle, so several networks go side by side.
+  void run_tiled(const std::vector<Index>& indices, Index max_tiles) {
+    const Index streams = min(std::ssize(indices), 8);
+    while (std::ssize(side_streams_) < streams - 1) side_streams_.emplace_back();
+    for (Index done = 0; done < max_tiles; done += TiledRun::graph_tiles) {
+      for (Index turn = 0; turn < std::ssize(indices); ++turn) {
+        const Stream& stream = turn % streams == 0 ? stream_ : side_streams_[turn % streams - 1];
+        TiledRun& run = *handles_[indices[turn]].tiled;
+        const Index left = states_[indices[turn]].tiles_left - done;
+        if (left <= 0) continue;
+        run.take_tiles(stream, min(left, TiledRun::graph_tiles));
+        if (left <= TiledRun::graph_tiles) run.close_tile(stream);
+      }
+    }
+    for (const Stream& stream : side_streams_) stream.wait();
+  }
+
+  // Takes the new rows of the history, and adds the runs that need the caller to `paused`.
+  void collect(std::vector<Index>& paused) {
+    if (std::ranges::any_of(states_, [](const RunState& run) { return run.history_rows > 0; })) {
+      stream_.download(history_copy_.data(), histories_, std::ssize(history_copy_));
+    }
+    for (Index index = 0; index < std::ssize(states_); ++index) {
+      RunHandle& handle = handles_[index];
+      RunState& run = states_[index];
+      if (!handle.queued) continue;
+      if (run.history_rows > 0) {
+        const double* first = history_copy_.data() + (run.history - histories_);
+        const double* last =
+            first + std::exchange(run.history_rows, 0) * run.loop.history_columns();
+        handle.new_history.insert(handle.new_history.end(), first, last);
+        handle.latest_scores.assign(last - run.loop.history_columns(), last);
+      }
+      if (run.loop.pause == Pause::validation_loss) {
+        handle.score_on_host(stream_);
+        if (!run.loop.awaits_validation_loss()) run.loop.pause = Pause::time;
+      }
+      handle.queued = run.loop.pause == Pause::time;
+      if (!handle.queued) paused.push_back(index);
+    }
+  }
+
+  const Stream stream_;
+  std::deque<Stream> side_streams_;
+  StagingBuffer staging_{stream_};
+  Uploads uploads_{stream_};
+  Memory memory_;
+  std::vector<RunState> states_;  // the host's copies, up to date between launches
+  std::deque<RunHandle> handles_;
+  RunState* device_states_ = nullptr;
+  Index* numbers_ = nullptr;
+  double* histories_ = nullptr;
+  std::vector<double> history_copy_;
+  std::map<const StepFactors*, std::weak_ptr<Memory>> tables_;
+  bool healthy_ = true;
+  Index tiles_ = 8;  // that a run may take in one launch
+};
+
+class CudaDevice : public Device {
+ public:
+  CudaDevice() {
+    int driver = 0, count = 0, device = 0;
+    cudaDriverGetVersion(&driver);
+    if (driver == 0) throw std::runtime_error("no NVIDIA driver is installed");
+    const cudaError_t counted = cudaGetDeviceCount(&count);
+    if (counted == cudaErrorInsufficientDriver) {
+      throw std::runtime_error("the NVIDIA driver supports CUDA " + std::to_string(driver / 1000) +
+                               ", but the engine was built with CUDA " +
+                               std::to_string(CUDART_VERSION / 1000));
+    }
+    if (counted != cudaSuccess || count == 0) {
+      throw std::runtime_error(std::string("the driver finds no GPU (") +
+                               cudaGetErrorString(counted) + ")");
+    }
+    cudaDeviceProp properties{};
+    check(cudaGetDevice(&device), "choosing a GPU");
+    check(cudaGetDeviceProperties(&properties, device), "asking about the GPU");
+    name_ = properties.name;
+    if (properties.major < 8)
+      throw std::runtime_error(name_ + " is older than compute capability 8.0");
+  }
+
+  std::string name() const override { return name_; }
+  std::unique_ptr<DeviceRuns> open(std::vector<RunConfig> configs) const override {
+    return std::make_unique<CudaRuns>(std::move(configs));
+  }
+  std::unique_ptr<Predictor> predictor(const Plan& plan, const StateSnapshot& snapshot,
+                                       Index rows) const override {
+    return std::make_unique<CudaPredictor>(plan, snapshot, rows);
+  }
+
+ private:
+  std::string name_;
+};
+
+}  // namespace
+}  // namespace scarecrow::cuda
+
+extern "C" __attribute__((visibility("default"))) scarecrow::Device* scarecrow_open_device() {
+  return new scarecrow::cuda::CudaDevice;
+}
