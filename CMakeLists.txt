@@ -41,20 +41,16 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")
 
 add_library(scarecrow_core STATIC
   cpp/core/inspect.cpp
-  cpp/core/metrics.cpp
   cpp/core/objective.cpp
   cpp/core/pass.cpp
-  cpp/core/plan.cpp
-  cpp/core/run.cpp)
+  cpp/core/plan.cpp)
 
 add_library(scarecrow_engine STATIC
   cpp/cpu/blocks.cpp
   cpp/cpu/dispatch.cpp
-  cpp/cpu/snapshot.cpp
   cpp/cpu/manual_loop.cpp
   cpp/cpu/memory.cpp
   cpp/cpu/network.cpp
-  cpp/cpu/pacer.cpp
   cpp/cpu/population.cpp
   cpp/cpu/inference.cpp
   cpp/cpu/session.cpp

@@ -100,17 +100,19 @@ void report(const Workload& workload, int threads, double peak) {
 
   const TeamSize team_size = Session::team_size_for(plan, batch, threads);
   const Range first_batch{0, batch};
-  ForwardRunner runner(network.kernels, plan, plan.scoring_features, batch, team_size.workers);
+  const Subset all{data, {.count = rows, .shuffle = {}}};
+  Inference inference(network, &objective, all, batch, team_size.workers);
   Stepper stepper(network, plan, batch, team_size.workers);
   Updater updater(network);
-  Session session(network,
-                  {&plan, objective, adam, settings, {data, {.count = rows, .shuffle = {}}}, {}},
-                  team_size.workers);
+  Session session(network, {&plan, objective, adam, settings, all, {}}, team_size.workers);
   double forward = 0, both = 0, update = 0, epoch = 0;
   Team::run(team_size, [&](Team& team) {
     Pass pass = forward_pass(network, plan, data);
     add_objective(pass, plan, objective);
-    forward = best_time([&] { runner.run(team, pass, first_batch); });
+    forward = best_time([&] {
+      for_each_range(first_batch, inference.micro_batch_rows,
+                     [&](Range part) { inference.run(team, part); });
+    });
     stepper.prepare(pass);
     both = best_time([&] {
       stepper.begin_batch();

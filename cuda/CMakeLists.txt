@@ -1,5 +1,5 @@
 # The engine is a library of its own, which Python loads on first use.
-set(sources device.cu run_handle.cu resident.cu tiled.cu)
+set(sources device.cu resident.cu tiled.cu)
 
 function(add_engine name)
   add_library(${name} MODULE ${ARGN})

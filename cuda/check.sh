@@ -47,7 +47,7 @@ step_test() {
 # These tests reach every kernel and every size of block tile, and are short enough for racecheck.
 step_sanitize() {
   need_gpu
-  local tests='cuda_on_gpu and (with_everything or loss_function or larger_than_a_tile or large_squares or one_launch or for_tables)'
+  local tests='cuda_on_gpu and (with_everything or loss_function or larger_than_a_tile or large_block_tiles or one_launch or for_tables)'
   for tool in memcheck racecheck; do
     timeout 150 compute-sanitizer --tool "$tool" --error-exitcode 1 "${pytest[@]}" -k "$tests" tests/test_cuda.py
   done

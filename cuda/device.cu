@@ -31,7 +31,7 @@ class CudaRuns : public DeviceRuns {
     for (size_t index = 0; index < handles_.size(); ++index) {
       RunHandle& handle = handles_[index];
       if (handle.resident_bytes > 0) continue;
-      handle.tiled.emplace(*handle.config.plan, handle.run, device_states_ + index);
+      handle.tiled.emplace(TiledRun{handle.plan, handle.run, device_states_ + index});
     }
   }
 
@@ -81,7 +81,7 @@ class CudaRuns : public DeviceRuns {
   }
   void read_gradient(Index index, float* flat) override {
     const auto plane = staging_.fetch(states_[index].work.gradient, states_[index].plane_size);
-    for (const Tensor& tensor : handles_[index].config.plan->tensors) {
+    for (const Tensor& tensor : handles_[index].plan.tensors) {
       flat = std::copy_n(&plane[tensor.offset], tensor.size(), flat);
     }
   }

@@ -10,8 +10,7 @@ namespace scarecrow::cuda {
 class CudaPredictor : public Predictor {
  public:
   CudaPredictor(const Plan& plan, const StateSnapshot& snapshot, Index rows) : plan_(plan) {
-    // Each tile costs a round trip to the host, so a narrow network's holds more rows, up to 64
-    // MiB.
+    // Each tile costs a round trip to the host, so a narrow network's grows to 64 MiB.
     const Index features = plan.predicting_features;
     const Index tile_rows =
         min(max(max_tiled_rows, (1 << 24) / features), max_tile_floats / features);
@@ -23,7 +22,7 @@ class CudaPredictor : public Predictor {
     memory_ = allocate(place_buffers(nullptr));
     place_buffers(memory_.get());
     StagingBuffer staging(stream_);
-    staging.send(run_.work.weights, snapshot.weights.data(), plan.plane_size);
+    staging.send(run_.work.weights, snapshot.planes[Plane::weights].data(), plan.plane_size);
     run_.pass.input_scaling = input_scaling_.send(staging, snapshot.input_scaling);
     run_.pass.target_scaling = target_scaling_.send(staging, snapshot.target_scaling);
     staging.flush();
@@ -34,7 +33,7 @@ class CudaPredictor : public Predictor {
     tile.rows = run_.rows = static_cast<int>(min(inputs.rows, run_.capacity));
     run_.pass.data.inputs = upload_matrix(stream_, tile, inputs_);
     stream_.upload(on_device_, &run_, 1);
-    TiledRun(plan_, run_, on_device_).predict(stream_);
+    TiledRun{plan_, run_, on_device_}.predict(stream_);
     stream_.download(outputs, run_.batch_outputs, tile.rows * plan_.output().width);
     return tile.rows;
   }

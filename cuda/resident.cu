@@ -49,7 +49,7 @@ __device__ void copy_items(const Item* from, const Item* to, int count) {
 __device__ void copy_state(const RunState& run, const Workspace& from, const Workspace& to) {
   const Threads threads = Threads::of_block();
   copy_plane(run, from.weights, to.weights, threads);
-  SCARECROW_UNROLL for (int plane = 0; plane < math::max_state_planes; ++plane) {
+  UNROLLED_FOR (plane, math::max_state_planes) {
     if (plane < run.state_planes) copy_plane(run, from.state[plane], to.state[plane], threads);
   }
   // A launch may end in the middle of a batch, or with a gradient that the host will read.
@@ -83,20 +83,20 @@ __device__ void move_out(const RunState& run, RunState& home) {
   home.work = outside;
 }
 
-__device__ auto thread_per_row(const Context& context) {
-  return [rows = context.rows](const auto& body) {
+__device__ auto thread_per_row(const Context& ctx) {
+  return [rows = ctx.rows](const auto& body) {
     if (static_cast<int>(threadIdx.x) < rows) body(static_cast<int>(threadIdx.x), ops::AllUnits{});
   };
 }
 
 __device__ void go_forward(RunState& run, Threads threads) {
   SCARECROW_ROLLED for (int number = 0; number < run.pass.forward_count; ++number) {
-    const Context context = context_of(run);
-    const Operation& layer = context.work.operations[number];
+    const Context ctx = context_of(run);
+    const Operation& layer = ctx.work.operations[number];
     if (layer.kind == Kind::dense) {
-      multiply_shared(ForwardProduct{context, layer}, threads);
+      multiply_shared(ForwardProduct{ctx, layer}, threads);
     } else {
-      forward_elementwise(context, layer, threads, thread_per_row(context));
+      forward_elementwise(ctx, layer, threads, thread_per_row(ctx));
     }
     __syncthreads();
   }
@@ -105,21 +105,20 @@ __device__ void go_forward(RunState& run, Threads threads) {
 __device__ void go_backward(RunState& run, Threads threads) {
   SCARECROW_ROLLED for (int number = run.pass.forward_count - 1; number >= run.pass.backward_until;
                         --number) {
-    const Context context = context_of(run);
-    const Operation& layer = context.work.operations[number];
+    const Context ctx = context_of(run);
+    const Operation& layer = ctx.work.operations[number];
     if (layer.kind == Kind::dense) {
-      multiply_shared(BackwardProduct{context, layer}, threads);
+      multiply_shared(BackwardProduct{ctx, layer}, threads);
     } else {
-      backward_elementwise(context, layer, threads, thread_per_row(context));
+      backward_elementwise(ctx, layer, threads, thread_per_row(ctx));
     }
     __syncthreads();
   }
   SCARECROW_ROLLED for (int number = 0; number < run.pass.forward_count; ++number) {
-    const Context context = context_of(run);
-    const Operation& layer = context.work.operations[number];
-    if (layer.weights_tensor < 0 || context.work.tensor_states[layer.weights_tensor].frozen)
-      continue;
-    add_shared_gradients(context, layer, threads);
+    const Context ctx = context_of(run);
+    const Operation& layer = ctx.work.operations[number];
+    if (layer.weights_tensor < 0 || ctx.work.tensor_states[layer.weights_tensor].frozen) continue;
+    add_shared_gradients(ctx, layer, threads);
     threads = threads.reversed();
   }
 }
@@ -147,15 +146,15 @@ __global__ void __launch_bounds__(max_threads, 2)
     if (run.keeps_best) copy_plane(run, run.work.weights, run.best, threads);
     if (run.task == Task::none) break;
     {
-      const Context context = context_of(run);
-      gather(context, context.work.operations->input, threads, shared_rows);
-      find_coefficients(context, threads.reversed());
+      const Context ctx = context_of(run);
+      gather(ctx, ctx.work.operations->input, threads, shared_rows);
+      find_coefficients(ctx, threads.reversed());
     }
     __syncthreads();
     go_forward(run, threads);
     {
-      const Context context = context_of(run);
-      loss_and_metrics(context, thread_per_row(context));
+      const Context ctx = context_of(run);
+      loss_and_metrics(ctx, thread_per_row(ctx));
     }
     __syncthreads();
     fold_losses(run, context_of(run).work.row_sums, threads.reversed());

@@ -142,6 +142,11 @@ class Arena {
     return reinterpret_cast<Item*>(start_ + offset);
   }
 
+  template <class Item>
+  Item* take_if(bool needed, Index count) {
+    return needed ? take<Item>(count) : nullptr;
+  }
+
   // For parts that are read by the cache line.
   void skip_to_line() { used_ = round_up(used_, 128); }
 

@@ -38,8 +38,8 @@ struct Fixed {
   }
 };
 
-__device__ auto subwarp_per_row(const Context& context, int subwarp_size) {
-  return [rows = context.rows, subwarp_size](const auto& body) {
+__device__ auto subwarp_per_row(const Context& ctx, int subwarp_size) {
+  return [rows = ctx.rows, subwarp_size](const auto& body) {
     Subwarp::for_each(Threads::of_grid(), subwarp_size, rows, body);
   };
 }
@@ -65,13 +65,13 @@ __global__ void plan_kernel(RunState* original, Sums* row_sums) {
 }
 
 __global__ void gather_kernel(Fixed fixed, Buffer input) {
-  const Context context = fixed.begin();
-  const RunState& run = context.run;
+  const Context ctx = fixed.begin();
+  const RunState& run = ctx.run;
   const Threads threads = Threads::of_grid();
-  if (run.keeps_best) copy_plane(run, context.work.weights, run.best, threads);
+  if (run.keeps_best) copy_plane(run, ctx.work.weights, run.best, threads);
   if (run.task == Task::none) return;
-  gather(context, input, threads, context.rows);
-  find_coefficients(context, threads.reversed());
+  gather(ctx, input, threads, ctx.rows);
+  find_coefficients(ctx, threads.reversed());
 }
 
 __device__ bool goes_backward(const RunState& run, int number) {
@@ -79,25 +79,25 @@ __device__ bool goes_backward(const RunState& run, int number) {
 }
 
 __global__ void forward_kernel(Fixed fixed, Operation layer, int, int subwarp_size) {
-  const Context context = fixed.begin();
-  if (context.run.task == Task::none) return;
-  forward_elementwise(context, layer, Threads::of_grid(), subwarp_per_row(context, subwarp_size));
+  const Context ctx = fixed.begin();
+  if (ctx.run.task == Task::none) return;
+  forward_elementwise(ctx, layer, Threads::of_grid(), subwarp_per_row(ctx, subwarp_size));
 }
 
 __global__ void backward_kernel(Fixed fixed, Operation layer, int number, int subwarp_size) {
-  const Context context = fixed.begin();
-  if (!goes_backward(context.run, number)) return;
-  backward_elementwise(context, layer, Threads::of_grid(), subwarp_per_row(context, subwarp_size));
+  const Context ctx = fixed.begin();
+  if (!goes_backward(ctx.run, number)) return;
+  backward_elementwise(ctx, layer, Threads::of_grid(), subwarp_per_row(ctx, subwarp_size));
 }
 
 // The grid is sized for a full tile, so a short one leaves blocks over.
 template <class Product, int Size>
 __global__ void __launch_bounds__(gemm_threads, 1)
     product_kernel(Fixed fixed, Operation layer, int number) {
-  const Context context = fixed.begin();
+  const Context ctx = fixed.begin();
   constexpr bool forward = std::is_same_v<Product, ForwardProduct>;
-  if (!(forward ? context.run.task != Task::none : goes_backward(context.run, number))) return;
-  const Product product{context, layer};
+  if (!(forward ? ctx.run.task != Task::none : goes_backward(ctx.run, number))) return;
+  const Product product{ctx, layer};
   if (static_cast<int>(blockIdx.x) >= BlockTile<Size>::count(product.shape)) return;
   const BlockTile<Size> tile(product.shape, static_cast<int>(blockIdx.x));
   const auto take = product.epilogue();
@@ -106,19 +106,17 @@ __global__ void __launch_bounds__(gemm_threads, 1)
 }
 
 __global__ void loss_kernel(Fixed fixed, int subwarp_size) {
-  const Context context = fixed.begin();
-  if (context.run.task != Task::none)
-    loss_and_metrics(context, subwarp_per_row(context, subwarp_size));
+  const Context ctx = fixed.begin();
+  if (ctx.run.task != Task::none) loss_and_metrics(ctx, subwarp_per_row(ctx, subwarp_size));
 }
 
 // Takes one tile's term of a gradient. If that completes the batch, it updates at once where safe.
 template <int Count>
-__device__ void take_gradient(const Context& context, int tensor, int place,
-                              Floats<Count> gradient) {
-  const RunState& run = context.run;
-  if (run.adds) gradient += Floats<Count>::load(context.work.gradient + place);
-  if (run.updates && !run.updates_later) return update(context, tensor, place, gradient);
-  gradient.store(context.work.gradient + place);
+__device__ void take_gradient(const Context& ctx, int tensor, int place, Floats<Count> gradient) {
+  const RunState& run = ctx.run;
+  if (run.adds) gradient += Floats<Count>::load(ctx.work.gradient + place);
+  if (run.updates && !run.updates_later) return update(ctx, tensor, place, gradient);
+  gradient.store(ctx.work.gradient + place);
 }
 
 constexpr int vector_subwarp = 8;
@@ -131,27 +129,24 @@ SCARECROW_INLINE int gradient_blocks(const Operation& layer, bool vectors) {
   return parts_of(vector_items(layer), gemm_threads / vector_subwarp);
 }
 
-__device__ void take_vector_gradients(const Context& context, const Operation& layer,
-                                      Threads threads) {
+__device__ void take_vector_gradients(const Context& ctx, const Operation& layer, Threads threads) {
   const int items = vector_items(layer);
   Subwarp::for_each(threads, vector_subwarp, items, [&](int item, Subwarp subwarp) {
-    vector_gradients(context, layer, math::minimum(item, items - 1), subwarp,
-                     [&](int tensor, int place, float sum) {
-                       if (item < items && subwarp.first == 0) {
-                         take_gradient(context, tensor, place, Floats<1>{sum});
-                       }
-                     });
+    const auto take = [&](int tensor, int place, float sum) {
+      if (item < items && subwarp.first == 0) take_gradient(ctx, tensor, place, Floats<1>{sum});
+    };
+    vector_gradients(ctx, layer, math::minimum(item, items - 1), subwarp, take);
   });
 }
 
 template <int Size>
-__device__ void take_matrix_gradient(const Context& context, const Operation& layer, int number) {
-  const GradientProduct product{context, layer};
+__device__ void take_matrix_gradient(const Context& ctx, const Operation& layer, int number) {
+  const GradientProduct product{ctx, layer};
   const BlockTile<Size> tile(product.shape, number);
   tile.multiply(product);
   const auto take = [&, tensor = layer.weights_tensor, first = static_cast<int>(layer.weights)](
                         int input, int neuron, auto sums) {
-    take_gradient(context, tensor, first + input * product.shape.width + neuron, sums);
+    take_gradient(ctx, tensor, first + input * product.shape.width + neuron, sums);
   };
   product.shape.width % 4 == 0 ? tile.template run_epilogue<4>(take)
                                : tile.template run_epilogue<1>(take);
@@ -169,10 +164,10 @@ __global__ void __launch_bounds__(gemm_threads, 2) gradient_kernel(Fixed fixed, 
     block -= gradient_blocks<Size>(*layer++, vectors);
   }
   const bool frozen = fixed.work.tensor_states[layer->weights_tensor].frozen;
-  const Context context = fixed.begin();
-  if (frozen || !context.run.differentiates()) return;
-  if (!vectors) return take_matrix_gradient<Size>(context, *layer, block);
-  take_vector_gradients(context, *layer,
+  const Context ctx = fixed.begin();
+  if (frozen || !ctx.run.differentiates()) return;
+  if (!vectors) return take_matrix_gradient<Size>(ctx, *layer, block);
+  take_vector_gradients(ctx, *layer,
                         {block * gemm_threads + static_cast<int>(threadIdx.x),
                          gradient_blocks<Size>(*layer, true) * gemm_threads});
 }
@@ -180,25 +175,28 @@ __global__ void __launch_bounds__(gemm_threads, 2) gradient_kernel(Fixed fixed, 
 __device__ bool takes_step(const RunState& run) { return run.updates && run.differentiates(); }
 
 __global__ void square_kernel(Fixed fixed) {
-  const Context context = fixed.begin();
-  if (takes_step(context.run)) square_gradient(context, Threads::of_grid(), tiled_squares);
+  const Context ctx = fixed.begin();
+  if (takes_step(ctx.run)) square_gradient(ctx, Threads::of_grid(), tiled_squares);
 }
 
 __global__ void clipping_scale_kernel(Fixed fixed) {
-  const Context context = fixed.begin();
-  if (takes_step(context.run)) find_clipping_scale(context, tiled_squares);
+  const Context ctx = fixed.begin();
+  if (takes_step(ctx.run)) find_clipping_scale(ctx, tiled_squares);
 }
 
 __global__ void update_kernel(Fixed fixed) {
-  const Context context = fixed.begin();
-  if (takes_step(context.run)) update_plane(context, Threads::of_grid());
+  const Context ctx = fixed.begin();
+  if (takes_step(ctx.run)) update_plane(ctx, Threads::of_grid());
 }
 
 class Launcher {
  public:
-  Launcher(const Stream& stream, const Plan& plan, const RunState& run, RunState* on_device,
-           int usual_rows)
-      : stream_(stream), plan_(plan), run_(run), on_device_(on_device), usual_rows_(usual_rows) {}
+  Launcher(const Stream& stream, const TiledRun& of, int usual_rows)
+      : stream_(stream),
+        plan_(of.plan),
+        run_(of.run),
+        on_device_(of.on_device),
+        usual_rows_(usual_rows) {}
 
   void plan(bool overlaps) {
     stream_.launch(plan_kernel, {1, 128, sizeof(RunState), overlaps}, on_device_,
@@ -306,21 +304,20 @@ class Launcher {
 
 void TiledRun::take_tiles(const Stream& stream, Index tiles) {
   const auto launch_all = [&] {
-    for (Index tile = 0; tile < tiles; ++tile)
-      Launcher(stream, plan_, run_, on_device_, run_.capacity).tile();
+    for (Index tile = 0; tile < tiles; ++tile) Launcher(stream, *this, run.capacity).tile();
   };
   if (tiles < graph_tiles) return launch_all();
-  if (!graph_) graph_ = stream.record(launch_all);
-  stream.replay(graph_);
+  if (!graph) graph = stream.record(launch_all);
+  stream.replay(graph);
 }
 
 void TiledRun::close_tile(const Stream& stream) const {
-  Launcher(stream, plan_, run_, on_device_, run_.capacity).plan(false);
+  Launcher(stream, *this, run.capacity).plan(false);
 }
 
 // A row's prediction must have the same bits however many rows come with it.
 void TiledRun::predict(const Stream& stream) const {
-  Launcher(stream, plan_, run_, on_device_, max_tiled_rows).forward();
+  Launcher(stream, *this, max_tiled_rows).forward();
 }
 
 }  // namespace scarecrow::cuda

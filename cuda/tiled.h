@@ -12,26 +12,20 @@ constexpr Index max_tile_floats = 1 << 28;
 // The threads that sum the squares of a gradient.
 constexpr int tiled_squares = 8192;
 
-class TiledRun {
- public:
+struct TiledRun {
   // Kernels overlap within a graph, but not from one replay to the next.
   static constexpr Index graph_tiles = 8;
 
-  // `run` is the host's copy of `on_device`.
-  TiledRun(const Plan& plan, const RunState& run, RunState* on_device)
-      : plan_(plan), run_(run), on_device_(on_device) {}
+  const Plan& plan;
+  const RunState& run;  // the host's copy
+  RunState* const on_device;
+  Graph graph{};
 
   // Up to `graph_tiles`. Each closes the one before it, and does nothing if the run has stopped.
   void take_tiles(const Stream& stream, Index tiles);
   void close_tile(const Stream& stream) const;
   // The forward pass of the tile that the host has set up, with no EpochLoop.
   void predict(const Stream& stream) const;
-
- private:
-  const Plan& plan_;
-  const RunState& run_;
-  RunState* const on_device_;
-  Graph graph_;
 };
 
 }  // namespace scarecrow::cuda

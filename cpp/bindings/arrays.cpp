@@ -78,7 +78,9 @@ Selection selection_of(const Matrix& matrix, const std::optional<RowArray>& rows
   return selection;
 }
 
-RowArray shuffled_rows(const Selection& selection, Range positions) {
+RowArray shuffled_rows(const EpochSettings& settings, Selection selection, Index lifetime_epoch,
+                       Range positions) {
+  settings.set_order(selection, lifetime_epoch);
   RowArray rows(positions.size());
   Index* next = rows.mutable_data();
   for (Index at = positions.begin; at < positions.end; ++at) *next++ = selection.shuffled_row(at);
@@ -93,12 +95,8 @@ void check(const Matrix& matrix, const char* name, Domain domain, Index classes)
 void bind_arrays(py::module_& module) {
   plain_array_type = reinterpret_cast<PyTypeObject*>(
       py::object(py::module_::import("numpy").attr("ndarray")).release().ptr());
-  py::enum_<Domain>(module, "Domain")
-      .value("number", Domain::number)
-      .value("non_negative", Domain::non_negative)
-      .value("probability", Domain::probability)
-      .value("distribution", Domain::distribution)
-      .value("class_index", Domain::class_index);
+  bind_enum<Domain>(module, "Domain",
+                    {"number", "non_negative", "probability", "distribution", "class_index"});
   module.attr("MAX_ROWS") = max_rows;
   module.def("readable", [](py::handle array) { return try_matrix(array).has_value(); });
   module.def("check", [](py::handle array, const char* name, Domain domain, Index classes) {

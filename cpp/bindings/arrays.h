@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "bindings/interpreter.h"
-#include "core/inspect.h"
+#include "core/progress.h"
 
 namespace scarecrow::bindings {
 
@@ -25,8 +25,8 @@ Data data_of(py::handle inputs, py::handle targets, py::handle weights);
 // All of a matrix's rows, or those listed.
 Selection selection_of(const Matrix& matrix, const std::optional<RowArray>& rows);
 
-// The row numbers at some positions of a selection, after its shuffle.
-RowArray shuffled_rows(const Selection& selection, Range positions);
+// The row numbers at some positions of a selection, in an epoch's order.
+RowArray shuffled_rows(const EpochSettings&, Selection, Index lifetime_epoch, Range positions);
 
 // Raises ValueError at the first cell outside the domain.
 void check(const Matrix& matrix, const char* name, Domain domain = Domain::number,

@@ -3,7 +3,6 @@
 // `predict` and `step` are short enough for Python's overhead to matter, so they take the user's
 // arrays as they come. They return None if one needs converting, or its shape is ambiguous.
 #include "bindings/engine.h"
-#include "core/metrics.h"
 #include "cpu/inference.h"
 
 namespace scarecrow::bindings {
@@ -49,19 +48,18 @@ std::vector<double> score(const Engine& engine, const Objective& objective, py::
   const cpu::Network& network = identity ? *identity : engine.network;
   const Index rows = data.inputs.rows, work = rows * network.plan.work_per_row();
   const cpu::TeamSize team_size = cpu::TeamSize::for_one_call(threads, work);
-  cpu::Evaluation evaluation(network, objective, all, team_size.workers);
+  cpu::Inference inference(network, &objective, all, rows, team_size.workers);
   Sums sums;
-  for (Range part; part.end < rows; raise_if_interrupted()) {
-    part = {part.end, min(part.end + evaluation.micro_batch_rows(), rows)};
-    const auto add = [&](cpu::Team& team) { sums += evaluation.run(team, part); };
+  for_each_range({0, rows}, inference.micro_batch_rows, [&](Range part) {
+    const auto add = [&](cpu::Team& team) { sums += inference.run(team, part); };
     without_gil([&] { cpu::Team::run(team_size, add); }, work);
-  }
+    raise_if_interrupted();
+  });
   const Reduction reduction = objective.reduction(network.plan);
   std::vector<double> scores(reduction.size());
   reduction.write(sums, rows, scores.data());
-  without_gil(
-      [&] { write_prediction_metrics(reduction, all, evaluation.predictions(), scores.data()); },
-      work);
+  const float* const predictions = inference.outputs.data();
+  without_gil([&] { write_prediction_metrics(reduction, all, predictions, scores.data()); }, work);
   return scores;
 }
 

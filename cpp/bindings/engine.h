@@ -40,10 +40,18 @@ struct Engine {
   mutable std::shared_mutex mutex_;
 };
 
-// Each adds some of the class's methods.
+// Raises ValueError if the registry has no such entry.
+template <class Registry>
+int position_in(const std::string& name) {
+  const int position = Registry::find(name);
+  if (position < 0) throw py::value_error("The engine has nothing named '" + name + "'.");
+  return position;
+}
+
+// Each adds some of the module's contents.
 void bind_state(py::class_<Engine>& engine);
 void bind_calls(py::class_<Engine>& engine);
-
+void bind_settings(py::module_& module);
 void bind_session(py::module_& module);
 void bind_device(py::module_& module);
 

@@ -12,6 +12,13 @@ namespace scarecrow::bindings {
 
 namespace py = pybind11;
 
+// `names` are those of the enumerators, in order.
+template <class Enum>
+void bind_enum(py::module_& module, const char* name, std::initializer_list<const char*> names) {
+  py::enum_<Enum> bound(module, name);
+  for (int value = 0; const char* each : names) bound.value(each, static_cast<Enum>(value++));
+}
+
 // Below this many multiply-adds, giving up the GIL costs more than it lets other threads gain.
 constexpr Index brief_work = 300'000;
 
@@ -50,11 +57,10 @@ void in_slices(Index count, Index work_each, const Body& body) {
   if (count * work_each <= slice_work) {
     return without_gil([&] { body(Range{0, count}); }, count * work_each);
   }
-  const Index size = round_up(divide_up(slice_work, work_each), 96);
-  for (Index first = 0; first < count; first += size) {
-    without_gil([&] { body(Range{first, min(first + size, count)}); });
+  for_each_range({0, count}, round_up(divide_up(slice_work, work_each), 96), [&](Range part) {
+    without_gil([&] { body(part); });
     raise_if_interrupted();
-  }
+  });
 }
 
 }  // namespace scarecrow::bindings

@@ -1,6 +1,5 @@
 // scarecrow._core. Its types are in python/scarecrow/_core.pyi.
 #include "bindings/engine.h"
-#include "bindings/settings.h"
 #include "cpu/dispatch.h"
 
 PYBIND11_MODULE(_core, module) {
@@ -24,7 +23,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_set", [] { return cpu::current_kernels().name; });
   module.def("choose_instruction_set", cpu::choose_kernels);
   module.def("has_openmp", cpu::has_openmp);
-  module.def("items_taken_by_followers", cpu::items_taken_by_followers);
+  module.def("count_follower_items", cpu::count_follower_items);
   module.def("default_threads", cpu::default_threads);
   module.def("set_thread_quota", cpu::set_thread_quota);
 }

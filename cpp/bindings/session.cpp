@@ -1,5 +1,5 @@
-// Runs on the CPU, which Python advances slice by slice: one at a time, or many together.
-#include "bindings/session_base.h"
+// Sessions, which Python advances slice by slice, alone or many together; and those of the CPU.
+#include "bindings/device_session.h"
 #include "cpu/population.h"
 
 namespace scarecrow::bindings {
@@ -8,21 +8,15 @@ namespace {
 // Has working memory only from its first slice to its last.
 class Session : public SessionBase, public cpu::Runnable {
  public:
-  Session(Engine& engine, const Objective& objective, const OptimizerConfig& optimizer,
-          const EpochSettings& settings, const BorrowedSubset& training,
-          const BorrowedSubset* validation, int threads)
-      : SessionBase(engine, objective, optimizer, settings, training, validation),
-        batch_rows_(min(settings.batch_size, config.training.selection.count)),
+  Session(Engine& engine, const RunConfig& given, int threads)
+      : SessionBase(engine, given),
+        batch_rows_(min(config.settings.batch_size, config.training.selection.count)),
         team_size_(cpu::Session::team_size_for(engine.network.plan, batch_rows_, threads)) {}
 
-  // So that running out of memory can come before anything has changed.
-  void open() { opened(); }
-  void close() { session_.reset(); }
-  void set_factors(Index first_step, const FactorArray& values) {
-    replace_factors(first_step, values);
-  }
+  void open() override { opened(); }
+  void close() override { session_.reset(); }
 
-  Pause advance_alone(bool pauses_after_epochs, double seconds) {
+  Pause advance_alone(bool pauses_after_epochs, double seconds) override {
     const auto lock = engine_.changing_weights();
     run([&](cpu::Team& team) {
       pause = opened().advance(team, factors_, pauses_after_epochs, seconds);
@@ -48,7 +42,7 @@ class Session : public SessionBase, public cpu::Runnable {
 
   int max_workers() const override { return team_size_.workers; }
 
-  py::tuple status() const {
+  py::tuple status() const override {
     const auto lock = engine_.reading();
     const std::span history(engine_.network.history);
     return status_of(history.last(min(EpochLoop(config).history_columns(), std::ssize(history))));
@@ -59,8 +53,9 @@ class Session : public SessionBase, public cpu::Runnable {
   void write_output_gradient(const Matrix& gradient) override {
     opened().set_output_gradient(gradient);
   }
-  void read_batch_outputs(FloatArray& outputs) override {
-    std::ranges::copy(opened().batch_outputs().first(outputs.size()), outputs.mutable_data());
+  void read_batch_outputs(float* outputs) override {
+    std::copy_n(opened().batch_outputs(), loop().batch(progress()).size() * engine_.outputs(),
+                outputs);
   }
 
   void compute_gradient(double slice_seconds, float* flat) override {
@@ -73,8 +68,7 @@ class Session : public SessionBase, public cpu::Runnable {
   }
 
   cpu::Session& opened() {
-    if (!session_)
-      session_ = std::make_unique<cpu::Session>(engine_.network, config, team_size_.workers);
+    if (!session_) session_.reset(new cpu::Session(engine_.network, config, team_size_.workers));
     return *session_;
   }
 
@@ -88,34 +82,67 @@ class Session : public SessionBase, public cpu::Runnable {
   std::unique_ptr<cpu::Session> session_;
 };
 
-struct Population {
-  Population(const std::vector<Session*>& runs, int threads)
-      : sessions(runs), population({runs.begin(), runs.end()}, threads) {}
+struct Population : PopulationBase {
+  Population(const Sessions& all, int threads)
+      : PopulationBase(all), population(as<cpu::Runnable>(), threads) {}
 
-  std::vector<Index> advance(double seconds) {
+  std::vector<Index> advance(double seconds) override {
     without_gil([&] { population.advance(seconds); });
     return population.take_paused();
   }
+  void enqueue(Index run) override { population.enqueue(run); }
 
-  void enqueue(Index run) { population.enqueue(run); }
-
-  const std::vector<Session*> sessions;
   cpu::Population population;
 };
+
+std::unique_ptr<SessionBase> make_session(Engine& engine, const Objective& objective,
+                                          const OptimizerConfig& optimizer,
+                                          const EpochSettings& settings,
+                                          const BorrowedSubset& training,
+                                          const BorrowedSubset* validation, int threads,
+                                          const Device* device) {
+  const Subset held_out = validation ? validation->view : Subset{};
+  const RunConfig config{&engine.network.plan, objective, optimizer, settings,
+                         training.view,        held_out};
+  if (device) return std::make_unique<DeviceSession>(engine, config, *device);
+  return std::make_unique<Session>(engine, config, threads);
+}
+
+std::unique_ptr<PopulationBase> make_population(const Sessions& all, int threads) {
+  if (!all.empty() && dynamic_cast<DeviceSession*>(all[0]))
+    return std::make_unique<DevicePopulation>(all);
+  return std::make_unique<Population>(all, threads);
+}
 
 }  // namespace
 
 void bind_session(py::module_& module) {
-  py::enum_<Pause>(module, "Pause")
-      .value("time", Pause::time)
-      .value("epoch", Pause::epoch)
-      .value("factors", Pause::factors)
-      .value("gradient", Pause::gradient)
-      .value("validation_loss", Pause::validation_loss)
-      .value("finished", Pause::finished)
-      .value("diverged", Pause::diverged);
+  bind_enum<Pause>(
+      module, "Pause",
+      {"time", "epoch", "factors", "gradient", "validation_loss", "finished", "diverged"});
   py::class_<BorrowedSubset>(module, "Subset").def(py::init<BorrowedSubset::Arrays>());
-  bind_runs<Session, Population, int>(module, "Session", "Population");
+  py::class_<SessionBase>(module, "Session")
+      .def(py::init(&make_session), py::keep_alive<1, 2>(), py::keep_alive<1, 6>(),
+           py::keep_alive<1, 7>())
+      .def_property_readonly("pause", [](const SessionBase& self) { return self.pause; })
+      .def("open", &SessionBase::open)
+      .def("close", &SessionBase::close)
+      .def("set_factors", &SessionBase::set_factors)
+      .def("advance", &SessionBase::advance_alone)
+      .def("status", &SessionBase::status)
+      .def("loss_and_gradient", &SessionBase::loss_and_gradient)
+      .def("preview_batch", &SessionBase::preview_batch)
+      .def("give_gradient", &SessionBase::give_gradient)
+      .def("give_validation_loss", &SessionBase::give_validation_loss);
+  py::class_<PopulationBase>(module, "Population")
+      .def(py::init(&make_population), py::keep_alive<1, 2>())
+      .def("advance", &PopulationBase::advance)
+      .def("enqueue", &PopulationBase::enqueue)
+      .def("steps_done", [](const PopulationBase& self) {
+        Index steps = 0;
+        for (const SessionBase* session : self.sessions) steps += session->progress().step;
+        return steps;
+      });
 }
 
 }  // namespace scarecrow::bindings

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bindings/engine.h"
-#include "core/device.h"
 
 namespace scarecrow::bindings {
 
@@ -25,31 +24,35 @@ struct BorrowedSubset {
 
 class SessionBase {
  public:
-  SessionBase(Engine& engine, const Objective& objective, const OptimizerConfig& optimizer,
-              const EpochSettings& settings, const BorrowedSubset& training,
-              const BorrowedSubset* validation)
-      : config{&engine.network.plan,
-               objective,
-               optimizer,
-               settings,
-               training.view,
-               validation ? validation->view : Subset{}},
-        engine_(engine) {}
+  SessionBase(Engine& engine, const RunConfig& given) : config(given), engine_(engine) {}
   virtual ~SessionBase() = default;
 
   const RunConfig config;
   Pause pause = Pause::time;  // the latest
 
+  // `open` allocates, so that running out of memory can come before anything has changed.
+  virtual void open() = 0;
+  virtual void close() = 0;
+  virtual Pause advance_alone(bool pauses_after_epochs, double seconds) = 0;
   virtual const Progress& progress() const = 0;
+  virtual py::tuple status() const = 0;
+
+  virtual void set_factors(Index first_step, const FactorArray& values) {
+    if (values.ndim() != 2 || values.shape(1) * sizeof(double) != sizeof(StepFactors)) {
+      throw py::value_error("Each step needs a factor for rate, decay, dropout and loss.");
+    }
+    factors_ = {reinterpret_cast<const StepFactors*>(values.data()), first_step, values.shape(0)};
+    factor_array_ = values;
+  }
 
   // At Pause::gradient: the batch's row numbers and outputs.
   py::tuple preview_batch() {
-    Selection selection = config.training.selection;
-    config.settings.set_order(selection, progress().lifetime_epochs);
     const Range batch = loop().batch(progress());
     FloatArray outputs({batch.size(), engine_.outputs()});
-    read_batch_outputs(outputs);
-    return py::make_tuple(shuffled_rows(selection, batch), outputs);
+    read_batch_outputs(outputs.mutable_data());
+    const RowArray rows = shuffled_rows(config.settings, config.training.selection,
+                                        progress().lifetime_epochs, batch);
+    return py::make_tuple(rows, outputs);
   }
 
   void give_gradient(double loss, const FloatArray& gradient) {
@@ -77,29 +80,18 @@ class SessionBase {
     loop() = EpochLoop(config);
     loop().step_factors = factors;
     compute_gradient(slice_seconds, flat);
-    without_gil([&] {
-      cpu::Team::run({},
-                     [&](cpu::Team&) { network.finish_gradient(flat, config.optimizer, factors); });
-    });
-    return py::make_tuple(loop().sums.loss * loop().reduction.loss_scale(loop().training_rows),
-                          gradient);
+    // In a team, so that denormals are flushed as in a training step.
+    cpu::Team::run({}, [&](auto&) { network.finish_gradient(flat, config.optimizer, factors); });
+    const double scale = loop().reduction.loss_scale(loop().training_rows);
+    return py::make_tuple(loop().sums.loss * scale, gradient);
   }
 
  protected:
   virtual EpochLoop& loop() = 0;
-  virtual void read_batch_outputs(FloatArray& outputs) = 0;
+  virtual void read_batch_outputs(float* outputs) = 0;
   virtual void write_output_gradient(const Matrix& gradient) = 0;
   // Advances to the end, looking for Ctrl-C between slices.
   virtual void compute_gradient(double slice_seconds, float* flat) = 0;
-
-  // Returns the old array, which must outlive any use of the old factors.
-  py::object replace_factors(Index first_step, const FactorArray& values) {
-    if (values.ndim() != 2 || values.shape(1) * sizeof(double) != sizeof(StepFactors)) {
-      throw py::value_error("Each step needs a factor for rate, decay, dropout and loss.");
-    }
-    factors_ = {reinterpret_cast<const StepFactors*>(values.data()), first_step, values.shape(0)};
-    return std::exchange(factor_array_, values);
-  }
 
   // The progress, with the latest row of the history or, before there is one, the scores so far.
   py::tuple status_of(std::span<const double> latest) const {
@@ -114,38 +106,27 @@ class SessionBase {
 
   Engine& engine_;
   Factors factors_;
-
- private:
   py::object factor_array_, gradient_array_;
 };
 
-// Both devices' sessions and populations have the same methods in Python. `Place` is the last
-// argument of a session: the threads, or the device.
-template <class Session, class Population, class Place>
-void bind_runs(py::module_& module, const char* session, const char* population) {
-  py::class_<Session>(module, session)
-      .def(py::init<Engine&, const Objective&, const OptimizerConfig&, const EpochSettings&,
-                    const BorrowedSubset&, const BorrowedSubset*, Place>(),
-           py::keep_alive<1, 2>(), py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
-      .def_property_readonly("pause", [](const Session& self) { return self.pause; })
-      .def("open", &Session::open)
-      .def("close", &Session::close)
-      .def("set_factors", &Session::set_factors)
-      .def("advance", &Session::advance_alone)
-      .def("status", &Session::status)
-      .def("loss_and_gradient", &Session::loss_and_gradient)
-      .def("preview_batch", &Session::preview_batch)
-      .def("give_gradient", &Session::give_gradient)
-      .def("give_validation_loss", &Session::give_validation_loss);
-  py::class_<Population>(module, population)
-      .def(py::init<const std::vector<Session*>&, int>(), py::keep_alive<1, 2>())
-      .def("advance", &Population::advance)
-      .def("enqueue", &Population::enqueue)
-      .def("steps_done", [](const Population& self) {
-        Index steps = 0;
-        for (const Session* run : self.sessions) steps += run->progress().step;
-        return steps;
-      });
-}
+using Sessions = std::vector<SessionBase*>;
+
+// Sessions of one device that advance together.
+struct PopulationBase {
+  explicit PopulationBase(const Sessions& all) : sessions(all) {}
+  virtual ~PopulationBase() = default;
+  // Returns those that paused for any reason but time. They wait until they are enqueued again.
+  virtual std::vector<Index> advance(double seconds) = 0;
+  virtual void enqueue(Index run) = 0;
+
+  template <class Derived>
+  std::vector<Derived*> as() const {
+    std::vector<Derived*> cast;
+    for (SessionBase* session : sessions) cast.push_back(&dynamic_cast<Derived&>(*session));
+    return cast;
+  }
+
+  const Sessions sessions;
+};
 
 }  // namespace scarecrow::bindings

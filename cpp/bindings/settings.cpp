@@ -1,8 +1,6 @@
-#include "bindings/settings.h"
-
-#include "bindings/arrays.h"
+// The plain structures in which Python describes layers, losses, optimizers and runs.
+#include "bindings/engine.h"
 #include "core/ops/registry.h"
-#include "math/losses.h"
 
 namespace scarecrow::bindings {
 namespace {
@@ -36,58 +34,18 @@ OptimizerConfig optimizer_config(const std::string& name, const py::kwargs& give
   return config;
 }
 
-void bind_layers(py::module_& module) {
-  module.attr("MAX_PERIODIC_WIDTH") = ops::Periodic::max_width;
-  py::class_<LayerSpec>(module, "LayerSpec")
-      .def(py::init(&layer_spec), "operation"_a, "width"_a, "activation"_a = "identity",
-           "dropout"_a = 0, "has_bias"_a = false, "shortcut"_a = 0, "ints"_a = py::tuple(),
-           "floats"_a = py::tuple());
+Objective objective(const std::string& name, const std::vector<float>& parameters,
+                    bool skips_last_layer, bool multi_label, Domain domain,
+                    const std::vector<Metric>& metrics) {
+  const int loss = position_in<math::Losses>(name);
+  return {loss, parameters, skips_last_layer, multi_label, domain, metrics};
 }
 
-void bind_training(py::module_& module) {
-  py::enum_<Metric>(module, "Metric")
-      .value("accuracy", Metric::accuracy)
-      .value("mae", Metric::mae)
-      .value("rmse", Metric::rmse)
-      .value("r2", Metric::r2)
-      .value("roc_auc", Metric::roc_auc);
-  py::class_<Objective>(module, "Objective")
-      .def(
-          py::init([](const std::string& loss, std::vector<float> parameters, bool skips_last_layer,
-                      bool multi_label, Domain domain, std::vector<Metric> metrics) {
-            return Objective{position_in<math::Losses>(loss),
-                             std::move(parameters),
-                             skips_last_layer,
-                             multi_label,
-                             domain,
-                             std::move(metrics)};
-          }))
-      .def_readonly("skips_last_layer", &Objective::skips_last_layer);
-  py::class_<OptimizerConfig>(module, "OptimizerConfig").def(py::init(&optimizer_config));
-  py::class_<Monitor>(module, "Monitor").def(py::init<int, bool, double, bool, Index>());
-  py::class_<EpochSettings>(module, "EpochSettings")
-      .def(py::init([](Index epochs, Index batch_size, bool shuffle, uint64_t seed,
-                       std::optional<Monitor> stopping, std::optional<Monitor> plateau,
-                       double plateau_factor, double min_rate_factor, bool gradient_only) {
-             if (batch_size < 1) throw py::value_error("A batch needs at least one row.");
-             return EpochSettings{epochs,
-                                  batch_size,
-                                  shuffle,
-                                  seed,
-                                  stopping.value_or(Monitor{}),
-                                  plateau.value_or(Monitor{}),
-                                  plateau_factor,
-                                  min_rate_factor,
-                                  gradient_only};
-           }),
-           "epochs"_a, "batch_size"_a, "shuffle"_a, "seed"_a, "stopping"_a = py::none(),
-           "plateau"_a = py::none(), "plateau_factor"_a = 1, "min_rate_factor"_a = 0,
-           "gradient_only"_a = false)
-      .def("order", [](const EpochSettings& settings, uint32_t count, Index lifetime_epoch) {
-        Selection selection{.count = count, .shuffle = {}};
-        settings.set_order(selection, lifetime_epoch);
-        return shuffled_rows(selection, {0, count});
-      });
+EpochSettings epoch_settings(Index epochs, Index batch_size, bool shuffle, uint64_t seed,
+                             Monitor stopping, Monitor plateau, double factor, double min_factor,
+                             bool gradient_only) {
+  if (batch_size < 1) throw py::value_error("A batch needs at least one row.");
+  return {epochs, batch_size, shuffle, seed, stopping, plateau, factor, min_factor, gradient_only};
 }
 
 void bind_progress(py::module_& module) {
@@ -120,8 +78,24 @@ void bind_progress(py::module_& module) {
 }  // namespace
 
 void bind_settings(py::module_& module) {
-  bind_layers(module);
-  bind_training(module);
+  module.attr("MAX_PERIODIC_WIDTH") = ops::Periodic::max_width;
+  py::class_<LayerSpec>(module, "LayerSpec")
+      .def(py::init(&layer_spec), "operation"_a, "width"_a, "activation"_a = "identity",
+           "dropout"_a = 0, "has_bias"_a = false, "shortcut"_a = 0, "ints"_a = py::tuple(),
+           "floats"_a = py::tuple());
+  bind_enum<Metric>(module, "Metric", {"accuracy", "mae", "rmse", "r2", "roc_auc"});
+  py::class_<Objective>(module, "Objective")
+      .def(py::init(&objective))
+      .def_readonly("skips_last_layer", &Objective::skips_last_layer);
+  py::class_<OptimizerConfig>(module, "OptimizerConfig").def(py::init(&optimizer_config));
+  py::class_<Monitor>(module, "Monitor").def(py::init<int, bool, double, bool, Index>());
+  py::class_<EpochSettings>(module, "EpochSettings")
+      .def(py::init(&epoch_settings), "epochs"_a, "batch_size"_a, "shuffle"_a, "seed"_a,
+           "stopping"_a = Monitor{}, "plateau"_a = Monitor{}, "plateau_factor"_a = 1,
+           "min_rate_factor"_a = 0, "gradient_only"_a = false)
+      .def("order", [](const EpochSettings& settings, uint32_t count, Index lifetime_epoch) {
+        return shuffled_rows(settings, {.count = count, .shuffle = {}}, lifetime_epoch, {0, count});
+      });
   bind_progress(module);
 }
 

@@ -1,20 +1,17 @@
 // Reading and writing what a network keeps.
 #include "bindings/engine.h"
-#include "bindings/settings.h"
 #include "cpu/session.h"
 
 namespace scarecrow::bindings {
 namespace {
 
-using cpu::Plane;
-
 // "weights", "best", or a plane that the network's optimizer declares.
-Plane plane_named(const cpu::Network& network, const std::string& name) {
+int plane_named(const cpu::Network& network, const std::string& name) {
   if (name == "weights" || name == "best") return name == "best" ? Plane::best : Plane::weights;
   const auto names = state_planes(network.optimizer_kind());
   const auto found = std::find(names.begin(), names.end(), name);
   if (found == names.end()) throw py::value_error("The optimizer keeps no '" + name + "'.");
-  return cpu::state_plane(static_cast<int>(found - names.begin()));
+  return Plane::state + static_cast<int>(found - names.begin());
 }
 
 std::optional<FloatArray> read(const Engine& engine, const std::string& name, Index first,
@@ -70,9 +67,13 @@ void set_optimizer(Engine& engine, const std::string& name, const std::vector<In
   }
 }
 
-void begin_run(Engine& engine) {
-  const auto lock = engine.writing();
-  cpu::begin_run(engine.network);
+// A method that makes one change to the network under the lock.
+template <class Change>
+auto locked(bool changes_weights, Change change) {
+  return [=](Engine& self) {
+    const auto lock = changes_weights ? self.changing_weights() : self.writing();
+    std::invoke(change, self.network);
+  };
 }
 
 }  // namespace
@@ -85,23 +86,14 @@ void bind_state(py::class_<Engine>& engine) {
       .def("set_scaling", set_scaling)
       .def("optimizer", optimizer)
       .def("set_optimizer", set_optimizer)
-      .def("begin_run", begin_run)
-      .def("clear_optimizer",
-           [](Engine& self) {
-             const auto lock = self.writing();
-             self.network.clear_optimizer();
-           })
-      .def("end_run",
-           [](Engine& self) {
-             const auto lock = self.changing_weights();
-             cpu::end_run(self.network);
-           })
+      .def("begin_run", locked(false, cpu::begin_run))
+      .def("end_run", locked(true, cpu::end_run))
+      .def("clear_optimizer", locked(false, &cpu::Network::clear_optimizer))
       .def("set_tensor",
            [](Engine& self, size_t tensor, double rate_factor, double decay_factor, bool frozen) {
              const auto lock = self.writing();
-             self.network.tensors.at(tensor).rate_factor = rate_factor;
-             self.network.tensors.at(tensor).decay_factor = decay_factor;
-             self.network.tensors.at(tensor).frozen = frozen;
+             TensorState& state = self.network.tensors.at(tensor);
+             state = {rate_factor, decay_factor, frozen, state.updates};
            })
       .def_property(
           "progress",

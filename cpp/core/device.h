@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <new>
 #include <span>
 #include <string>
 
@@ -10,19 +9,23 @@
 
 namespace scarecrow {
 
-// A network's state on its way to or from a device. Planes hold each tensor row-major at its offset
-// in the plan, and are empty if the network has no such plane.
+// Parallel arrays with a float for each parameter. Only the weights always exist. The optimizer's
+// planes start at `state`, in the order in which it declares them.
+struct Plane {
+  enum : int { backup, weights, best, state, count = state + math::max_state_planes };
+};
+
+// A network's state on its way to or from a device.
 struct StateSnapshot {
-  std::vector<float> weights, state[math::max_state_planes], best;
-  std::vector<float> backup;  // only from a run that has diverged
+  // Each tensor is row-major at its offset in the plan. Only a run that has diverged has a backup.
+  std::vector<float> planes[Plane::count];
   std::vector<TensorState> tensors;
   Progress progress;
   Scaling input_scaling, target_scaling;  // only to the device
   std::vector<double> new_history;        // only from it: the rows since the last snapshot
 };
 
-// Runs that share a device and its copy of the data. From `load` on, a run's state is on the device
-// alone.
+// Runs that share a device and its copy of the data. From `load` on, a run's state lives there.
 class DeviceRuns {
  public:
   virtual ~DeviceRuns() = default;

@@ -24,6 +24,11 @@ struct Range {
   SCARECROW_INLINE constexpr Index size() const { return end - begin; }
 };
 
+// Calls `body(part)` for consecutive parts of a range, each of `size` but the last.
+void for_each_range(Range all, Index size, const auto& body) {
+  for (Index at = all.begin; at < all.end; at += size) body(Range{at, min(at + size, all.end)});
+}
+
 // Part number `part` of [0, count) cut into `parts` that differ in size by one at most.
 SCARECROW_INLINE constexpr Range partition(Index count, Index parts, Index part) {
   if (parts == 1) return {0, count};

@@ -28,8 +28,7 @@ class ColumnSummary {
  private:
   const Matrix matrix_;
   const Selection selection_;
-  // Variance from shifted data: sums are taken about the first row, so that a large offset cancels
-  // before it is squared.
+  // Sums are of the data shifted by its first row, so that a large offset cancels before squaring.
   std::vector<double> origin_, sum_, squares_;
 };
 

@@ -10,23 +10,17 @@ namespace scarecrow::ops {
 template <class Lane, class Units = AllUnits>
 struct LossRows {
   const Pass& pass;
-  const Index width, row, stride;
-  const Features<Lane> outputs, targets, weights, predictions;
+  const Tile& tile;
+  const GradientWriter<Lane>& writer;
+  const Index row;
   const Lane mask;  // 1 for a real row, 0 for padding
-  const Units units;
+  const Units units{};
+  const Index width = pass.loss_input.width;
+  const Features<Lane> outputs{tile, pass.loss_input.values, row},
+      targets{tile, pass.features.targets, row}, weights{tile, pass.features.weights, row},
+      predictions{tile, pass.features.predictions, row};
 
-  SCARECROW_INLINE LossRows(const Pass& pass, const Tile& tile, Index row, Lane mask,
-                            Units units = {})
-      : pass(pass),
-        width(pass.loss_input.width),
-        row(row),
-        stride(tile.stride),
-        outputs(tile, pass.loss_input.values, row),
-        targets(tile, pass.features.targets, row),
-        weights(tile, pass.features.weights, row),
-        predictions(tile, pass.features.predictions, row),
-        mask(mask),
-        units(units) {}
+  SCARECROW_INLINE void write(Index unit, Lane g) const { writer(unit * outputs.stride + row, g); }
 
   SCARECROW_INLINE Lane target(Index unit) const {
     if (pass.data.targets.columns == width) return targets[unit];
@@ -44,62 +38,53 @@ struct LossRows {
   }
 };
 
-// Each `apply_loss` leaves predictions and, in a pass with a gradient, deltas, and returns the
-// rows' losses.
+// Each `apply_loss` writes predictions, and gradients if the pass has them. It returns the losses.
 template <class Loss, class Lane, class Units>
-SCARECROW_INLINE Lane apply_loss(Loss, const LossRows<Lane, Units>& rows,
-                                 const GradientWriter<Lane>& writer) {
+SCARECROW_INLINE Lane apply_loss(Loss, const LossRows<Lane, Units>& rows) {
   const Pass& pass = rows.pass;
   Lane total{};
-  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+  FOR_UNITS (unit, rows.units, rows.width) {
     const Lane weight = rows.weight(unit), output = rows.outputs[unit];
     const auto [value, derivative] =
         Loss::at(output, rows.target(unit), pass.loss_parameters[unit * pass.loss_parameter_step]);
     // Select rather than multiply by zero: a masked target's loss may be infinite.
     total += weight == 0.0f ? Lane{} : value * weight;
     rows.predictions.set(unit, Loss::Link::at(output).value);
-    if (rows.pass.with_gradient) {
-      writer(unit * rows.stride + rows.row,
-             weight == 0.0f ? Lane{} : derivative * (weight * pass.gradient_scale));
-    }
+    if (!rows.pass.with_gradient) continue;
+    rows.write(unit, weight == 0.0f ? Lane{} : derivative * (weight * pass.gradient_scale));
   }
   return rows.units.sum(total);
 }
 
 template <class Lane, class Units>
-SCARECROW_INLINE Lane apply_loss(CrossEntropy, const LossRows<Lane, Units>& rows,
-                                 const GradientWriter<Lane>& writer) {
+SCARECROW_INLINE Lane apply_loss(CrossEntropy, const LossRows<Lane, Units>& rows) {
   const float smoothing = rows.pass.loss_parameters[0], classes = static_cast<float>(rows.width);
   const auto target = [&](Index unit) SCARECROW_INLINE_LAMBDA {
     return smoothed(rows.target(unit), smoothing, classes) * rows.weight(unit);
   };
   const SoftmaxSums<Lane> softmax(rows.outputs, rows.predictions, rows.width, rows.units);
   CrossEntropy::Row<Lane> loss;
-  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+  FOR_UNITS (unit, rows.units, rows.width) {
     loss.add(rows.outputs[unit] - softmax.largest, target(unit));
   }
   loss = {rows.units.sum(loss.mass), rows.units.sum(loss.agreement)};
   const Lane inverse = 1.0f / softmax.total;
-  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+  FOR_UNITS (unit, rows.units, rows.width) {
     const Lane probability = rows.predictions[unit] * inverse;
     rows.predictions.set(unit, probability);
-    if (rows.pass.with_gradient) {
-      writer(unit * rows.stride + rows.row,
-             loss.derivative(probability, target(unit)) * rows.pass.gradient_scale);
-    }
+    if (!rows.pass.with_gradient) continue;
+    rows.write(unit, loss.derivative(probability, target(unit)) * rows.pass.gradient_scale);
   }
   return loss.value(softmax.total);
 }
 
 // The gradient was gathered where weights would be.
 template <class Lane, class Units>
-SCARECROW_INLINE Lane apply_loss(ExternalLoss, const LossRows<Lane, Units>& rows,
-                                 const GradientWriter<Lane>& writer) {
-  SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width; unit += rows.units.step) {
+SCARECROW_INLINE Lane apply_loss(ExternalLoss, const LossRows<Lane, Units>& rows) {
+  FOR_UNITS (unit, rows.units, rows.width) {
     rows.predictions.set(unit, rows.outputs[unit]);
-    if (rows.pass.with_gradient) {
-      writer(unit * rows.stride + rows.row, rows.weights[unit] * rows.mask * rows.spread(unit));
-    }
+    if (!rows.pass.with_gradient) continue;
+    rows.write(unit, rows.weights[unit] * rows.mask * rows.spread(unit));
   }
   return Lane{};
 }
@@ -108,7 +93,7 @@ SCARECROW_INLINE Lane apply_loss(ExternalLoss, const LossRows<Lane, Units>& rows
 template <class Lane, class Units>
 SCARECROW_INLINE Lane argmax(const Features<Lane>& features, Index width, Units units) {
   Lane largest = splat<Lane>(-INFINITY), position{};
-  SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+  FOR_UNITS (unit, units, width) {
     position = features[unit] > largest ? splat<Lane>(static_cast<float>(unit)) : position;
     largest = maximum(features[unit], largest);
   }
@@ -119,8 +104,7 @@ template <class Lane, class Units>
 SCARECROW_INLINE Lane count_correct(const LossRows<Lane, Units>& rows) {
   if (rows.pass.multi_label) {
     Lane correct{};
-    SCARECROW_ROLLED for (Index unit = rows.units.first; unit < rows.width;
-                          unit += rows.units.step) {
+    FOR_UNITS (unit, rows.units, rows.width) {
       const Lane said = rows.predictions[unit] > 0.5f ? splat<Lane>(1) : Lane{};
       correct += rows.target(unit) > 0.5f ? said : 1.0f - said;
     }
@@ -134,13 +118,11 @@ SCARECROW_INLINE Lane count_correct(const LossRows<Lane, Units>& rows) {
 // Adds the rows to `loss`, `correct` and the errors in `sums`. `total` sums a lane type's lanes.
 // The errors cover only this thread's units.
 template <class Lane, class Units, class Total>
-SCARECROW_INLINE void loss_and_metrics(const LossRows<Lane, Units>& rows,
-                                       const GradientWriter<Lane>& writer, Lane& loss,
-                                       Lane& correct, Sums& sums, Total total) {
+SCARECROW_INLINE void loss_and_metrics(const LossRows<Lane, Units>& rows, Lane& loss, Lane& correct,
+                                       Sums& sums, Total total) {
   const Pass& pass = rows.pass;
-  Losses::visit(pass.loss, [&](auto entry) SCARECROW_INLINE_LAMBDA {
-    loss += apply_loss(entry, rows, writer);
-  });
+  Losses::visit(pass.loss,
+                [&](auto entry) SCARECROW_INLINE_LAMBDA { loss += apply_loss(entry, rows); });
   if (pass.counts_correct) correct += count_correct(rows);
   if (!pass.sums_errors) return;
   // In the user's units a square may be past float32, so scaled outputs are summed one by one.

@@ -1,6 +1,7 @@
 // What a run minimises and measures, and how sums over rows become scores.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/inspect.h"
@@ -9,11 +10,6 @@
 namespace scarecrow {
 
 enum class Metric { accuracy, mae, rmse, r2, roc_auc };
-
-// These two are not sums over rows: they need every prediction at once.
-inline bool needs_predictions(Metric metric) {
-  return metric == Metric::r2 || metric == Metric::roc_auc;
-}
 
 // In float64, so that the mean of many millions of rows keeps its digits.
 struct Sums {
@@ -43,7 +39,7 @@ struct Reduction {
     return 1 / static_cast<double>((averages_rows ? rows : 1) * (averages_outputs ? outputs : 1));
   }
 
-  // NaN for the metrics that need predictions; see core/metrics.h.
+  // NaN for the metrics that need predictions; see write_prediction_metrics.
   SCARECROW_INLINE void write(const Sums& sums, Index rows, double* scores) const {
     const auto cells = static_cast<double>(rows * outputs);
     scores[0] = sums.loss * loss_scale(rows);
@@ -66,8 +62,9 @@ struct Objective {
   Domain domain = Domain::number;
   std::vector<Metric> metrics;
 
-  bool measures(Metric metric) const;
-  bool needs_predictions() const;
+  bool measures(Metric metric) const { return std::ranges::count(metrics, metric) > 0; }
+  // These two are not sums over rows: they need every prediction at once.
+  bool needs_predictions() const { return measures(Metric::r2) || measures(Metric::roc_auc); }
 
   // Whether the matrices' shapes fit each other and the plan.
   bool fits(const Plan& plan, const Data& data) const;
@@ -76,5 +73,10 @@ struct Objective {
   }
   Reduction reduction(const Plan& plan) const;
 };
+
+// Fills in the scores that Reduction::write leaves NaN. `predictions` is [selection.count,
+// outputs], in the targets' units, and may be null if no metric needs them.
+void write_prediction_metrics(const Reduction& reduction, const Subset& subset,
+                              const float* predictions, double* scores);
 
 }  // namespace scarecrow

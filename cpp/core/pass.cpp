@@ -1,6 +1,5 @@
 #include "core/pass.h"
 
-#include <algorithm>
 #include <stdexcept>
 
 namespace scarecrow {
@@ -35,8 +34,8 @@ int backward_until(const Plan& plan, const std::vector<TensorState>& tensors) {
   const auto trains = [&](const Operation& operation) {
     return operation.weights_tensor >= 0 && !tensors[operation.weights_tensor].frozen;
   };
-  return 1 +
-         static_cast<int>(std::ranges::find_if(plan.operations, trains) - plan.operations.begin());
+  const auto first = std::ranges::find_if(plan.operations, trains);
+  return 1 + static_cast<int>(first - plan.operations.begin());
 }
 
 }  // namespace scarecrow

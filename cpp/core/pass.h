@@ -1,5 +1,4 @@
-// A forward, or forward and backward, pass over some rows, as plain data that any engine's kernels
-// can read.
+// A forward and perhaps backward pass over some rows, as plain data that any engine can read.
 #pragma once
 
 #include "core/optimizer.h"
@@ -50,8 +49,7 @@ struct Pass {
   Matrix external_gradient;  // [rows, outputs], from the origin
   bool counts_correct = false, multi_label = false, sums_errors = false;
 
-  const Readout* readouts = nullptr;
-  Index readout_count = 0;
+  std::span<const Readout> readouts;
 };
 
 // A forward pass over all of `data` in order, still without parameters or scaling.

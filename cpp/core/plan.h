@@ -8,8 +8,7 @@
 
 namespace scarecrow {
 
-// A position in ops::Operations. Those named here are implemented by each engine; the rest are
-// row-wise, and shared.
+// A position in ops::Operations. Each engine implements these three; the row-wise rest are shared.
 enum class Kind : int { dense, copy, add };
 
 // A row-wise operation's settings. Its header says what they mean.
@@ -56,8 +55,7 @@ struct Tensor {
 // output, or the forward pass saved it.
 enum class GradientMode { identity, relu, saved };
 
-// A row's working memory is one run of numbered features, starting with its inputs. A buffer is
-// some ranges of it.
+// Some ranges of a row's working memory, which is numbered features that start with its inputs.
 struct Buffer {
   Index width = 0;
   GradientMode gradient_mode = GradientMode::identity;

@@ -1,7 +1,10 @@
 // A run of epochs: its configuration, and the loop that every engine follows.
 #pragma once
 
+#include <stdexcept>
+
 #include "core/pass.h"
+#include "math/losses.h"
 
 namespace scarecrow {
 
@@ -32,7 +35,20 @@ enum class Task { none, preview, train, rescore, validate, end_epoch };
 // time, and adds their results to `sums`. After a batch's last rows it calls `end_step`.
 struct EpochLoop {
   // Throws std::invalid_argument if an engine could be led out of bounds.
-  explicit EpochLoop(const RunConfig& config);
+  explicit EpochLoop(const RunConfig& config)
+      : settings(config.settings),
+        reduction(config.objective.reduction(*config.plan)),
+        training_rows(config.training.selection.count),
+        validation_rows(config.validation.selection.count),
+        external_loss(config.objective.loss == math::external_loss),
+        rescores(config.objective.needs_predictions()) {
+    if (std::ssize(config.objective.metrics) > max_metrics ||
+        max(settings.stopping.column, settings.plateau.column) >= history_columns() ||
+        (validation_rows > 0 && !config.objective.fits(*config.plan, config.validation.data)) ||
+        (settings.gradient_only && (external_loss || settings.batch_size < training_rows))) {
+      throw std::invalid_argument("The parts of this run do not fit each other.");
+    }
+  }
   EpochLoop() = default;
 
   EpochSettings settings;
@@ -152,7 +168,11 @@ struct EpochLoop {
     return external_loss && validation_rows > 0;
   }
   // Adds the metrics that need every prediction. `config` has the host's view of the data.
-  void complete_scores(const RunConfig& config, const float* training, const float* validation);
+  void complete_scores(const RunConfig& config, const float* training, const float* validation) {
+    write_prediction_metrics(reduction, config.training, training, scores);
+    if (validation_rows == 0) return;
+    write_prediction_metrics(reduction, config.validation, validation, scores + reduction.size());
+  }
 };
 
 }  // namespace scarecrow

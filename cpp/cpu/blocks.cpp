@@ -1,8 +1,6 @@
-#include "cpu/blocks.h"
-
-#include <algorithm>
-
+// Cutting a network's parameters into blocks, for a Stepper.
 #include "core/ops/registry.h"
+#include "cpu/stepper.h"
 
 namespace scarecrow::cpu {
 namespace {
@@ -16,35 +14,6 @@ void for_each_part(Index count, Index size, const Visit& visit) {
     const Range range = partition(lines, parts, part);
     visit(Range{range.begin * tensor_alignment, min(range.end * tensor_alignment, count)});
   }
-}
-
-void add_vector(std::vector<Block>& blocks, const Operation& operation, Block::Part part,
-                int tensor, Index offset, Index lanes) {
-  for_each_part(operation.output.width, tuning::vector_block, [&](Range units) {
-    blocks.push_back({.operation = &operation,
-                      .tensor = tensor,
-                      .part = part,
-                      .features = units,
-                      .offset = offset + units.begin,
-                      .length = round_up(units.size(), lanes)});
-  });
-}
-
-// An item is a periodic feature or a level.
-void add_embedding(std::vector<Block>& blocks, const Operation& layer, Index lanes) {
-  const ops::EmbeddingShape shape = layer.attributes;
-  const bool periodic = layer.kind == ops::kind_of<ops::Periodic>;
-  const Index size = periodic ? ops::PeriodicFeature::size(shape) : shape.width;
-  const Index count = periodic ? Index{shape.columns} * shape.count : shape.count;
-  const Index each = periodic ? tuning::periodic_block : divide_up(tuning::embedding_block, size);
-  for_each_part(count, each, [&](Range items) {
-    blocks.push_back({.operation = &layer,
-                      .tensor = layer.weights_tensor,
-                      .part = periodic ? Block::Part::periodic : Block::Part::embedding,
-                      .features = items,
-                      .offset = layer.weights + items.begin * size,
-                      .length = round_up(items.size() * size, lanes)});
-  });
 }
 
 void add_weights(std::vector<Block>& blocks, const Operation& layer, Index lanes, Index rows) {
@@ -83,20 +52,30 @@ void add_weights(std::vector<Block>& blocks, const Operation& layer, Index lanes
 
 std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Index rows) {
   std::vector<Block> blocks;
-  for (const Operation& operation : plan.operations) {
-    if (operation.kind == Kind::dense) {
-      add_weights(blocks, operation, kernels.lanes, rows);
-    } else if (operation.kind == ops::kind_of<ops::Periodic> ||
-               operation.kind == ops::kind_of<ops::Embedding>) {
-      add_embedding(blocks, operation, kernels.lanes);
-    } else if (operation.weights_tensor >= 0) {
-      add_vector(blocks, operation, Block::Part::gain, operation.weights_tensor, operation.weights,
-                 kernels.lanes);
+  for (const Operation& layer : plan.operations) {
+    const auto add = [&](Block::Part part, Index count, Index size, Index each) {
+      const bool bias = part == Block::Part::bias;
+      Block block{&layer, bias ? layer.bias_tensor : layer.weights_tensor, part, {}};
+      for_each_part(count, each, [&](Range items) {
+        block.features = items;
+        block.offset = (bias ? layer.bias : layer.weights) + items.begin * size;
+        block.length = round_up(items.size() * size, kernels.lanes);
+        blocks.push_back(block);
+      });
+    };
+    const ops::EmbeddingShape shape = layer.attributes;
+    if (layer.kind == Kind::dense) {
+      add_weights(blocks, layer, kernels.lanes, rows);
+    } else if (layer.kind == ops::kind_of<ops::Periodic>) {
+      add(Block::Part::periodic, Index{shape.columns} * shape.count,
+          ops::PeriodicFeature::size(shape), tuning::periodic_block);
+    } else if (layer.kind == ops::kind_of<ops::Embedding>) {
+      add(Block::Part::embedding, shape.count, shape.width,
+          divide_up(tuning::embedding_block, shape.width));
+    } else if (layer.weights >= 0) {
+      add(Block::Part::gain, layer.output.width, 1, tuning::vector_block);
     }
-    if (operation.bias_tensor >= 0) {
-      add_vector(blocks, operation, Block::Part::bias, operation.bias_tensor, operation.bias,
-                 kernels.lanes);
-    }
+    if (layer.bias >= 0) add(Block::Part::bias, layer.output.width, 1, tuning::vector_block);
   }
   // With a single tile, workers share each layer's neurons in the forward pass. In this order, each
   // then updates the weights that it reads, and they stay in its cache.

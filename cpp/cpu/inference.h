@@ -6,48 +6,34 @@
 
 namespace scarecrow::cpu {
 
-class ForwardRunner {
+// Runs a pass in micro-batches, so that the caller can stop in between.
+class Inference {
  public:
-  // For passes over at most `rows` rows that use `features`, by at most `workers`.
-  ForwardRunner(const Kernels& kernels, const Plan& plan, Index features, Index rows, int workers);
+  // For at most `rows` rows at a time, by at most `workers`.
+  Inference(const Network& network, const Plan& plan, const Pass& given, Index rows, int workers);
+  // A subset's loss and metrics. Without an objective, the outputs of `rows` of it at a time.
+  Inference(const Network& network, const Objective* objective, const Subset& subset, Index rows,
+            int workers);
 
-  // Depends on the shape alone, since sums are grouped by it.
-  Index micro_batch_rows() const { return micro_batch_rows_; }
+  Pass pass;
+  const Index micro_batch_rows;  // depends on the shape alone, since sums are grouped by it
+  std::vector<float> outputs;    // [rows, outputs] in the user's units, if they are needed
 
-  Sums run(Team& team, const Pass& pass, Range positions);
-
- private:
-  Sums run_micro_batch(Team& team, const Pass& pass, Range positions);
-
-  const Kernels& kernels_;
-  const Index micro_batch_rows_, tile_floats_, slots_;
-  Floats memory_;  // [slots, tile floats]
-  std::vector<Tile> tiles_;
-  std::vector<Sums> sums_;
-};
-
-// The final outputs, in the user's units.
-Readout output_readout(const Network& network, Index feature, float* destination);
-
-// Writes outputs [positions.size(), outputs]. `threads` is 0 for the default.
-void predict(const Network& network, const Matrix& inputs, Range positions, float* outputs,
-             int threads);
-
-// The loss and the metrics of a subset, in micro-batches so that the caller can stop in between.
-class Evaluation {
- public:
-  Evaluation(const Network& network, const Objective& objective, const Subset& subset, int workers);
-
-  Index micro_batch_rows() const { return runner_.micro_batch_rows(); }
+  // Takes at most a micro-batch.
   Sums run(Team& team, Range positions);
-  // [rows, outputs], if a metric needs them.
-  const float* predictions() const { return predictions_.data(); }
 
  private:
   const Network& network_;
-  Pass pass_;
-  ForwardRunner runner_;
-  std::vector<float> predictions_;
+  const Index tile_floats_, slots_;
+  Floats memory_;  // [slots, tile floats]
+  std::vector<Tile> tiles_;
+  std::vector<Sums> sums_;
+  Readout readout_;
 };
+
+// Runs a pass that has no loss, for its readouts. `threads` is 0 for the default.
+void run_forward(const Network&, const Plan& plan, const Pass& pass, Range positions, int threads);
+// Writes outputs [positions.size(), outputs].
+void predict(const Network&, const Matrix& inputs, Range positions, float* outputs, int threads);
 
 }  // namespace scarecrow::cpu

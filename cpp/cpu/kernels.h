@@ -20,7 +20,7 @@ using tuning::max_tile_vectors;
 // A kernel may read, and ignore, this many features past a tile and floats past a plane.
 constexpr Index overread_features = 16, overread_floats = 256;
 
-// Part of one tensor's gradient: `segments` runs of `length` floats, `pitch` apart in a plane.
+// Part of one tensor's gradient: `segments` spans of `length` floats, `pitch` apart in a plane.
 struct Block {
   enum class Part { panels, remainder, bias, gain, periodic, embedding };
 
@@ -32,7 +32,7 @@ struct Block {
   Index offset = 0, length = 0, segments = 1, pitch = 0;
 };
 
-// A run of whole vectors to update.
+// A span of whole vectors to update.
 struct Update {
   int optimizer = 0;
   const math::Coefficients* coefficients = nullptr;
@@ -40,7 +40,7 @@ struct Update {
   float* weights = nullptr;
   float* state[math::max_state_planes] = {};
   float* backup = nullptr;  // if not null, receives the weights as they were
-  // The gradient is the sum of `partials` runs, in order.
+  // The gradient is the sum of `partials` spans, in order.
   const float* gradient = nullptr;
   Index partials = 1, partial_pitch = 0;
 };

@@ -1,15 +1,12 @@
 #include "cpu/manual_loop.h"
 
 #include "cpu/inference.h"
-#include "math/losses.h"
 
 namespace scarecrow::cpu {
 
 const Plan& ManualLoop::traced_plan() {
-  if (!traced_plan_) {
-    traced_plan_.emplace(network_.plan.input().width, network_.layers, Style::traced);
-  }
-  return *traced_plan_;
+  if (traced_plan_) return *traced_plan_;
+  return traced_plan_.emplace(network_.plan.input().width, network_.layers, Style::traced);
 }
 
 // Takes all the pass's rows as one batch, and then calls `then(team, stepper, sums)`.
@@ -24,23 +21,19 @@ void ManualLoop::run_batch(Workspace& workspace, const Plan& plan, Pass& pass, i
   }
   Stepper& stepper = *workspace.stepper;
   stepper.prepare(pass);
-  if (pass.readout_count > 0) pass.backward_until = 0;
+  if (!pass.readouts.empty()) pass.backward_until = 0;
   stepper.begin_batch();
   Team::run(team_size, [&](Team& team) {
     Sums sums;
-    for (Index first = 0; first < rows; first += stepper.micro_batch_rows()) {
-      sums += stepper.add(team, pass, {first, min(first + stepper.micro_batch_rows(), rows)});
-    }
+    const auto add = [&](Range part) { sums += stepper.add(team, pass, part); };
+    for_each_range({0, rows}, stepper.micro_batch_rows(), add);
     then(team, stepper, sums);
   });
 }
 
 bool ManualLoop::commit_or_restore(bool finite) {
-  if (finite) {
-    ++network_.progress.lifetime_steps;
-  } else {
-    network_.restore(Plane::backup);
-  }
+  network_.progress.lifetime_steps += finite;
+  if (!finite) network_.restore(Plane::backup);
   return finite;
 }
 
@@ -54,10 +47,9 @@ double ManualLoop::step(const Objective& objective, const OptimizerConfig& optim
   pass.gradient_scale = static_cast<float>(scale);
   double loss = NAN;
   run_batch(fused_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums& sums) {
-    if (std::isfinite(sums.loss) &&
-        commit_or_restore(stepper.update(team, optimizer, {schedule}, true))) {
+    if (!std::isfinite(sums.loss)) return;
+    if (commit_or_restore(stepper.update(team, optimizer, {schedule}, true)))
       loss = sums.loss * scale;
-    }
   });
   return loss;
 }
@@ -72,12 +64,8 @@ void ManualLoop::forward(const Matrix& inputs, DropoutSeed seed, std::span<float
   readouts.back().scaling = network_.target_scaling.view();
   Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
   if (seed) add_dropout(pass, *seed, network_.progress.lifetime_steps);
-  pass.readouts = readouts.data();
-  pass.readout_count = std::ssize(readouts);
-  const TeamSize team_size = TeamSize::for_one_call(threads, inputs.rows * plan.work_per_row());
-  ForwardRunner runner(network_.kernels, plan, plan.predicting_features, inputs.rows,
-                       team_size.workers);
-  Team::run(team_size, [&](Team& team) { runner.run(team, pass, {0, inputs.rows}); });
+  pass.readouts = readouts;
+  run_forward(network_, plan, pass, {0, inputs.rows}, threads);
 }
 
 void ManualLoop::backward(const Matrix& inputs, DropoutSeed seed, const Matrix& output_gradient,
@@ -92,8 +80,7 @@ void ManualLoop::backward(const Matrix& inputs, DropoutSeed seed, const Matrix& 
   add_objective(pass, plan, external);
   if (seed) add_dropout(pass, *seed, network_.progress.lifetime_steps);
   pass.external_gradient = output_gradient;
-  pass.readouts = readouts.data();
-  pass.readout_count = std::ssize(readouts);
+  pass.readouts = readouts;
   run_batch(traced_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums&) {
     network_.unpack(stepper.gradient(team), network_.all_tensors(), gradient);
     network_.finish_gradient(gradient);

@@ -19,11 +19,7 @@ class Floats {
   explicit operator bool() const { return block_ != nullptr; }
 
  private:
-  struct Free {
-    void operator()(void* block) const { std::free(block); }
-  };
-
-  std::unique_ptr<void, Free> block_;
+  std::unique_ptr<void, void (*)(void*)> block_{nullptr, std::free};
   float* data_ = nullptr;
   Index size_ = 0;
 };

@@ -7,9 +7,9 @@
 namespace scarecrow::cpu {
 namespace {
 
-// Calls `move(offset in the plane, offset in the public order, count)` for each contiguous run.
+// Calls `move(offset in the plane, offset in the public order, count)` for each contiguous span.
 template <class Move>
-void for_each_run(const Network& network, Range tensors, const Move& move) {
+void for_each_span(const Network& network, Range tensors, const Move& move) {
   const Index lanes = network.kernels.lanes;
   Index flat = 0;
   for (Index number = tensors.begin; number < tensors.end; ++number) {
@@ -45,14 +45,14 @@ Network::Network(Index inputs, std::vector<LayerSpec> specs)
   create(Plane::weights);
 }
 
-float* Network::create(Plane which) {
-  if (!plane(which)) planes_[static_cast<int>(which)] = Floats(plan.plane_size);
+float* Network::create(int which) {
+  if (!plane(which)) planes_[which] = Floats(plan.plane_size);
   return plane(which);
 }
 
-void Network::copy(Plane from, Plane to) { std::copy_n(plane(from), plan.plane_size, create(to)); }
+void Network::copy(int from, int to) { std::copy_n(plane(from), plan.plane_size, create(to)); }
 
-void Network::restore(Plane from) {
+void Network::restore(int from) {
   for (size_t number = 0; number < tensors.size(); ++number) {
     // An update neither changes nor backs up a frozen tensor.
     if (from == Plane::backup && tensors[number].frozen) continue;
@@ -64,14 +64,39 @@ void Network::restore(Plane from) {
 
 void Network::use_optimizer(int kind) {
   if (kind != optimizer_kind_) clear_optimizer();
-  for (int plane = 0; plane < std::ssize(state_planes(kind)); ++plane) create(state_plane(plane));
+  for (int i = 0; i < std::ssize(state_planes(kind)); ++i) create(Plane::state + i);
   optimizer_kind_ = kind;
 }
 
 void Network::clear_optimizer() {
-  for (int plane = 0; plane < math::max_state_planes; ++plane) discard(state_plane(plane));
+  for (int which = Plane::state; which < Plane::count; ++which) discard(which);
   for (TensorState& tensor : tensors) tensor.updates = 0;
   optimizer_kind_ = -1;
+}
+
+StateSnapshot Network::snapshot(bool for_training) const {
+  StateSnapshot result{{}, tensors, progress, input_scaling.view(), target_scaling.view(), {}};
+  for (int which = Plane::weights; which < (for_training ? Plane::count : Plane::best); ++which) {
+    std::vector<float>& to = result.planes[which];
+    to.resize(plane(which) ? plan.plane_size : 0);
+    for (Index number = 0; !to.empty() && number < std::ssize(tensors); ++number) {
+      unpack(plane(which), {number, number + 1}, &to[plan.tensors[number].offset]);
+    }
+  }
+  return result;
+}
+
+void Network::load(const StateSnapshot& from) {
+  for (Index number = 0; number < std::ssize(tensors); ++number) {
+    tensors[number].updates = from.tensors[number].updates;
+    for (int which = 0; which < Plane::count; ++which) {
+      if (from.planes[which].empty()) continue;
+      pack(&from.planes[which][plan.tensors[number].offset], {number, number + 1}, create(which));
+    }
+  }
+  progress = from.progress;
+  history.insert(history.end(), from.new_history.begin(), from.new_history.end());
+  if (!from.planes[Plane::backup].empty()) restore(Plane::backup);
 }
 
 Index Network::count_parameters(Range range) const {
@@ -83,13 +108,13 @@ Index Network::count_parameters(Range range) const {
 }
 
 void Network::unpack(const float* plane, Range range, float* flat) const {
-  for_each_run(*this, range, [&](Index in_plane, Index in_flat, Index count) {
+  for_each_span(*this, range, [&](Index in_plane, Index in_flat, Index count) {
     std::copy_n(plane + in_plane, count, flat + in_flat);
   });
 }
 
 void Network::pack(const float* flat, Range range, float* plane) const {
-  for_each_run(*this, range, [&](Index in_plane, Index in_flat, Index count) {
+  for_each_span(*this, range, [&](Index in_plane, Index in_flat, Index count) {
     std::copy_n(flat + in_flat, count, plane + in_plane);
   });
 }
@@ -101,7 +126,7 @@ void Network::finish_gradient(float* flat, const OptimizerConfig& optimizer,
     if (tensors[number].frozen) {
       std::fill_n(flat, plan.tensors[number].size(), 0.0f);
     } else if (with.regularises()) {
-      for_each_run(*this, {number, number + 1}, [&](Index in_plane, Index in_flat, Index count) {
+      for_each_span(*this, {number, number + 1}, [&](Index in_plane, Index in_flat, Index count) {
         for (Index at = 0; at < count; ++at) {
           float weight = plane(Plane::weights)[in_plane + at];
           math::regularise(weight, flat[in_flat + at], with);

@@ -1,23 +1,11 @@
 // Everything that a network keeps between calls, in the layout that its kernels want.
 #pragma once
 
-#include <array>
-#include <vector>
-
-#include "core/optimizer.h"
-#include "core/progress.h"
+#include "core/device.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
 
 namespace scarecrow::cpu {
-
-// Parallel arrays with a float for each parameter. Only the weights always exist. The optimizer's
-// planes come last, in the order in which it declares them.
-enum class Plane : int { weights, best, backup, first_state };
-
-inline Plane state_plane(int number) {
-  return Plane{static_cast<int>(Plane::first_state) + number};
-}
 
 struct ColumnScaling {
   std::vector<double> centre, spread, inverse;  // empty for none
@@ -39,19 +27,24 @@ class Network {
   Progress progress;
   std::vector<double> history;  // [epochs, columns] of the latest run
 
-  // Null if the plane does not exist.
-  float* plane(Plane which) const { return planes_[static_cast<int>(which)].data(); }
-  float* create(Plane which);
-  void discard(Plane which) { planes_[static_cast<int>(which)] = {}; }
-  void copy(Plane from, Plane to);
+  // These take a Plane. It is null if it does not exist.
+  float* plane(int which) const { return planes_[which].data(); }
+  float* create(int which);
+  void discard(int which) { planes_[which] = {}; }
+  void copy(int from, int to);
   // Puts back an earlier plane of weights, and clears the optimizer's state, which is newer.
-  void restore(Plane from);
+  void restore(int from);
 
   // The optimizer that the state planes belong to; -1 before the first.
   int optimizer_kind() const { return optimizer_kind_; }
   // Keeps the state if it is this optimizer's, and otherwise starts it afresh.
   void use_optimizer(int kind);
   void clear_optimizer();
+
+  // To and from another device. A snapshot borrows the scaling, and has only the weights' plane
+  // unless it is `for_training`.
+  StateSnapshot snapshot(bool for_training) const;
+  void load(const StateSnapshot& snapshot);
 
   // Between a plane and the public order: tensor after tensor, row-major, with no padding.
   Range all_tensors() const { return {0, std::ssize(tensors)}; }
@@ -63,7 +56,7 @@ class Network {
                        const StepFactors& factors = {}) const;
 
  private:
-  std::array<Floats, static_cast<int>(Plane::first_state) + math::max_state_planes> planes_;
+  Floats planes_[Plane::count];
   int optimizer_kind_ = -1;
 };
 

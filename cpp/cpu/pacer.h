@@ -5,7 +5,9 @@
 // likes. So the other mode is timed now and then. No result depends on who does the work.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "cpu/team.h"
 
@@ -13,9 +15,38 @@ namespace scarecrow::cpu {
 
 class Pacer {
  public:
-  // Call these before any unbroken run of steps, and after each step.
-  void resume(Team& team);
-  void after_step(Team& team, Index work);
+  // Call these before any unbroken series of steps, and after each step.
+  void resume(Team& team) {
+    team.set_serial(serial_);
+    step_start_ = Clock::now();
+  }
+
+  void after_step(Team& team, Index work) {
+    const Clock::time_point now = Clock::now(), start = std::exchange(step_start_, now);
+    // A lap's first step moves data between caches, and is not counted.
+    if (lap_steps_++ == 0) return;
+    lap_seconds_ += std::chrono::duration<double>(now - start).count();
+    lap_work_ += work;
+    if (lap_steps_ < tuning::min_lap_steps || lap_work_ < tuning::min_lap_work) return;
+
+    const double seconds = std::exchange(lap_seconds_, 0);
+    const double speed = static_cast<double>(std::exchange(lap_work_, 0)) / seconds;
+    lap_steps_ = 0;
+    if (!trying_) {
+      baseline_speed_ = speed;
+      seconds_to_trial_ -= seconds;
+      trying_ = seconds_to_trial_ <= 0;
+      serial_ ^= trying_;
+    } else {
+      // A trial that won is checked again soon, since the lap before it may have been interrupted.
+      const double lost = seconds * (1 - speed / baseline_speed_);
+      trying_ = false;
+      serial_ ^= lost > 0;
+      seconds_to_trial_ = std::clamp(tuning::trial_backoff * lost, tuning::min_trial_interval,
+                                     tuning::max_trial_interval);
+    }
+    team.set_serial(serial_);
+  }
 
  private:
   using Clock = std::chrono::steady_clock;

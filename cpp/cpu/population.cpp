@@ -20,8 +20,7 @@ std::vector<Index> Population::take_paused() { return std::exchange(paused_, {})
 
 void Population::enqueue(Index run) { waiting_.push_front(run); }
 
-// With threads to spare, team i is for waiting run i, and each spare thread goes where there is
-// most work for it.
+// With threads to spare, team i takes waiting run i, and each spare thread joins the busiest.
 std::vector<int> Population::team_sizes() const {
   std::vector<int> sizes(min(std::ssize(waiting_), threads_), 1);
   for (Index spare = threads_ - std::ssize(sizes); spare > 0; --spare) {

@@ -31,36 +31,29 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
       stepper_(network, network.plan,
                min(config.settings.batch_size, config.training.selection.count), max_workers),
       loop_(config) {
-  const Plan& plan = network.plan;
-  add_objective(pass_, plan, config_.objective);
+  add_objective(pass_, network.plan, config_.objective);
   pass_.selection = config.training.selection;
-  const Index batch = config.settings.batch_size, rows = min(batch, loop_.training_rows);
-  if (config.settings.shuffle &&
-      pass_.data.inputs.rows * plan.input().width > tuning::cached_inputs) {
+  const Index batch = config.settings.batch_size, rows = loop_.training_rows;
+  const Matrix& inputs = pass_.data.inputs;
+  if (config.settings.shuffle && inputs.rows * inputs.columns > tuning::cached_inputs) {
     pass_.lookahead = batch <= tuning::max_prefetched_batch ? batch : tuning::prefetch_tile_rows;
   }
-  if (loop_.rescores) rescoring_.emplace(network, config_.objective, config.training, max_workers);
-  if (loop_.validation_rows > 0) {
-    validation_.emplace(network, config_.objective, config.validation, max_workers);
-  }
-  if (loop_.external_loss) {
-    preview_.emplace(network.kernels, plan, plan.predicting_features, rows, max_workers);
-    batch_outputs_.resize(rows * plan.output().width);
-  }
-}
-
-TeamSize Session::team_size_for(const Plan& plan, Index batch_rows, int threads) {
-  return TeamSize::sharing(threads, Stepper::work(plan, batch_rows), tuning::grain_in_region);
+  const auto make = [&](auto& inference, const Objective* objective, auto& subset, Index count) {
+    if (count > 0) inference.emplace(network, objective, subset, count, max_workers);
+  };
+  make(preview_, nullptr, config.training, loop_.external_loss ? min(batch, rows) : 0);
+  make(rescoring_, &config_.objective, config.training, loop_.rescores ? rows : 0);
+  make(validation_, &config_.objective, config.validation, loop_.validation_rows);
 }
 
 // Of the weights, with each tensor's multiplied by its decay factor.
 double Session::squared_norm() const {
   double sum = 0;
   for (size_t number = 0; number < network_.tensors.size(); ++number) {
-    const Range range = network_.plan.tensors[number].extent();
-    sum += network_.tensors[number].decay_factor *
-           network_.kernels.sum_squares(network_.plane(Plane::weights) + range.begin, range.size(),
-                                        1, 0);
+    const auto [begin, end] = network_.plan.tensors[number].extent();
+    const double squares =
+        network_.kernels.sum_squares(pass_.parameters + begin, end - begin, 1, 0);
+    sum += network_.tensors[number].decay_factor * squares;
   }
   return sum;
 }
@@ -90,40 +83,20 @@ Index Session::train(Team& team) {
   return loop_.end_step(progress, finite_loss, finite_update) ? work : -1;
 }
 
-// Takes a micro-batch of a task that needs no gradient, and returns the work.
-Index Session::infer(Team& team, Task task) {
-  const Plan& plan = network_.plan;
-  if (task != Task::preview) {
-    Evaluation& evaluation = task == Task::rescore ? *rescoring_ : *validation_;
-    const Range rows = loop_.take_rows(task, network_.progress, evaluation.micro_batch_rows());
-    loop_.sums += evaluation.run(team, rows);
-    return rows.size() * plan.work_per_row();
-  }
-  const Readout outputs = output_readout(network_, plan.output().values, batch_outputs_.data());
-  Pass pass = pass_;
-  loop_.begin_batch(pass, network_.progress);
-  pass.with_gradient = false;
-  pass.loss = -1;
-  pass.readouts = &outputs;
-  pass.readout_count = 1;
-  const Range rows = loop_.take_rows(task, network_.progress, preview_->micro_batch_rows());
-  preview_->run(team, pass, rows);
-  return rows.size() * plan.work_per_row();
-}
-
 Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epochs,
                        double seconds) {
+  Progress& progress = network_.progress;
   // Since the last slice, the caller may have frozen a layer or replaced the scaling.
   stepper_.prepare(pass_);
   refresh_scaling(pass_, network_);
   loop_.factors = factors;
   Deadline deadline(seconds);
   team.set_serial(false);
-  const bool paced = team.size() > 1 && Stepper::work(network_.plan, stepper_.micro_batch_rows()) <
-                                            tuning::max_paced_work;
+  const Index step_work = Stepper::work(network_.plan, stepper_.micro_batch_rows());
+  const bool paced = team.size() > 1 && step_work < tuning::max_paced_work;
   if (paced) pacer_.resume(team);
   for (Index work = 0; !deadline.passed_after(work);) {
-    const Task task = loop_.next(network_.progress);
+    const Task task = loop_.next(progress);
     work = 0;
     if (task == Task::train) {
       work = train(team);
@@ -132,15 +105,21 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
     } else if (task == Task::end_epoch) {
       network_.history.insert(network_.history.end(), loop_.scores,
                               loop_.scores + loop_.history_columns());
-      if (loop_.end_epoch(network_.progress)) network_.copy(Plane::weights, Plane::best);
+      if (loop_.end_epoch(progress)) network_.copy(Plane::weights, Plane::best);
       if (pauses_after_epochs) return Pause::epoch;
     } else if (task != Task::none) {
       team.set_serial(false);
-      work = infer(team, task);
+      Inference& inference = task == Task::preview   ? *preview_
+                             : task == Task::rescore ? *rescoring_
+                                                     : *validation_;
+      if (task == Task::preview) loop_.begin_batch(inference.pass, progress);
+      const Range rows = loop_.take_rows(task, progress, inference.micro_batch_rows);
+      loop_.sums += inference.run(team, rows);
+      work = rows.size() * network_.plan.work_per_row();
       if (paced) pacer_.resume(team);
     } else if (loop_.pause == Pause::validation_loss) {
-      loop_.complete_scores(config_, rescoring_ ? rescoring_->predictions() : nullptr,
-                            validation_ ? validation_->predictions() : nullptr);
+      loop_.complete_scores(config_, rescoring_ ? rescoring_->outputs.data() : nullptr,
+                            validation_ ? validation_->outputs.data() : nullptr);
       if (loop_.awaits_validation_loss()) return loop_.pause;
     } else {
       return loop_.pause == Pause::diverged ? diverge() : loop_.pause;
@@ -152,10 +131,6 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
 Pause Session::diverge() {
   if (loop_.has_backup) network_.restore(Plane::backup);
   return Pause::diverged;
-}
-
-void Session::read_gradient(Team& team, float* flat) {
-  network_.unpack(stepper_.gradient(team), network_.all_tensors(), flat);
 }
 
 void begin_run(Network& network) {

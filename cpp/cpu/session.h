@@ -17,20 +17,23 @@ class Session {
   Session(Network& network, const RunConfig& config, int max_workers);
 
   // How many of `threads` this run's steps can use.
-  static TeamSize team_size_for(const Plan& plan, Index batch_rows, int threads);
+  static TeamSize team_size_for(const Plan& plan, Index batch_rows, int threads) {
+    return TeamSize::sharing(threads, Stepper::work(plan, batch_rows), tuning::grain_in_region);
+  }
 
   Pause advance(Team& team, const Factors& factors, bool pauses_after_epochs, double seconds);
 
   EpochLoop& loop() { return loop_; }
   // For an external loss. Both are [batch rows, outputs]; the gradient is borrowed for the step.
-  std::span<const float> batch_outputs() const { return batch_outputs_; }
+  const float* batch_outputs() const { return preview_.value().outputs.data(); }
   void set_output_gradient(const Matrix& gradient) { pass_.external_gradient = gradient; }
   // Of a `gradient_only` run that has finished: tensor after tensor, with no padding.
-  void read_gradient(Team& team, float* flat);
+  void read_gradient(Team& team, float* flat) {
+    network_.unpack(stepper_.gradient(team), network_.all_tensors(), flat);
+  }
 
  private:
   Index train(Team& team);
-  Index infer(Team& team, Task task);
   Pause diverge();
   double squared_norm() const;
 
@@ -38,9 +41,7 @@ class Session {
   const RunConfig config_;
   Pass pass_;
   Stepper stepper_;
-  std::optional<Evaluation> rescoring_, validation_;
-  std::optional<ForwardRunner> preview_;
-  std::vector<float> batch_outputs_;
+  std::optional<Inference> preview_, rescoring_, validation_;
 
   // Only the leader touches these, so they share no cache line with what the workers read.
   alignas(128) EpochLoop loop_;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/blocks.h"
-
 namespace scarecrow::cpu {
 namespace {
 

@@ -14,6 +14,9 @@
 
 namespace scarecrow::cpu {
 
+// Cuts the parameters into items of work, for a gradient over `rows` rows. Shape alone decides how.
+std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Index rows);
+
 class Stepper {
  public:
   // For batches of at most `rows` rows, by at most `workers`. Steps allocate nothing more.
@@ -55,7 +58,7 @@ class Stepper {
   Index block_floats_ = 0;
   Floats tile_memory_;   // by rows [workers, tiles a group, tile floats], else [tiles, tile floats]
   Floats block_memory_;  // [workers, block floats]
-  Floats partials_;      // [most partials, partial pitch], made when first needed
+  Floats partials_;      // [max partials, partial pitch], made when first needed
   std::vector<Tile> tiles_;
   std::vector<Sums> sums_;  // one for each chunk or tile
   Updater updater_;

@@ -16,6 +16,7 @@ namespace {
 
 std::atomic<int> quota{INT_MAX};
 std::atomic<Index> follower_items{0};
+std::atomic<bool> leaders_insist{false};
 
 // The moments of a dead unit decay into denormals, which are up to a hundred times slower. The mode
 // belongs to the thread, so it is put back for whatever else runs there.
@@ -81,7 +82,11 @@ int default_threads() { return 1; }
 #endif
 
 void set_thread_quota(int threads) { quota = threads; }
-Index items_taken_by_followers() { return follower_items; }
+
+Index count_follower_items(bool insist) {
+  leaders_insist = insist;
+  return follower_items.exchange(0);
+}
 
 void Team::open_region([[maybe_unused]] int threads, std::span<const int> sizes,
                        FunctionRef<Team&, int> lead) {
@@ -100,6 +105,7 @@ void Team::open_region([[maybe_unused]] int threads, std::span<const int> sizes,
       while (number < sizes.size() && worker >= sizes[number]) worker -= sizes[number++];
       if (number < sizes.size() && worker > 0) teams[number]->follow(worker);
       if (number < sizes.size() && worker == 0) {
+        teams[number]->insists_ = leaders_insist && omp_get_num_threads() == threads;
         try {
           lead(*teams[number], static_cast<int>(number));
         } catch (...) {
@@ -153,11 +159,10 @@ void Team::distribute(Index count, FunctionRef<Index, int> work) {
   work_ = work;
   round_.store(round, std::memory_order_release);
   followers_owed_ += count;
-  const auto all_finished = [&] {
-    return followers_finished_.load(std::memory_order_acquire) == followers_owed_;
-  };
+  if (insists_ && rounds_ == 1) wait_until([&] { return followers_finished_ > 0; });
   for (int owner = 0; owner < size_; ++owner) followers_owed_ -= drain(round, owner, 0);
-  wait_until(all_finished);
+  wait_until(
+      [&] { return followers_finished_.load(std::memory_order_acquire) == followers_owed_; });
 }
 
 }  // namespace scarecrow::cpu

@@ -17,8 +17,9 @@ namespace scarecrow::cpu {
 int default_threads();
 void set_thread_quota(int threads);
 bool has_openmp();
-// How many items the threads that lead no team have taken, in all the regions that have ended.
-Index items_taken_by_followers();
+// For tests. Returns how many items followers have taken since the last call. With `insist`, from
+// now on a leader waits for a follower to finish a team's first item, however busy the machine is.
+Index count_follower_items(bool insist);
 
 // Only `workers` of a region's `threads` take part: OpenMP would recreate its threads if the region
 // itself changed size.
@@ -59,8 +60,7 @@ class Team {
   // Runs `lead(team)` with denormals flushed.
   template <class Lead>
   static void run(TeamSize team_size, const Lead& lead) {
-    const auto numbered = [&](Team& team, int) { lead(team); };
-    run_several(team_size.threads, {&team_size.workers, 1}, numbered);
+    run_several(team_size.threads, {&team_size.workers, 1}, [&](Team& team, int) { lead(team); });
   }
 
   // Likewise for several teams side by side, each with its own leader: `lead(team, its number)`.
@@ -105,7 +105,7 @@ class Team {
   alignas(128) std::atomic<Index> followers_finished_{0};
   alignas(128) Index followers_owed_ = 0;
   uint64_t rounds_ = 0;
-  bool serial_ = false;
+  bool serial_ = false, insists_ = false;
 };
 
 }  // namespace scarecrow::cpu

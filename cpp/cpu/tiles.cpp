@@ -42,8 +42,8 @@ void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run,
     run(operation.input.width, operation.kind == Kind::dense ? operation.output.width : 0,
         [&](const Tile& tile, Range range) { kernels.backward(pass, operation, tile, range); });
   }
-  if (pass.readout_count > 0)
-    run(1, 0, [&](const Tile& tile, Range) { kernels.scatter(pass, tile); });
+  if (pass.readouts.empty()) return;
+  run(1, 0, [&](const Tile& tile, Range) { kernels.scatter(pass, tile); });
 }
 
 }  // namespace
@@ -55,29 +55,11 @@ Pass forward_pass(const Network& network, const Plan& plan, const Data& data) {
   return pass;
 }
 
-void refresh_scaling(Pass& pass, const Network& network) {
-  pass.input_scaling = network.input_scaling.view();
-  pass.target_scaling = network.target_scaling.view();
-}
-
-Index tile_floats(const Kernels& kernels, Index features, Index rows) {
-  const Index stride = min(round_up(rows, kernels.lanes), max_tile_vectors * kernels.lanes);
-  return round_up((features + overread_features) * stride, 32);
-}
-
 Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index part) {
   if (parts == 1) return positions;
   const Range vectors = partition(divide_up(positions.size(), kernels.lanes), parts, part);
   return {positions.begin + vectors.begin * kernels.lanes,
           min(positions.begin + vectors.end * kernels.lanes, positions.end)};
-}
-
-Index min_tiles(const Kernels& kernels, Index rows) {
-  return divide_up(rows, max_tile_vectors * kernels.lanes);
-}
-
-Tile make_tile(const Kernels& kernels, Range positions, float* memory) {
-  return {memory, positions.begin, positions.size(), round_up(positions.size(), kernels.lanes)};
 }
 
 Sums run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile) {

@@ -11,15 +11,25 @@ namespace scarecrow::cpu {
 // A forward pass over all of `data` in order. `plan` is the network's own or its traced twin.
 Pass forward_pass(const Network& network, const Plan& plan, const Data& data);
 // Points a pass at the network's scaling, which may have been replaced since the pass was made.
-void refresh_scaling(Pass& pass, const Network& network);
+inline void refresh_scaling(Pass& pass, const Network& network) {
+  pass.input_scaling = network.input_scaling.view();
+  pass.target_scaling = network.target_scaling.view();
+}
 
 // How many floats a tile needs for `features`, in a pass over at most `rows` rows.
-Index tile_floats(const Kernels& kernels, Index features, Index rows);
+inline Index tile_floats(const Kernels& kernels, Index features, Index rows) {
+  const Index stride = min(round_up(rows, kernels.lanes), max_tile_vectors * kernels.lanes);
+  return round_up((features + overread_features) * stride, 32);
+}
 
 // Part `part` of some positions that are cut, at whole vectors, into `parts` of even size.
 Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index part);
-Index min_tiles(const Kernels& kernels, Index rows);
-Tile make_tile(const Kernels& kernels, Range positions, float* memory);
+inline Index min_tiles(const Kernels& kernels, Index rows) {
+  return divide_up(rows, max_tile_vectors * kernels.lanes);
+}
+inline Tile make_tile(const Kernels& kernels, Range positions, float* memory) {
+  return {memory, positions.begin, positions.size(), round_up(positions.size(), kernels.lanes)};
+}
 
 Sums run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile);
 

@@ -9,7 +9,7 @@
 
 namespace scarecrow::cpu::tuning {
 
-// ---- These decide how sums are grouped, so changing one changes a seeded run's bits. ----
+// ---- These decide how sums are grouped, so changing one may change a seeded run's bits. ----
 
 // The micro-kernel's accumulators are 3 vectors by 8 rows with 32 registers, and 3 by 4 with 16.
 // That is more than the 2 * 4 that hide the latency, and leaves a quarter of the registers for the
@@ -31,10 +31,9 @@ constexpr Index min_chunk_rows = 64, max_chunks = 64, group_rows = 144;
 // nothing. A partial gradient of 65,536 takes half of L2.
 constexpr Index l1_parameters = 2048, max_partial_parameters = 1 << 16;
 
-// A micro-batch takes some tens of milliseconds at most, which keeps Ctrl-C prompt. By weights, 512
+// A micro-batch takes a core about a tenth of a second, which keeps Ctrl-C prompt. By weights, 512
 // rows of a block's operands stay in L2 and amortise adding to its gradient. By rows, 4,096 rows
-// fill `max_chunks`, and the upper bound is empirical. In a forward pass, it bounds the tiles'
-// sums.
+// fill `max_chunks`, and the other bounds are empirical.
 constexpr Index micro_batch_work = Index{1} << 31, max_rows_by_weights = 512;
 constexpr Index min_rows_by_rows = max_chunks * min_chunk_rows, max_rows_by_rows = 65536;
 constexpr Index forward_micro_batch_work = Index{1} << 30, max_forward_tiles = 1024;
@@ -55,8 +54,7 @@ constexpr Index min_update_part = 256;
 // Opening a region may have to wake sleeping threads, which takes tens of microseconds. Empirical.
 constexpr Index grain_to_open_region = 3'000'000;
 // When there are too few tiles, a layer is cut into up to this many items a worker, so that
-// stealing evens out their ends. The threads are already spinning, so a smaller grain pays.
-// Empirical.
+// stealing evens out their ends. The threads already spin, so a smaller grain pays. Empirical.
 constexpr Index items_per_worker = 4, grain_in_layer = grain_in_region / 5;
 // Loading weights bounds a pass of fewer rows, so it costs as much as this many. Empirical.
 constexpr Index memory_bound_rows = 4;

@@ -29,7 +29,7 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
   set_if_changed(planes_.weights, network_.plane(Plane::weights));
   set_if_changed(planes_.backup, backs_up ? network_.create(Plane::backup) : nullptr);
   for (int plane = 0; plane < math::max_state_planes; ++plane) {
-    set_if_changed(planes_.state[plane], network_.plane(state_plane(plane)));
+    set_if_changed(planes_.state[plane], network_.plane(Plane::state + plane));
   }
   if (!end()) non_finite_ = false;
 
@@ -56,14 +56,14 @@ void Updater::apply(Range range, Partials gradient) {
   auto group = std::ranges::partition_point(
       groups, [&](const Group& other) { return other.range.end <= range.begin; });
   for (; group != groups.end() && group->range.begin < range.end; ++group) {
-    const Range run = overlap(range, group->range);
-    const auto within = [&](float* plane) { return plane ? plane + run.begin : nullptr; };
+    const Range span = overlap(range, group->range);
+    const auto within = [&](float* plane) { return plane ? plane + span.begin : nullptr; };
     Update update{.optimizer = planes_.optimizer,
                   .coefficients = &group->coefficients,
-                  .count = run.size(),
-                  .weights = planes_.weights + run.begin,
+                  .count = span.size(),
+                  .weights = planes_.weights + span.begin,
                   .backup = within(planes_.backup),
-                  .gradient = gradient.first + (run.begin - range.begin),
+                  .gradient = gradient.first + (span.begin - range.begin),
                   .partials = gradient.count,
                   .partial_pitch = gradient.pitch};
     std::ranges::transform(planes_.state, update.state, within);
@@ -81,9 +81,9 @@ double Updater::norm(Team& team, Partials gradient) {
     const Range range = part(std::ssize(squares_), number);
     double sum = 0;
     for (size_t tensor = 0; tensor < network_.tensors.size(); ++tensor) {
-      const Range run = overlap(range, network_.plan.tensors[tensor].extent());
-      if (run.size() <= 0 || network_.tensors[tensor].frozen) continue;
-      sum += network_.kernels.sum_squares(gradient.first + run.begin, run.size(), gradient.count,
+      const Range span = overlap(range, network_.plan.tensors[tensor].extent());
+      if (span.size() <= 0 || network_.tensors[tensor].frozen) continue;
+      sum += network_.kernels.sum_squares(gradient.first + span.begin, span.size(), gradient.count,
                                           gradient.pitch);
     }
     squares_[number] = sum;

@@ -32,6 +32,7 @@
 #define SCARECROW_UNROLL _Pragma("GCC unroll 32")
 #define SCARECROW_ROLLED
 #endif
+#define UNROLLED_FOR(i, count) SCARECROW_UNROLL for (int i = 0; i < (count); ++i)
 
 namespace scarecrow::math {
 

@@ -90,8 +90,7 @@ struct Nesterov : Momentum {
   }
 };
 
-// 1 - base^exponent, by repeated squaring. Unlike pow(), this gives the same bits with every C
-// library and on a GPU.
+// 1 - base^exponent, by repeated squaring: pow() would differ between C libraries and on a GPU.
 SCARECROW_INLINE double one_minus_power(double base, int64_t exponent) {
   // The power is under e^-40, so the result rounds to 1.
   if ((1 - base) * static_cast<double>(exponent) > 40) return 1;

@@ -1,5 +1,5 @@
-#include "blocks.h"
-
+// Running a kernel's blocks as fibers.
+#include <cuda_runtime.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -51,8 +51,7 @@ thread_local std::minstd_rand coin;
 thread_local std::span<char> shared;
 thread_local bool faulted;
 
-// Not instrumented: the sanitizer would take the jump for an exception, and clear the stack's
-// guards.
+// Not instrumented: the sanitizer would take the jump for an exception, and unpoison the stack.
 [[gnu::noinline, gnu::no_sanitize_address]] void jump(Fiber& to) { __builtin_longjmp(to.place, 1); }
 
 [[gnu::noinline, gnu::no_sanitize_address]] void switch_fiber(

@@ -5,9 +5,7 @@
 // at random, so a missing barrier gives a wrong answer. New memory is full of NaN, and so is the
 // end of a copy that has not been awaited. Launch limits are a GPU's, and a copy must have one end
 // in device memory and the other outside it. Kernels never overlap.
-//
-// SCARECROW_CUDA_FAULT=allocation:N or launch:N makes the Nth such call after a stream is made
-// fail.
+// SCARECROW_CUDA_FAULT=allocation:N or launch:N fails the Nth such call after a stream is made.
 #pragma once
 
 #include <cstddef>
@@ -132,6 +130,9 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph);
 
+// Runs a kernel's blocks on the calling thread. Returns false if a block's threads disagreed about
+// a barrier or an exchange, or misused an address.
+bool run_blocks(const cudaLaunchConfig_t& configuration, const std::function<void()>& kernel);
 int allowed_shared_memory(const void* kernel);
 cudaError_t allow_shared_memory(const void* kernel, int bytes);
 cudaError_t launch_on_host(const cudaLaunchConfig_t& configuration, const void* kernel,

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "blocks.h"
+#include "cuda_runtime.h"
 
 struct HostGraph {
   std::vector<std::pair<cudaLaunchConfig_t, std::function<void()>>> launches;

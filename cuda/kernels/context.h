@@ -9,7 +9,7 @@ namespace scarecrow::cuda {
 // Every kernel has its run's state at the start of shared memory.
 __device__ inline RunState& shared_state() { return *reinterpret_cast<RunState*>(shared_memory()); }
 
-// Copies what is read most into registers: the compiler must reload the run's after every store.
+// Holds hot fields in registers: those in the run's state must be reloaded after every store.
 struct Context {
   RunState& original;  // what a change must be made to: `run`, or the one that it is a copy of
   const Workspace work;
@@ -36,7 +36,7 @@ struct alignas(4 * Count) Floats {
   __device__ void store(float* to) const { *reinterpret_cast<Floats*>(to) = *this; }
 
   __device__ void operator+=(const Floats& other) {
-    SCARECROW_UNROLL for (int at = 0; at < Count; ++at) values[at] += other[at];
+    UNROLLED_FOR (at, Count) values[at] += other[at];
   }
 };
 

@@ -9,20 +9,20 @@ namespace scarecrow::cuda {
 // Applies an operation's activation and dropout to some neighbouring rows, and stores them.
 class ForwardEpilogue {
  public:
-  __device__ ForwardEpilogue(const Context& context, const Operation& layer)
-      : run_(context.run),
+  __device__ ForwardEpilogue(const Context& ctx, const Operation& layer)
+      : run_(ctx.run),
         with_(layer.epilogue),
         drops_(ops::drops_out(run_.pass, layer)),
         saves_derivatives_(ops::saves_derivatives(run_.pass, layer)),
-        stride_(context.work.stride),
-        values_(context.at(layer.output.values)),
-        derivatives_(context.at(max(layer.output.derivatives, 0))) {}
+        stride_(ctx.work.stride),
+        values_(ctx.at(layer.output.values)),
+        derivatives_(ctx.at(max(layer.output.derivatives, 0))) {}
 
   template <int Count>
   __device__ void operator()(int unit, int row, Floats<Count> values) const {
     Floats<Count> derivatives{};
     math::Activations::visit(with_.activation, [&](auto activation) {
-      SCARECROW_UNROLL for (int at = 0; at < Count; ++at) {
+      UNROLLED_FOR (at, Count) {
         const math::Dual<float> result = activation.at(values[at], with_.parameter);
         values[at] = result.value;
         derivatives[at] = result.derivative;
@@ -32,7 +32,7 @@ class ForwardEpilogue {
       const auto first = static_cast<uint32_t>(run_.position - run_.pass.origin + row);
       const float probability = ops::dropout_probability(run_.pass, with_);
       const float gain = 1 / (1 - probability);
-      SCARECROW_UNROLL for (int at = 0; at < Count; ++at) {
+      UNROLLED_FOR (at, Count) {
         const uint32_t key =
             math::dropout_row_key(run_.pass.dropout_key, with_.dropout_layer, first + at);
         const float factor = math::dropout_keeps(key, unit, probability) ? gain : 0;
@@ -55,8 +55,8 @@ class ForwardEpilogue {
 // Takes the loss gradient with respect to four rows of a buffer's values, and leaves their deltas.
 class BackwardEpilogue {
  public:
-  __device__ BackwardEpilogue(const Context& context, const BufferUse& source)
-      : writer_(source, context.tile()), stride_(context.work.stride) {}
+  __device__ BackwardEpilogue(const Context& ctx, const BufferUse& source)
+      : writer_(source, ctx.tile()), stride_(ctx.work.stride) {}
 
   __device__ void operator()(int unit, int row, Quad gradient) const {
     // The formula works on copies in registers, so that each is one load and one store.
@@ -68,7 +68,7 @@ class BackwardEpilogue {
     copies.saved = saved.values;
     copies.deltas = deltas.values;
     copies.all([&](auto change) {
-      SCARECROW_UNROLL for (int at = 0; at < 4; ++at) change(at, gradient[at]);
+      UNROLLED_FOR (at, 4) change(at, gradient[at]);
     });
     deltas.store(writer_.deltas + place);
   }

@@ -1,5 +1,4 @@
-// Fetching a tile's rows from the data. The tile is feature-major, so neighbouring threads take
-// neighbouring rows.
+// Fetching a tile's rows. The tile is feature-major, so adjacent threads take adjacent rows.
 #pragma once
 
 #include "kernels/context.h"
@@ -23,12 +22,9 @@ __device__ inline void fetch_columns(const Matrix& matrix, const Scaling& scalin
     // All the loads come before any store, so that they wait together.
     const float* const cells = matrix.row<float>(row) + first;
     float values[gathered_columns];
-    SCARECROW_UNROLL for (int at = 0; at < gathered_columns; ++at) {
-      values[at] = at < count ? __ldg(cells + at) : 0;
-    }
-    SCARECROW_UNROLL for (int at = 0; at < gathered_columns; ++at) {
+    UNROLLED_FOR (at, gathered_columns) values[at] = at < count ? __ldg(cells + at) : 0;
+    UNROLLED_FOR (at, gathered_columns)
       if (at < count) to[at * stride] = values[at];
-    }
     return;
   }
   matrix.visit([&](auto cell) {
@@ -40,18 +36,16 @@ __device__ inline void fetch_columns(const Matrix& matrix, const Scaling& scalin
 }
 
 // `span` is at least the tile's rows; a constant one saves a division.
-__device__ inline void gather(const Context& context, const Buffer& input, Threads threads,
-                              int span) {
-  const Pass& pass = context.run.pass;
+__device__ inline void gather(const Context& ctx, const Buffer& input, Threads threads, int span) {
+  const Pass& pass = ctx.run.pass;
   const Data& data = pass.data;
   threads.for_each(gathered_groups(pass, input.width), span, [&](int group, int row) {
-    if (row >= context.rows) return;
-    const Index position = context.run.position + row,
-                source = pass.selection.shuffled_row(position);
+    if (row >= ctx.rows) return;
+    const Index position = ctx.run.position + row, source = pass.selection.shuffled_row(position);
     const auto fetch = [&](const Matrix& matrix, const Scaling& scaling, Index from,
                            Index feature) {
-      fetch_columns(matrix, scaling, from, group * gathered_columns, context.at(feature) + row,
-                    context.work.stride);
+      fetch_columns(matrix, scaling, from, group * gathered_columns, ctx.at(feature) + row,
+                    ctx.work.stride);
     };
     fetch(data.inputs, pass.input_scaling, source, input.values);
     if (pass.loss < 0) return;

@@ -68,25 +68,21 @@ class BlockTile {
       await_copies<stages - 2>();
       __syncthreads();
       fetch(k + stages - 1);
-      SCARECROW_UNROLL for (int turn = 0; turn < depth / 4 / slices; ++turn) {
+      UNROLLED_FOR (turn, depth / 4 / slices) {
         const int first = 4 * (turn * slices + slice);
         float a[span][4], b[span][4];
         Left::read(buffers(k), y, first, a);
         Right::read(buffers(k) + operand_floats, x, first, b);
         // In the order that uses up each of the right's quads soonest.
-        SCARECROW_UNROLL for (int at = 0; at < 4 * span; ++at) {
+        UNROLLED_FOR (at, 4 * span) {
           const int s = Right::along_depth ? at % 4 : at / span;
           const int j = Right::along_depth ? at / 4 : at % span;
-          SCARECROW_UNROLL for (int i = 0; i < span; ++i) {
-            sums[i][j] = math::multiply_add(a[i][s], b[j][s], sums[i][j]);
-          }
+          UNROLLED_FOR (i, span) sums[i][j] = math::multiply_add(a[i][s], b[j][s], sums[i][j]);
         }
       }
     }
     __syncthreads();
-    SCARECROW_UNROLL for (int i = 0; i < span; ++i) {
-      Right::write(results(slice, Left::across(y, i)), x, sums[i]);
-    }
+    UNROLLED_FOR (i, span) Right::write(results(slice, Left::across(y, i)), x, sums[i]);
     __syncthreads();
   }
 
@@ -140,9 +136,7 @@ class BlockTile {
         const int count = line < (AlongDepth ? extent_ : depth_left) ? cells : 0;
         if (count == 0) return Quad{}.store(to);
         if (pitch_ % 4 == 0) return start_copy<16>(to, from, 4 * count);
-        SCARECROW_UNROLL for (int at = 0; at < 4; ++at) {
-          start_copy<4>(to + at, from + at, at < count ? 4 : 0);
-        }
+        UNROLLED_FOR (at, 4) start_copy<4>(to + at, from + at, at < count ? 4 : 0);
       });
     }
 
@@ -153,13 +147,11 @@ class BlockTile {
 
     // Four values along the depth, for each of a thread's lines.
     static __device__ void read(const float* buffer, int thread, int first, float (&to)[span][4]) {
-      SCARECROW_UNROLL for (int number = 0; number < span; ++number) {
+      UNROLLED_FOR (number, span) {
         const int line = AlongDepth ? number : number / 4 * 4, s = AlongDepth ? 0 : number % 4;
         const Quad quad = Quad::load(buffer + across(thread, line) * (AlongDepth ? pitch : 1) +
                                      (first + s) * (AlongDepth ? 1 : pitch));
-        SCARECROW_UNROLL for (int at = 0; at < 4; ++at) {
-          (AlongDepth ? to[line][at] : to[line + at][s]) = quad[at];
-        }
+        UNROLLED_FOR (at, 4) (AlongDepth ? to[line][at] : to[line + at][s]) = quad[at];
       }
     }
 
@@ -167,7 +159,7 @@ class BlockTile {
       constexpr int count = AlongDepth ? 1 : 4;
       SCARECROW_UNROLL for (int number = 0; number < span; number += count) {
         Floats<count> together;
-        SCARECROW_UNROLL for (int at = 0; at < count; ++at) together[at] = sums[number + at];
+        UNROLLED_FOR (at, count) together[at] = sums[number + at];
         together.store(line + across(thread, number));
       }
     }

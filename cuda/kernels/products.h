@@ -1,7 +1,7 @@
 // A dense layer's three matrix products.
 //
 // A product is result(i, j) = the sum over s of left(i, s) * right(s, j), where j is contiguous in
-// the result. direct.h and squares.h compute any of them.
+// the result. shared_gemm.h and global_gemm.h compute any of them.
 #pragma once
 
 #include "kernels/epilogues.h"
@@ -21,11 +21,11 @@ struct Operand {
 struct ForwardProduct {
   static constexpr bool left_along_depth = false, right_along_depth = false;
 
-  const Context& context;
+  const Context& ctx;
   const Operation& layer;
-  const Shape shape = shape_of(layer, context.rows);
-  const Operand left{context.work.weights + static_cast<int>(layer.weights), shape.height};
-  const Operand right{context.at(layer.input.values), context.work.stride};
+  const Shape shape = shape_of(layer, ctx.rows);
+  const Operand left{ctx.work.weights + static_cast<int>(layer.weights), shape.height};
+  const Operand right{ctx.at(layer.input.values), ctx.work.stride};
 
   static SCARECROW_INLINE Shape shape_of(const Operation& layer, int rows) {
     return {static_cast<int>(layer.output.width), rows, static_cast<int>(layer.input.width)};
@@ -33,7 +33,7 @@ struct ForwardProduct {
 
   // Returns the function that takes each quad of results.
   __device__ auto epilogue() const {
-    return [epilogue = ForwardEpilogue(context, layer), weights = context.work.weights,
+    return [epilogue = ForwardEpilogue(ctx, layer), weights = ctx.work.weights,
             first_bias = static_cast<int>(layer.bias)](int neuron, int row, Quad sums) {
       const float bias = first_bias < 0 ? 0 : weights[first_bias + neuron];
       sums += {bias, bias, bias, bias};
@@ -45,27 +45,27 @@ struct ForwardProduct {
 struct BackwardProduct {
   static constexpr bool left_along_depth = true, right_along_depth = false;
 
-  const Context& context;
+  const Context& ctx;
   const Operation& layer;
-  const Shape shape = shape_of(layer, context.rows);
-  const Operand left{context.work.weights + static_cast<int>(layer.weights), shape.depth};
-  const Operand right{context.at(layer.output.deltas), context.work.stride};
+  const Shape shape = shape_of(layer, ctx.rows);
+  const Operand left{ctx.work.weights + static_cast<int>(layer.weights), shape.depth};
+  const Operand right{ctx.at(layer.output.deltas), ctx.work.stride};
 
   static SCARECROW_INLINE Shape shape_of(const Operation& layer, int rows) {
     return {static_cast<int>(layer.input.width), rows, static_cast<int>(layer.output.width)};
   }
 
-  __device__ BackwardEpilogue epilogue() const { return {context, layer.input}; }
+  __device__ BackwardEpilogue epilogue() const { return {ctx, layer.input}; }
 };
 
 struct GradientProduct {
   static constexpr bool left_along_depth = true, right_along_depth = true;
 
-  const Context& context;
+  const Context& ctx;
   const Operation& layer;
-  const Shape shape = shape_of(layer, context.rows);
-  const Operand left{context.at(layer.input.values), context.work.stride};
-  const Operand right{context.at(layer.output.deltas), context.work.stride};
+  const Shape shape = shape_of(layer, ctx.rows);
+  const Operand left{ctx.at(layer.input.values), ctx.work.stride};
+  const Operand right{ctx.at(layer.output.deltas), ctx.work.stride};
 
   static SCARECROW_INLINE Shape shape_of(const Operation& layer, int rows) {
     return {static_cast<int>(layer.input.width), static_cast<int>(layer.output.width), rows};

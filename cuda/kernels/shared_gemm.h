@@ -19,18 +19,16 @@ __device__ void multiply_rows(const Product& product, Threads threads) {
     const int top = group * Height, count = math::minimum(Height, shape.height - top);
     const float* right = product.right.cells + 4 * quad;
     const float* left[Height];
-    SCARECROW_UNROLL for (int i = 0; i < Height; ++i) {
+    UNROLLED_FOR (i, Height) {
       left[i] = product.left.cells +
                 (top + math::minimum(i, count - 1)) * (Product::left_along_depth ? pitch : 1);
     }
     Quad sums[Height] = {};
     for (int s = 0; s < shape.depth; ++s) {
       const Quad rows = Quad::load(right + s * shared_stride);
-      SCARECROW_UNROLL for (int i = 0; i < Height; ++i) {
+      UNROLLED_FOR (i, Height) {
         const float weight = left[i][Product::left_along_depth ? s : s * pitch];
-        SCARECROW_UNROLL for (int j = 0; j < 4; ++j) {
-          sums[i][j] = math::multiply_add(weight, rows[j], sums[i][j]);
-        }
+        UNROLLED_FOR (j, 4) sums[i][j] = math::multiply_add(weight, rows[j], sums[i][j]);
       }
     }
     const auto take = product.epilogue();
@@ -53,10 +51,10 @@ template <int Span>
 __device__ void add_gradient(const GradientProduct& product, float* gradient, Threads threads) {
   const Shape shape = product.shape;
   const int height = parts_of(shape.height, Span), width = parts_of(shape.width, Span);
-  const bool adds = product.context.run.adds;
+  const bool adds = product.ctx.run.adds;
   threads.for_each(height, width, [&](int top, int side) {
     const float *left[Span], *right[Span];
-    SCARECROW_UNROLL for (int at = 0; at < Span; ++at) {
+    UNROLLED_FOR (at, Span) {
       left[at] =
           product.left.cells + math::minimum(top + at * height, shape.height - 1) * shared_stride;
       right[at] =
@@ -65,12 +63,11 @@ __device__ void add_gradient(const GradientProduct& product, float* gradient, Th
     float sums[Span][Span] = {};
     const auto add = [&]<int Count>(int row, Floats<Count>) {
       Floats<Count> inputs[Span];
-      SCARECROW_UNROLL for (int i = 0; i < Span; ++i) inputs[i] =
-          Floats<Count>::load(left[i] + row);
-      SCARECROW_UNROLL for (int j = 0; j < Span; ++j) {
+      UNROLLED_FOR (i, Span) inputs[i] = Floats<Count>::load(left[i] + row);
+      UNROLLED_FOR (j, Span) {
         const auto deltas = Floats<Count>::load(right[j] + row);
-        SCARECROW_UNROLL for (int s = 0; s < Count; ++s) {
-          SCARECROW_UNROLL for (int i = 0; i < Span; ++i) {
+        UNROLLED_FOR (s, Count) {
+          UNROLLED_FOR (i, Span) {
             sums[i][j] = math::multiply_add(inputs[i][s], deltas[s], sums[i][j]);
           }
         }
@@ -80,8 +77,8 @@ __device__ void add_gradient(const GradientProduct& product, float* gradient, Th
     for (; row + 4 <= shape.depth; row += 4) add(row, Quad{});
     SCARECROW_ROLLED for (; row < shape.depth; ++row) add(row, Floats<1>{});
 
-    SCARECROW_UNROLL for (int i = 0; i < Span; ++i) {
-      SCARECROW_UNROLL for (int j = 0; j < Span; ++j) {
+    UNROLLED_FOR (i, Span) {
+      UNROLLED_FOR (j, Span) {
         const int input = top + i * height, neuron = side + j * width;
         if (input >= shape.height || neuron >= shape.width) continue;
         float& total = gradient[input * shape.width + neuron];
@@ -92,16 +89,16 @@ __device__ void add_gradient(const GradientProduct& product, float* gradient, Th
 }
 
 // Adds the tile's share of a layer's gradient to the gradient's plane.
-__device__ inline void add_shared_gradients(const Context& context, const Operation& layer,
+__device__ inline void add_shared_gradients(const Context& ctx, const Operation& layer,
                                             Threads threads) {
-  float* const plane = context.work.gradient;
+  float* const plane = ctx.work.gradient;
   threads.reversed().for_each(vector_items(layer), [&](int item) {
-    vector_gradients(context, layer, item, ops::AllUnits{}, [&](int, int place, float sum) {
-      plane[place] = context.run.adds ? plane[place] + sum : sum;
+    vector_gradients(ctx, layer, item, ops::AllUnits{}, [&](int, int place, float sum) {
+      plane[place] = ctx.run.adds ? plane[place] + sum : sum;
     });
   });
   if (layer.kind != Kind::dense) return;
-  const GradientProduct product{context, layer};
+  const GradientProduct product{ctx, layer};
   float* const gradient = plane + static_cast<int>(layer.weights);
   product.shape.height* product.shape.width > 2 * threads.count
       ? add_gradient<4>(product, gradient, threads)

@@ -74,31 +74,22 @@ class EpochSettings:
         batch_size: int,
         shuffle: bool,
         seed: int,
-        stopping: Monitor | None = None,
-        plateau: Monitor | None = None,
+        stopping: Monitor = ...,
+        plateau: Monitor = ...,
         plateau_factor: float = 1,
         min_rate_factor: float = 0,
         gradient_only: bool = False,
     ) -> None: ...
     def order(self, count: int, lifetime_epoch: int, /) -> _Rows: ...
 
-class Progress:
+class Progress:  # the fields that Python names; a snapshot lists them all
     lifetime_epochs: int
     lifetime_steps: int
     epoch: int
     step: int
     row: int
-    rate_factor: float
     best_epoch: int
     stopped_early: bool
-    loss_sum: float
-    correct_sum: float
-    absolute_error_sum: float
-    squared_error_sum: float
-    stopping_best: float
-    stopping_waited: int
-    plateau_best: float
-    plateau_waited: int
 
 class Engine:
     progress: Progress
@@ -174,7 +165,8 @@ class Session:
         settings: EpochSettings,
         training: Subset,
         validation: Subset | None,
-        threads_or_device: int | Device,
+        threads: int,
+        device: Device | None,
         /,
     ) -> None: ...
     @property
@@ -191,10 +183,6 @@ class Session:
     def give_gradient(self, loss: float, gradient: _Floats, /) -> None: ...
     def give_validation_loss(self, loss: float, /) -> None: ...
 
-# Not subclasses at run time, but with the same methods.
-class DeviceSession(Session): ...
-class DevicePopulation(Population): ...
-
 def open_device(path: str, /) -> Device: ...
 def readable(array: object, /) -> bool: ...
 def check(matrix: _Matrix, name: str, domain: Domain, classes: int, /) -> None: ...
@@ -205,6 +193,6 @@ def instruction_sets() -> list[str]: ...
 def instruction_set() -> str: ...
 def choose_instruction_set(name: str, /) -> None: ...
 def has_openmp() -> bool: ...
-def items_taken_by_followers() -> int: ...
+def count_follower_items(insist: bool, /) -> int: ...
 def default_threads() -> int: ...
 def set_thread_quota(threads: int, /) -> None: ...

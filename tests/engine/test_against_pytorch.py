@@ -1,4 +1,4 @@
-"""Every layer, loss, update rule and schedule follows PyTorch's, in float64, over 50 steps."""
+"""Every layer, loss, optimizer and schedule follows PyTorch's, in float64, over 50 steps."""
 
 from functools import partial
 
@@ -270,7 +270,7 @@ def test_class_weights_multiply_sample_weights(class_weight, by_class, follow):
         (sc.AdagradTrainer, optim.Adagrad),
     ],
 )
-def test_update_rules(ours, theirs, follow):
+def test_optimizers(ours, theirs, follow):
     follow(ours, theirs)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import reference
 import scarecrow as sc
 from jobs import X, Y, assorted_jobs, outcomes
 from scarecrow._base import devices
@@ -168,7 +169,7 @@ def test_a_batch_larger_than_a_tile(cuda, random):
     )
 
 
-def test_layers_that_fill_a_gpu_with_large_squares(cuda, random):
+def test_layers_that_fill_a_gpu_with_large_block_tiles(cuda, random):
     inputs = random.normal(size=(650, 3))
     trainer = sc.SGDTrainer(1, 0.01, batch_size="all")
     assert_like_the_cpu(
@@ -191,6 +192,24 @@ def test_a_row_has_the_same_bits_alone_and_in_a_batch(cuda):
     whole = net.predict(x, device=cuda)
     for rows in (slice(0, 1), slice(77, 78), slice(100, 150), slice(0, 0)):
         assert_array_equal(net.predict(x[rows], device=cuda), whole[rows])
+
+
+@pytest.mark.parametrize("form", ["float32", "float64", "int64", "spaced"])
+def test_prediction_against_numpy(form, cuda, random):
+    net = network(20, output=None)
+    centre, spread = random.normal(size=6), random.uniform(1, 2, 6)
+    net.scaling = {"inputs": (centre, spread), "targets": ([5, 6, 7], [1, 2, 3])}
+    rows = np.rint(3 * x).astype("float64" if form == "spaced" else form)
+    rows = rows[::-2] if form == "spaced" else rows
+    wanted = reference.Network(net).forward((rows - centre) / spread) * [1, 2, 3] + [5, 6, 7]
+    reference.assert_close(net.predict(rows, device=cuda), wanted)
+
+
+@pytest.mark.slow
+def test_prediction_of_more_rows_than_a_tile(cuda, random):
+    net = sc.mlp([4100, 1], seed=0)  # so wide that a tile has 4,096 rows
+    rows = random.standard_normal((4200, 4100), np.float32)
+    reference.assert_close(net.predict(rows, device=cuda), reference.Network(net).forward(rows))
 
 
 @pytest.mark.slow

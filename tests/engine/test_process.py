@@ -70,6 +70,10 @@ def test_importing_needs_only_numpy(run_python):
         "sc.SGDTrainer(1).train(net, x[:9], y[:9], validation=(x, y))",
         "net.predict(x)",
         "net.evaluate(x, y)",
+        "from scarecrow.training.driver import EpochDriver; "
+        "driver = EpochDriver(net, sc.HuberLoss(), None, {}, batch_size=len(x), seed=0, "
+        "start=0, threads=None, device='cpu'); "
+        "driver.open(x[:, None], y[:, None], None, False); driver.loss_and_gradient(np.ones(4))",
     ],
 )
 def test_ctrl_c_ends_work_that_would_take_many_minutes(work, run_python):

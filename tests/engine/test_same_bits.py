@@ -6,9 +6,20 @@ from numpy.testing import assert_array_equal
 
 import scarecrow as sc
 from architectures import random_inputs, random_network
+from scarecrow import _core
 from scarecrow.training import run
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
+
+
+def with_followers(call, threads):
+    """Return the call's result, and whether any thread but the caller's took an item of work."""
+    _core.count_follower_items(True)
+    try:
+        result = call(threads)
+    finally:
+        items = _core.count_follower_items(False)
+    return result, items > 0
 
 
 @pytest.mark.parametrize(
@@ -25,15 +36,34 @@ pytestmark = pytest.mark.usefixtures("instruction_set")
 def test_any_number_of_threads(widths, batch_size, rows, clip_norm, random):
     x, y = random.normal(size=(rows, widths[0])), random.integers(widths[-1], size=rows)
     trainer = sc.AdamTrainer(2, batch_size=batch_size, clip_norm=clip_norm, seed=1)
-    results = []
-    for threads in (1, 2, 3, 8):
-        net = sc.mlp(widths, output="softmax", dropout=0.2, seed=0)
-        history = trainer.train(net, x, y, validation=(x, y), threads=threads)
-        loss = trainer.step(net, x, y, threads=threads)
-        scores = net.evaluate(x, y, threads=threads)
-        predictions = net.predict(x, threads=threads).tobytes()
-        results.append((history, loss, scores, net.parameters.tobytes(), predictions))
-    assert all(result == results[0] for result in results)
+    net = sc.mlp(widths, output="softmax", dropout=0.2, seed=0)
+    # A single call opens a region only for millions of multiply-adds.
+    many = np.arange(max(rows, 10**7 // net.parameter_count)) % rows
+
+    def train(threads):
+        twin = net.copy()
+        return trainer.train(twin, x, y, threads=threads), twin.parameters.tobytes()
+
+    def validate(threads):
+        return trainer.train(net.copy(), x, y, validation=(x, y), threads=threads)
+
+    def step(threads):
+        twin = net.copy()
+        return trainer.step(twin, x[many], y[many], threads=threads), twin.parameters.tobytes()
+
+    def evaluate(threads):
+        return net.evaluate(x[many], y[many], threads=threads)
+
+    def predict(threads):
+        return net.predict(x[many], threads=threads).tobytes()
+
+    for call in (train, validate, step, evaluate, predict):
+        alone, shared = with_followers(call, 1)
+        assert not shared
+        for threads in (2, 3, 8):
+            result, shared = with_followers(call, threads)
+            assert shared == _core.has_openmp(), f"{call.__name__} on {threads} threads"
+            assert result == alone
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -234,6 +234,8 @@ def test_files_that_are_not_models(path):
     [
         (lambda model, _: model["layers"][1].update(type="os.system"), "'os.system' is unknown"),
         (lambda model, _: model["layers"][1].update(type="ActivationLayer"), "is unknown"),
+        (lambda model, _: model["layers"][1].update(type="UnitwiseLayer"), "is unknown"),
+        (lambda _, tensors: tensors.update({"optimizer.third": np.zeros(5)}), "third"),
         (lambda model, _: model["layers"][0].update(inputs=10**12), "past the limit"),
         (lambda model, _: model["layers"][0].update(inputs=10**6), r"shape \(1000000, 18\)"),
         (lambda model, _: model["progress"].update(row=-5), "row must be at least 0"),
@@ -251,3 +253,11 @@ def test_wrong_contents_under_a_right_checksum(alter, message, path):
     model_file.write(path, contents)
     with pytest.raises(sc.ModelFileError, match=message):
         sc.load(path)
+
+
+def test_a_subclass_is_saved_as_the_layer_that_it_extends(path):
+    class ScaleLayer(sc.DenseLayer):  # its name must not take the library's place
+        __slots__ = ()
+
+    sc.Sequential([ScaleLayer(2, 3), sc.ScaleLayer()]).save(path)
+    assert [type(layer) for layer in sc.load(path).layers] == [sc.DenseLayer, sc.ScaleLayer]

@@ -178,6 +178,22 @@ def test_evaluate_scores_the_mean_prediction(output, outputs, y, loss, theirs):
     )
 
 
+def test_evaluate_with_weights_metrics_and_a_loss_function():
+    ensemble, weights = trained_ensemble("softmax", 3, Y), np.linspace(0, 2, len(Y))
+    mean = ensemble.predict(X)
+    scores = ensemble.evaluate(X, Y, metrics=["accuracy", "roc_auc"], sample_weight=weights)
+    assert scores == pytest.approx(
+        {
+            "loss": metrics.log_loss(Y, mean, sample_weight=weights),
+            "accuracy": metrics.accuracy_score(Y, mean.argmax(axis=1)),
+            "roc_auc": metrics.roc_auc_score(Y, mean, multi_class="ovr"),
+        },
+        rel=1e-5,
+    )
+    scores = ensemble.evaluate(X, Y, loss=lambda outputs, _: (outputs[:, 0].mean(), outputs))
+    assert scores == pytest.approx({"loss": mean[:, 0].mean()})
+
+
 def test_an_ensemble_saves_whole(tmp_path):
     ensemble = trained_ensemble("softmax", 3, Y)
     ensemble.save(tmp_path / "model")

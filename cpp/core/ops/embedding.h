@@ -42,10 +42,8 @@ struct Embedding {
   static SCARECROW_INLINE void forward(const Rows<Lane>& rows, Units units) {
     const EmbeddingShape shape = rows.layer.attributes;
     const Index passed = passed_inputs(rows.layer), stride = rows.tile.stride;
-    SCARECROW_ROLLED for (Index unit = units.first; unit < passed; unit += units.step) {
-      rows.output.set(unit, rows.input[unit]);
-    }
-    SCARECROW_ROLLED for (Index unit = units.first; unit < shape.columns; unit += units.step) {
+    FOR_UNITS (unit, units, passed) rows.output.set(unit, rows.input[unit]);
+    FOR_UNITS (unit, units, shape.columns) {
       float* const to = rows.output.start + (passed + unit * shape.width) * stride;
       for (int lane = 0; lane < int{sizeof(Lane) / sizeof(float)}; ++lane) {
         const Index level = level_of(rows.input.start[(passed + unit) * stride + lane], shape);
@@ -60,9 +58,7 @@ struct Embedding {
     const Features<Lane> deltas = rows.deltas();
     const auto write = rows.gradient_writer();
     const Index inputs = rows.layer.input.width, passed = passed_inputs(rows.layer);
-    SCARECROW_ROLLED for (Index unit = units.first; unit < inputs; unit += units.step) {
-      write(unit, unit < passed ? deltas[unit] : Lane{});
-    }
+    FOR_UNITS (unit, units, inputs) write(unit, unit < passed ? deltas[unit] : Lane{});
   }
 };
 

@@ -16,11 +16,9 @@ struct LayerNorm {
   static SCARECROW_INLINE void forward(const Rows<Lane>& rows, Units units) {
     const auto count = static_cast<float>(rows.width);
     Lane mean{}, squares{};
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
-      mean += rows.input[unit];
-    }
+    FOR_UNITS (unit, units, rows.width) mean += rows.input[unit];
     mean = units.sum(mean) / count;
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+    FOR_UNITS (unit, units, rows.width) {
       squares = multiply_add(rows.input[unit] - mean, rows.input[unit] - mean, squares);
     }
     const Lane inverse =
@@ -28,7 +26,7 @@ struct LayerNorm {
     const Features<Lane> saved = rows.pass.with_gradient ? rows.saved() : rows.output;
     if (rows.pass.with_gradient && units.first == 0) saved.set(rows.width, inverse);
     const float *gain = rows.weights(), *bias = rows.bias();
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+    FOR_UNITS (unit, units, rows.width) {
       const Lane normal = (rows.input[unit] - mean) * inverse;
       saved.set(unit, normal);
       rows.output.set(unit, multiply_add(normal, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
@@ -41,13 +39,13 @@ struct LayerNorm {
     const auto write = rows.gradient_writer();
     const float* gain = rows.weights();
     Lane mean{}, projection{};
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+    FOR_UNITS (unit, units, rows.width) {
       mean += deltas[unit] * gain[unit];
       projection = multiply_add(deltas[unit] * gain[unit], saved[unit], projection);
     }
     mean = units.sum(mean) / static_cast<float>(rows.width);
     projection = units.sum(projection) / static_cast<float>(rows.width);
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+    FOR_UNITS (unit, units, rows.width) {
       write(unit,
             saved[rows.width] * (deltas[unit] * gain[unit] - mean - saved[unit] * projection));
     }

@@ -18,7 +18,7 @@ struct LearnedActivation {
     const Features<Lane> saved = saves ? rows.saved() : rows.output;
     const float *weights = rows.weights(), parameter = rows.layer.attributes.floats[0];
     Activations::visit(rows.layer.attributes.activation, [&](auto f) SCARECROW_INLINE_LAMBDA {
-      SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
+      FOR_UNITS (unit, units, rows.width) {
         const Lane x = rows.input[unit], weight = splat<Lane>(weights[unit]);
         const Dual<Lane> y = f.at(x, parameter);
         rows.output.set(unit, multiply_add(y.value - x, weight, x));
@@ -33,9 +33,7 @@ struct LearnedActivation {
   static SCARECROW_INLINE void backward(const Rows<Lane>& rows, Units units) {
     const Features<Lane> saved = rows.saved(), deltas = rows.deltas();
     const auto write = rows.gradient_writer();
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
-      write(unit, deltas[unit] * saved[rows.width + unit]);
-    }
+    FOR_UNITS (unit, units, rows.width) write(unit, deltas[unit] * saved[rows.width + unit]);
   }
 };
 

@@ -56,7 +56,7 @@ struct Periodic {
   static SCARECROW_INLINE void forward(const Rows<Lane>& rows, Units units) {
     const EmbeddingShape shape = rows.layer.attributes;
     const Index inputs = rows.layer.input.width;
-    SCARECROW_ROLLED for (Index unit = units.first; unit < inputs; unit += units.step) {
+    FOR_UNITS (unit, units, inputs) {
       const Lane x = rows.input[unit];
       rows.output.set(shape.outputs() + unit, x);
       if (unit >= shape.columns) continue;
@@ -67,12 +67,12 @@ struct Periodic {
         SCARECROW_ROLLED for (Index number = 0; number < shape.count; ++number) {
           const PeriodicFeature feature(rows.weights(), shape, unit, number);
           const Lane y = feature.at(x).value;
-          SCARECROW_UNROLL for (int at = 0; at < 4; ++at) {
+          UNROLLED_FOR (at, 4) {
             if (at >= count) break;
             sums[at] = multiply_add(y, splat<Lane>(feature.parameters[2 + first + at]), sums[at]);
           }
         }
-        SCARECROW_UNROLL for (int at = 0; at < 4; ++at) {
+        UNROLLED_FOR (at, 4) {
           if (at < count) rows.output.set(unit * shape.width + first + at, sums[at]);
         }
       }
@@ -85,7 +85,7 @@ struct Periodic {
     const auto write = rows.gradient_writer();
     const EmbeddingShape shape = rows.layer.attributes;
     const Index inputs = rows.layer.input.width;
-    SCARECROW_ROLLED for (Index unit = units.first; unit < inputs; unit += units.step) {
+    FOR_UNITS (unit, units, inputs) {
       Lane sum = deltas[shape.outputs() + unit];
       const Index features = unit < shape.columns ? shape.count : 0;
       SCARECROW_ROLLED for (Index number = 0; number < features; ++number) {

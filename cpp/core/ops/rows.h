@@ -5,6 +5,10 @@
 
 #include "core/pass.h"
 
+// A loop over those of the first `count` units that are this thread's.
+#define FOR_UNITS(unit, units, count) \
+  SCARECROW_ROLLED for (Index unit = (units).first; unit < (count); unit += (units).step)
+
 namespace scarecrow::ops {
 
 using namespace math;
@@ -29,19 +33,10 @@ struct AllUnits {
   // Makes what the others have stored visible.
   SCARECROW_INLINE void sync() const {}
 
-  template <class Lane>
-  SCARECROW_INLINE Lane sum(Lane value) const {
-    return value;
-  }
-  template <class Lane>
-  SCARECROW_INLINE Lane largest(Lane value) const {
-    return value;
-  }
+  SCARECROW_INLINE auto sum(auto value) const { return value; }
+  SCARECROW_INLINE auto largest(auto value) const { return value; }
   // The first position of the largest value.
-  template <class Lane>
-  SCARECROW_INLINE Lane argmax(Lane, Lane position) const {
-    return position;
-  }
+  SCARECROW_INLINE auto argmax(auto, auto position) const { return position; }
 };
 
 // Takes the loss gradient with respect to a buffer's values, multiplies it by the derivative of the
@@ -53,12 +48,11 @@ struct GradientWriter {
   const float* saved;  // the values or the derivatives
   float* deltas;
 
-  SCARECROW_INLINE GradientWriter(const BufferUse& source, const Tile& tile)
-      : gradient_mode(source.gradient_mode),
-        adds(source.adds),
-        saved(tile.at(source.gradient_mode == GradientMode::saved ? source.derivatives
-                                                                  : source.values)),
-        deltas(tile.at(source.deltas)) {}
+  SCARECROW_INLINE GradientWriter(const BufferUse& use, const Tile& tile)
+      : gradient_mode(use.gradient_mode),
+        adds(use.adds),
+        saved(tile.at(use.gradient_mode == GradientMode::saved ? use.derivatives : use.values)),
+        deltas(tile.at(use.deltas)) {}
 
   // `each(change)` calls `change(at, gradient)` for some vectors, where `at` counts floats from the
   // start of the buffer. Each branch is then taken once for them all.
@@ -115,9 +109,9 @@ struct Rows {
   SCARECROW_INLINE Features<Lane> deltas() const { return {tile, layer.output.deltas, row}; }
   // Returns `write(unit, gradient)`, which takes the loss gradient with respect to an input.
   SCARECROW_INLINE auto gradient_writer() const {
-    return [writer = GradientWriter<Lane>(layer.input, tile), stride = tile.stride, first = row](
-               Index unit, Lane gradient)
-               SCARECROW_INLINE_LAMBDA { writer(unit * stride + first, gradient); };
+    const GradientWriter<Lane> writer(layer.input, tile);
+    const Index stride = tile.stride, first = row;
+    return [=](Index unit, Lane g) SCARECROW_INLINE_LAMBDA { writer(unit * stride + first, g); };
   }
 };
 

@@ -12,9 +12,7 @@ struct Scale {
   template <class Lane, class Units>
   static SCARECROW_INLINE void forward(const Rows<Lane>& rows, Units units) {
     const float* weights = rows.weights();
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
-      rows.output.set(unit, rows.input[unit] * weights[unit]);
-    }
+    FOR_UNITS (unit, units, rows.width) rows.output.set(unit, rows.input[unit] * weights[unit]);
   }
 
   template <class Lane, class Units>
@@ -22,9 +20,7 @@ struct Scale {
     const Features<Lane> deltas = rows.deltas();
     const auto write = rows.gradient_writer();
     const float* weights = rows.weights();
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
-      write(unit, deltas[unit] * weights[unit]);
-    }
+    FOR_UNITS (unit, units, rows.width) write(unit, deltas[unit] * weights[unit]);
   }
 };
 

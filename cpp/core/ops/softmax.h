@@ -13,11 +13,9 @@ struct SoftmaxSums {
   template <class Units>
   SCARECROW_INLINE SoftmaxSums(Features<Lane> logits, Features<Lane> powers, Index width,
                                Units units) {
-    SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
-      largest = maximum(logits[unit], largest);
-    }
+    FOR_UNITS (unit, units, width) largest = maximum(logits[unit], largest);
     largest = units.largest(largest);
-    SCARECROW_ROLLED for (Index unit = units.first; unit < width; unit += units.step) {
+    FOR_UNITS (unit, units, width) {
       const Lane power = math::exp(logits[unit] - largest);
       powers.set(unit, power);
       total += power;
@@ -35,9 +33,7 @@ struct Softmax {
   template <class Lane, class Units>
   static SCARECROW_INLINE void forward(const Rows<Lane>& rows, Units units) {
     const Lane inverse = 1.0f / SoftmaxSums<Lane>(rows.input, rows.output, rows.width, units).total;
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
-      rows.output.set(unit, rows.output[unit] * inverse);
-    }
+    FOR_UNITS (unit, units, rows.width) rows.output.set(unit, rows.output[unit] * inverse);
   }
 
   template <class Lane, class Units>
@@ -45,13 +41,9 @@ struct Softmax {
     const Features<Lane> deltas = rows.deltas();
     const auto write = rows.gradient_writer();
     Lane mean{};
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
-      mean = multiply_add(rows.output[unit], deltas[unit], mean);
-    }
+    FOR_UNITS (unit, units, rows.width) mean = multiply_add(rows.output[unit], deltas[unit], mean);
     mean = units.sum(mean);
-    SCARECROW_ROLLED for (Index unit = units.first; unit < rows.width; unit += units.step) {
-      write(unit, rows.output[unit] * (deltas[unit] - mean));
-    }
+    FOR_UNITS (unit, units, rows.width) write(unit, rows.output[unit] * (deltas[unit] - mean));
   }
 };
 

@@ -41,15 +41,13 @@ void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& ti
 // From `rows` vectors that run along neurons to `lanes` features of a one-vector tile.
 SCARECROW_INLINE void spread(const float* by_row, Index rows, float* features) {
   if (rows == 1) {
-    SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) store(features + i * lanes, splat(by_row[i]));
+    UNROLLED_FOR (i, lanes) store(features + i * lanes, splat(by_row[i]));
     return;
   }
   LaneMatrix square;
-  SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
-    square[i] = load(by_row + min(i, rows - 1) * lanes);
-  }
+  UNROLLED_FOR (i, lanes) square[i] = load(by_row + min(i, rows - 1) * lanes);
   transpose(square);
-  SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) store(features + i * lanes, square[i]);
+  UNROLLED_FOR (i, lanes) store(features + i * lanes, square[i]);
 }
 
 // For a tile of so few rows that most lanes would idle: lanes run along the neurons of `Panels`

@@ -35,8 +35,7 @@ void panels_gradient(const Block& block, Tiles tiles, float* to, Index pitch, bo
   });
 }
 
-// The remainder as a panel with idle lanes, for one tile whose rows are too few to repay summing
-// lanes.
+// The remainder as a panel with idle lanes, for one tile of too few rows to repay summing lanes.
 void remainder_gradient_along_neurons(const Block& block, const Tile& tile, float* to) {
   const Operation& layer = *block.operation;
   const Index remainder = layer.output.width - block.neuron;
@@ -86,7 +85,7 @@ SCARECROW_INLINE Lanes sum_of_rows(Index panel, Tiles tiles) {
   for (const Tile& tile : tiles) {
     const float* deltas = tile.at(panel);
     for (Index row = 0; row < tile.rows; row += 4) {
-      SCARECROW_UNROLL for (int i = 0; i < 4; ++i) sums[i] += load(deltas + (row + i) * lanes);
+      UNROLLED_FOR (i, 4) sums[i] += load(deltas + (row + i) * lanes);
     }
   }
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
@@ -98,7 +97,7 @@ SCARECROW_INLINE Lanes sum_of_features(const Operation& layer, Index first, Tile
   LaneMatrix sums = {};
   for (const Tile& tile : tiles) {
     for (Index row = 0; row < tile.stride; row += lanes) {
-      SCARECROW_UNROLL for (int i = 0; i < lanes; ++i) {
+      UNROLLED_FOR (i, lanes) {
         const Lanes delta = load(tile.at(layer.output.deltas + first + i) + row);
         sums[i] += Gain ? delta * load(tile.at(layer.saved + first + i) + row) : delta;
       }

@@ -1,8 +1,6 @@
 // Compiled once per instruction set, with SCARECROW_KERNELS set to its name. Everything but the
-// table of functions has internal linkage, so no code of one instruction set can stand in for
-// another's.
+// table of functions has internal linkage, so the linker cannot mix up two instruction sets.
 #include "cpu/kernels/gradient.h"
-#include "cpu/kernels/loss.h"
 #include "cpu/kernels/operations.h"
 #include "cpu/kernels/transfer.h"
 #include "cpu/kernels/update.h"

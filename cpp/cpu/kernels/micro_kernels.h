@@ -23,9 +23,8 @@ struct MicroKernel {
 
   template <class Body>
   SCARECROW_INLINE void each(Body&& body) {
-    SCARECROW_UNROLL for (int i = 0; i < Height; ++i) {
-      SCARECROW_UNROLL for (int j = 0; j < Width; ++j) body(sums[i][j], i, j);
-    }
+    UNROLLED_FOR (i, Height)
+      UNROLLED_FOR (j, Width) body(sums[i][j], i, j);
   }
 
   // Each step also prefetches from `ahead`, which moves on by `ahead_step`.
@@ -34,14 +33,12 @@ struct MicroKernel {
     for (Index step = 0; step < steps; ++step) {
       if (ahead_step) __builtin_prefetch(ahead + step * ahead_step);
       Lanes loaded[Width];
-      SCARECROW_UNROLL for (int j = 0; j < Width; ++j) {
+      UNROLLED_FOR (j, Width) {
         loaded[j] = load(vectors.start + j * vectors.across + step * vectors.along);
       }
-      SCARECROW_UNROLL for (int i = 0; i < Height; ++i) {
+      UNROLLED_FOR (i, Height) {
         const Lanes scalar = splat(scalars.start[i * scalars.across + step * scalars.along]);
-        SCARECROW_UNROLL for (int j = 0; j < Width; ++j) {
-          sums[i][j] = multiply_add(scalar, loaded[j], sums[i][j]);
-        }
+        UNROLLED_FOR (j, Width) sums[i][j] = multiply_add(scalar, loaded[j], sums[i][j]);
       }
     }
   }
@@ -57,8 +54,8 @@ SCARECROW_INLINE void for_each_micro_tile(Range range, Body&& body) {
   }
 }
 
-// Dot products of `height` runs of vectors with `Width` others, for results too narrow to fill a
-// vector. It always reads `height` runs, even at an edge; see `overread_features`.
+// Dot products of `height` spans of vectors with `Width` others, for results too narrow to fill a
+// vector. It always reads `height` spans, even at an edge; see `overread_features`.
 template <int Width>
 struct DotKernel {
   static constexpr int height = lanes / Width;
@@ -66,9 +63,9 @@ struct DotKernel {
 
   SCARECROW_INLINE void accumulate(Operand left, Operand right, Index steps) {
     for (Index step = 0; step < steps; ++step) {
-      SCARECROW_UNROLL for (int i = 0; i < height; ++i) {
+      UNROLLED_FOR (i, height) {
         const Lanes shared = load(left.start + i * left.across + step * left.along);
-        SCARECROW_UNROLL for (int j = 0; j < Width; ++j) {
+        UNROLLED_FOR (j, Width) {
           const Lanes other = load(right.start + j * right.across + step * right.along);
           sums[i * Width + j] = multiply_add(shared, other, sums[i * Width + j]);
         }
@@ -86,7 +83,7 @@ struct DotKernel {
     float products[lanes];
     store(products, together);
     for (Index i = 0; i < min(count, height); ++i, to += stride) {
-      SCARECROW_UNROLL for (int j = 0; j < Width; ++j) {
+      UNROLLED_FOR (j, Width) {
         to[j] = add ? to[j] + products[i * Width + j] : products[i * Width + j];
       }
     }

@@ -1,6 +1,7 @@
-// Forward and backward for each kind of operation.
+// Forward and backward for each kind of operation, and the loss.
 #pragma once
 
+#include "core/loss.h"
 #include "core/ops/registry.h"
 #include "cpu/kernels/dense_backward.h"
 #include "cpu/kernels/dense_forward.h"
@@ -41,6 +42,22 @@ void backward(const Pass& pass, const Operation& layer, const Tile& tile, Range 
     ops::backward<Lanes>({pass, layer, tile, row});
   }
   transpose_deltas(layer.input, tile, {0, layer.input.width});
+}
+
+Sums loss_and_metrics(const Pass& pass, const Tile& tile) {
+  const GradientWriter writer(pass.with_gradient ? pass.loss_input : BufferUse{}, tile);
+  Lanes loss{}, correct{};
+  Sums sums;
+  for (Index row = 0; row < tile.stride; row += lanes) {
+    const Lanes mask = keep_first(splat(1), tile.rows - row);
+    const ops::LossRows<Lanes> rows{pass, tile, writer, row, mask};
+    ops::loss_and_metrics(rows, loss, correct, sums,
+                          [](Lanes values) { return sum_lanes(values); });
+  }
+  if (pass.with_gradient) transpose_deltas(pass.loss_input, tile, {0, pass.loss_input.width});
+  sums.loss = sum_lanes(loss);
+  if (pass.counts_correct) sums.correct = sum_lanes(correct);
+  return sums;
 }
 
 }  // namespace

@@ -30,9 +30,8 @@ struct RowNumbers {
             in_range = sum_lanes(largest < static_cast<uint32_t>(selection.count) ? Lanes{}
                                                                                   : splat(1)) == 0;
           }
-          SCARECROW_UNROLL for (int vector = 0; vector < Vectors; ++vector) {
-            SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) of[vector * lanes + lane] =
-                positions[vector][lane];
+          UNROLLED_FOR (vector, Vectors) {
+            UNROLLED_FOR (lane, lanes) of[vector * lanes + lane] = positions[vector][lane];
           }
         });
     if (!in_range) {
@@ -81,30 +80,25 @@ void fetch_cells(const Matrix& matrix, const Scaling scaling, const RowNumbers& 
   }
   for (Index row = 0; row < stride; row += lanes) {
     const Cell* cells[lanes];
-    SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
-      cells[lane] = matrix.row<Cell>(numbers.of[row + lane]);
-    }
+    UNROLLED_FOR (lane, lanes) cells[lane] = matrix.row<Cell>(numbers.of[row + lane]);
     for (Index first = columns.begin; first < columns.end; first += lanes) {
       const Index count = min(lanes, columns.end - first);
       float* const to = features + first * stride + row;
       if (count == 1 || (count < lanes && !loads_directly<Cell>(scaling))) {
         for (Index i = 0; i < count; ++i) {
-          SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
+          UNROLLED_FOR (lane, lanes) {
             to[i * stride + lane] = cell_value(cells[lane], first + i, scaling);
           }
         }
         continue;
       }
       LaneMatrix square;
-      SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
-        square[lane] = cell_values(cells[lane], first, count, scaling);
-      }
+      UNROLLED_FOR (lane, lanes) square[lane] = cell_values(cells[lane], first, count, scaling);
       // With the number of results known, the compiler drops the shuffles that lead to no other.
       with_constant<lanes / 4>(divide_up(count, 4), [&]<int Quads>() SCARECROW_INLINE_LAMBDA {
         transpose(square);
-        SCARECROW_UNROLL for (int i = 0; i < 4 * Quads; ++i) {
+        UNROLLED_FOR (i, 4 * Quads)
           if (i < count) store(to + i * stride, square[i]);
-        }
       });
     }
   }
@@ -149,8 +143,8 @@ void gather(const Pass& pass, const Tile& tile, Range columns) {
 }
 
 void scatter(const Pass& pass, const Tile& tile) {
-  for (const Readout* item = pass.readouts; item < pass.readouts + pass.readout_count; ++item) {
-    const auto [feature, width, destination, scaling] = *item;
+  for (const Readout& readout : pass.readouts) {
+    const auto [feature, width, destination, scaling] = readout;
     float* const to = destination + (tile.position - pass.origin) * width;
     const Index square_rows = tile.rows / lanes * lanes, square_columns = width / lanes * lanes;
     for (Index row = 0; row < square_rows; row += lanes) {

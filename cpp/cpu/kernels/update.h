@@ -1,4 +1,4 @@
-// Applying an optimizer to a run of parameters.
+// Applying an optimizer to a span of parameters.
 #pragma once
 
 #include "cpu/kernels/vectors.h"
@@ -26,33 +26,33 @@ double sum_squares(const float* gradient, Index count, Index partials, Index par
 }
 
 template <class Optimizer>
-bool update_by(const Update run) {
+bool update_by(const Update span) {
   constexpr int planes = math::plane_count<Optimizer>;
-  const math::Coefficients with = *run.coefficients;
+  const math::Coefficients with = *span.coefficients;
   const bool regularised = with.regularises();
   // x - x is zero for a finite x and NaN otherwise, and an OR of bits has no latency to speak of.
   LaneBits non_finite{};
-  for (Index at = 0; at < run.count; at += lanes) {
-    Lanes weight = load(run.weights + at);
-    Lanes gradient = sum_partials(run.gradient + at, run.partials, run.partial_pitch);
-    if (run.backup) store(run.backup + at, weight);
+  for (Index at = 0; at < span.count; at += lanes) {
+    Lanes weight = load(span.weights + at);
+    Lanes gradient = sum_partials(span.gradient + at, span.partials, span.partial_pitch);
+    if (span.backup) store(span.backup + at, weight);
     if (regularised) math::regularise(weight, gradient, with);
     Lanes state[math::max_state_planes];
-    SCARECROW_UNROLL for (int i = 0; i < planes; ++i) state[i] = load(run.state[i] + at);
+    UNROLLED_FOR (i, planes) state[i] = load(span.state[i] + at);
     weight = Optimizer::step(weight, gradient, state, with);
-    store(run.weights + at, weight);
-    SCARECROW_UNROLL for (int i = 0; i < planes; ++i) store(run.state[i] + at, state[i]);
+    store(span.weights + at, weight);
+    UNROLLED_FOR (i, planes) store(span.state[i] + at, state[i]);
     // The state is checked too: an infinite second moment would freeze its weight silently.
-    SCARECROW_UNROLL for (int i = 0; i < planes; ++i) weight += state[i];
+    UNROLLED_FOR (i, planes) weight += state[i];
     non_finite |= math::to_bits(weight - weight);
   }
   return sum_lanes(math::from_bits(non_finite)) == 0;
 }
 
-bool update(const Update& run) {
+bool update(const Update& span) {
   bool finite = true;
-  math::Optimizers::visit(run.optimizer,
-                          [&]<class Optimizer>(Optimizer) { finite = update_by<Optimizer>(run); });
+  math::Optimizers::visit(span.optimizer,
+                          [&]<class Optimizer>(Optimizer) { finite = update_by<Optimizer>(span); });
   return finite;
 }
 

@@ -24,7 +24,7 @@ SCARECROW_INLINE void store(float* to, Lanes value) { math::store(to, value); }
 // 0, 1, 2 and so on.
 SCARECROW_INLINE LaneBits lane_numbers() {
   LaneBits numbers{};
-  SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) numbers[lane] = lane;
+  UNROLLED_FOR (lane, lanes) numbers[lane] = lane;
   return numbers;
 }
 
@@ -49,9 +49,8 @@ SCARECROW_INLINE void store_first(float* to, Lanes value, Index count) {
 #if defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
 #else
-  SCARECROW_UNROLL for (int lane = 0; lane < lanes; ++lane) {
+  UNROLLED_FOR (lane, lanes)
     if (lane < count) to[lane] = value[lane];
-  }
 #endif
 }
 
@@ -84,7 +83,7 @@ using LaneMatrix = Lanes[lanes];
 
 template <int Distance = lanes / 2>
 SCARECROW_INLINE void transpose(LaneMatrix& square) {
-  SCARECROW_UNROLL for (int row = 0; row < lanes; ++row) {
+  UNROLLED_FOR (row, lanes) {
     if (!(row & Distance)) exchange<Distance>(square[row], square[row | Distance]);
   }
   if constexpr (Distance > 1) transpose<Distance / 2>(square);
@@ -93,7 +92,7 @@ SCARECROW_INLINE void transpose(LaneMatrix& square) {
 // Lane i of the result is the sum of vector i: a transposition that adds as it goes.
 template <int Distance = lanes / 2>
 SCARECROW_INLINE Lanes sum_each(LaneMatrix& square) {
-  SCARECROW_UNROLL for (int row = 0; row < Distance; ++row) {
+  UNROLLED_FOR (row, Distance) {
     exchange<Distance>(square[row], square[row + Distance]);
     square[row] += square[row + Distance];
   }
@@ -112,14 +111,12 @@ SCARECROW_INLINE float sum_lanes(Lanes value) {
 // Transposes a square in memory.
 inline void transpose(const float* from, Index from_stride, float* to, Index to_stride) {
   LaneMatrix square;
-  SCARECROW_UNROLL for (int row = 0; row < lanes; ++row) {
-    square[row] = load(from + row * from_stride);
-  }
+  UNROLLED_FOR (row, lanes) square[row] = load(from + row * from_stride);
   transpose(square);
-  SCARECROW_UNROLL for (int row = 0; row < lanes; ++row) store(to + row * to_stride, square[row]);
+  UNROLLED_FOR (row, lanes) store(to + row * to_stride, square[row]);
 }
 
-// Calls `body.operator()<N>()` with N equal to `count`, from 1 to Most.
+// Calls `body.operator()<N>()` with N equal to `count`, from 1 to Max.
 template <int Max, class Body>
 SCARECROW_INLINE void with_constant(Index count, Body&& body) {
   if constexpr (Max > 1) {

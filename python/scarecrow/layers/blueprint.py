@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from scarecrow import _core
 from scarecrow._base import checks
+
+if TYPE_CHECKING:
+    from scarecrow.layers.base import Layer
+    from scarecrow.layers.parameter_layer import ParameterLayer
 
 
 class Home(NamedTuple):
@@ -21,28 +25,7 @@ class Home(NamedTuple):
     loose_network: object
 
 
-class Describable(Protocol):
-    """What a blueprint asks of every layer."""
-
-    @property
-    def input_count(self) -> int | None: ...
-
-    def _describe(self, blueprint: Blueprint) -> None: ...
-
-
-class Learner(Protocol):
-    """What it asks of a layer with parameters."""
-
-    def _check_free(self) -> None: ...
-
-    def _copy_to(
-        self, home: Home, width: int, random: Callable[[], np.random.Generator]
-    ) -> int: ...
-
-    def _move_to(self, home: Home) -> None: ...
-
-
-def first_width(layers: Sequence[Describable]) -> int | None:
+def first_width(layers: Sequence[Layer]) -> int | None:
     """Return how many inputs the layers take. Those of no fixed size pass their width on."""
     return next((layer.input_count for layer in layers if layer.input_count), None)
 
@@ -53,7 +36,7 @@ class Blueprint:
     Making one allocates nothing and changes no layer.
     """
 
-    def __init__(self, layers: Sequence[Describable], inputs: int | None = None) -> None:
+    def __init__(self, layers: Sequence[Layer], inputs: int | None = None) -> None:
         inputs = first_width(layers) if inputs is None else inputs
         if inputs is None:
             raise ValueError("No layer says how many inputs there are. Add a DenseLayer.")
@@ -62,13 +45,13 @@ class Blueprint:
         )
         self.specs: list[_core.LayerSpec] = []
         self.widths: list[int] = []  # of each spec's output
-        self.learners: dict[Learner, int] = {}  # with the width of each one's input
+        self.learners: dict[ParameterLayer, int] = {}  # with the width of each one's input
         self.parameter_count = self.tensor_count = 0
         self._units = inputs
         # The position in `specs` at which each of the given layers ends.
         self.ends = [self.add(layer) for layer in layers]
 
-    def add(self, layer: Describable) -> int:
+    def add(self, layer: Layer) -> int:
         """Append a layer, and return the position of its last spec."""
         if layer.input_count not in (None, self.width):
             raise ValueError(
@@ -82,7 +65,7 @@ class Blueprint:
     def append(
         self,
         operation: str,
-        learner: Learner | None = None,
+        learner: ParameterLayer | None = None,
         parameters: int = 0,
         *,
         width: int | None = None,

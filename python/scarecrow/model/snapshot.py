@@ -20,25 +20,10 @@ from scarecrow.model.model_file import Snapshot
 from scarecrow.model.scaling import Scaling
 from scarecrow.model.state import OptimizerState, RunRecord, State
 
-_COUNTS = (
-    "lifetime_epochs",
-    "lifetime_steps",
-    "epoch",
-    "step",
-    "row",
-    "stopping_waited",
-    "plateau_waited",
-)
-# JSON has no infinity, so null stands for it.
-_REALS = (
-    "rate_factor",
-    "loss_sum",
-    "correct_sum",
-    "absolute_error_sum",
-    "squared_error_sum",
-    "stopping_best",
-    "plateau_best",
-)
+# The engine's position in a run, with each field's value before any training.
+_PROGRESS = {
+    name: getattr(_core.Progress(), name) for name in vars(_core.Progress) if name[0] != "_"
+}
 
 
 def capture(state: State) -> Snapshot:
@@ -97,8 +82,8 @@ def _describe_objective(state: State) -> dict[str, Any] | None:
 
 
 def _describe_progress(progress: _core.Progress) -> dict[str, Any]:
-    names = (*_COUNTS, *_REALS, "best_epoch", "stopped_early")
-    values = {name: getattr(progress, name) for name in names}
+    values = {name: getattr(progress, name) for name in _PROGRESS}
+    # JSON has no infinity, so null stands for it.
     return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
 
@@ -181,10 +166,11 @@ def _build_layers(described: list[dict[str, Any]]) -> list[Layer]:
 
 def _build_progress(described: dict[str, Any]) -> _core.Progress:
     progress = _core.Progress()
-    for name in _COUNTS:
-        setattr(progress, name, checks.integer(name, described[name]))
-    for name in _REALS:
-        setattr(progress, name, math.inf if described[name] is None else float(described[name]))
-    progress.best_epoch = checks.integer("best_epoch", described["best_epoch"], -1)
-    progress.stopped_early = checks.flag("stopped_early", described["stopped_early"])
+    for name, initial in _PROGRESS.items():
+        value = described[name]
+        if isinstance(initial, bool):
+            value = checks.flag(name, value)
+        elif isinstance(initial, int):
+            value = checks.integer(name, value, initial)
+        setattr(progress, name, math.inf if value is None else type(initial)(value))
     return progress

@@ -48,7 +48,7 @@ class EpochDriver:
             )
             for shuffle in (False, True)
         }
-        self._place = devices.resolve(device) or checks.thread_count(threads)
+        self._place = checks.thread_count(threads), devices.resolve(device)
         self._session: _core.Session | None = None
 
     def order(self, rows: int, epoch: int, shuffle: bool) -> Rows:
@@ -58,9 +58,10 @@ class EpochDriver:
     def open(self, x: Matrix, y: Matrix, weights: Matrix | None, shuffle: bool) -> None:
         """Use these checked rows from now on. A device keeps its copy of them until `close`."""
         self.close()
-        kind = _core.Session if isinstance(self._place, int) else _core.DeviceSession
         data = self._settings[shuffle], _core.Subset((x, y, weights, None)), None
-        session = kind(self._engine, self.objective.native, self._config, *data, self._place)
+        session = _core.Session(
+            self._engine, self.objective.native, self._config, *data, *self._place
+        )
         session.open()
         self._session = session
         self._engine.begin_run()

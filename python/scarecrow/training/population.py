@@ -24,9 +24,7 @@ def train_locally(
         job.history = run.result_without_training()
         if job.history is None:
             (others if run.objective.function else native).append((job, run))
-    sessions = [run.session for _, run in native]
-    on_device = sessions and isinstance(sessions[0], _core.DeviceSession)
-    population = (_core.DevicePopulation if on_device else _core.Population)(sessions, threads)
+    population = _core.Population([run.session for _, run in native], threads)
     for _, run in native + others:
         run.begin()
 

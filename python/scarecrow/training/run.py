@@ -89,32 +89,29 @@ class Run:
             monitor = getattr(setting, "monitor", None)
             if monitor in ("roc_auc", "val_roc_auc"):
                 check_two_classes(split, monitor, objective.outputs)
-        self.session = (_core.DeviceSession if device else _core.Session)(
+        self.session = _core.Session(
             state.engine,
             objective.native,
             trainer._config,
             settings,
             *split.native,
-            device or threads,
+            threads,
+            device,
         )
         self._plan_factors(state.engine.progress.step if self._resumes else 0)
         self.history = History({name: [] for name in self.columns})
         self._scores_read = 0
 
     def _native_settings(self, batch_rows: int) -> _core.EpochSettings:
-        stopping, plateau = self.trainer.early_stopping, self.trainer.schedule
-        if not isinstance(plateau, ReduceOnPlateau):
-            plateau = None
-        return _core.EpochSettings(
-            self._epochs,
-            batch_rows,
-            self.trainer.shuffle,
-            self._record.seed,
-            stopping._monitor(self.columns) if isinstance(stopping, EarlyStopping) else None,
-            plateau._monitor(self.columns) if plateau else None,
-            plateau.factor if plateau else 1,
-            plateau.lowest if plateau else 0,
-        )
+        trainer = self.trainer
+        monitors: dict[str, Any] = {}
+        if isinstance(stopping := trainer.early_stopping, EarlyStopping):
+            monitors["stopping"] = stopping._monitor(self.columns)
+        if isinstance(plateau := trainer.schedule, ReduceOnPlateau):
+            monitors["plateau"] = plateau._monitor(self.columns)
+            monitors |= {"plateau_factor": plateau.factor, "min_rate_factor": plateau.lowest}
+        seed = self._record.seed
+        return _core.EpochSettings(self._epochs, batch_rows, trainer.shuffle, seed, **monitors)
 
     def _plan_factors(self, step: int) -> None:
         schedule, fade = self.trainer.schedule, self.trainer.fade

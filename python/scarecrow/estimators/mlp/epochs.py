@@ -17,6 +17,7 @@ from scarecrow._base.arrays import Doubles, Matrix, Rows, as_matrix, check_finit
 from scarecrow._base.errors import DivergenceError
 from scarecrow.model.losses import Loss
 from scarecrow.model.network import Sequential
+from scarecrow.model.state import OptimizerState
 from scarecrow.training.driver import EpochDriver
 from scarecrow.training.schedules import DECAY, LOSS, RATE
 
@@ -54,6 +55,14 @@ class Examples(NamedTuple):
         )
 
 
+class SolverState(NamedTuple):
+    """What `partial_fit` goes on from."""
+
+    optimizer: OptimizerState
+    rate: float  # of the latest epoch
+    rate_factor: float  # on `learning_rate_init`, for the next
+
+
 def dense_parts(x: Any, order: Rows, multiple: int = 1) -> Iterator[tuple[Rows, Matrix]]:
     """Yield parts of `order`, each a multiple of so many rows, with those rows of sparse `x`."""
     size = multiple * max(1, _DENSE_CELLS // (multiple * x.shape[1]))
@@ -87,6 +96,7 @@ class Epochs:
             net, criterion.loss, optimizer[0], shared | optimizer[1], **options
         )
         self.net, self._criterion, self._shuffle = net, criterion, shuffle
+        self._optimizer, self._rate, self.rate_factor = optimizer[0], 0.0, 1.0
         self._batch_size, self._epoch = options["batch_size"], options["start"]
 
         self._x, y, weights = examples
@@ -104,8 +114,26 @@ class Epochs:
             inputs = check_finite(as_matrix(self._x, "X"), "X")
             self.driver.open(inputs, self._y, self._weights, shuffle)
 
-    def run(self, rate: float) -> float:
-        """Take an epoch, and return its loss with the penalty."""
+    def resume(self, saved: SolverState | None) -> None:
+        """Go on from an earlier call's state, if it is this optimizer's."""
+        if saved and saved.optimizer.name == self._optimizer:
+            self.driver.state.set_optimizer_state(saved.optimizer)
+            self._rate, self.rate_factor = saved.rate, saved.rate_factor
+
+    def saved(self) -> SolverState | None:
+        """Return the state, if there has been an update."""
+        state = self.driver.state.optimizer_state()
+        return state and SolverState(state, self._rate, self.rate_factor)
+
+    def run(self, initial_rate: float) -> float:
+        """Take an epoch at this times `rate_factor`, and return its loss with the penalty."""
+        rate = initial_rate * self.rate_factor
+        # scikit-learn's velocity includes the learning rate, and the engine's does not.
+        if self._optimizer != "adam" and rate not in (0, self._rate) and (saved := self.saved()):
+            for velocity in saved.optimizer.planes.values():
+                velocity *= np.float32(self._rate / rate)
+            self.resume(saved)
+        self._rate = rate
         if self._latest is None or self._latest[0] != rate or self._weights is not None:
             self._latest = rate, *self._factors(rate)
         _, factors, offset = self._latest

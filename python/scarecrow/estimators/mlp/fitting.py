@@ -17,8 +17,8 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from scarecrow._base.arrays import Doubles, Floats, Matrix
 from scarecrow._base.versions import Versioned
-from scarecrow.estimators.mlp import lbfgs, stochastic
-from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples
+from scarecrow.estimators.mlp import lbfgs
+from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples, SolverState
 from scarecrow.estimators.mlp.weights import INPUT_FORMS, Weights
 from scarecrow.estimators.options import draw_seed, row_weights, threads_of
 from scarecrow.model.state import OptimizerState
@@ -33,7 +33,7 @@ class Perceptron(Versioned, Weights, ABC):
     best_loss_: float | None
     best_validation_score_: float | None
     validation_scores_: list[float] | None
-    _solver_state: stochastic.SolverState | None
+    _solver_state: SolverState | None
 
     @abstractmethod
     def _learn_targets(self, y: NDArray[Any], fresh: bool, incremental: bool) -> None:
@@ -90,9 +90,7 @@ class Perceptron(Versioned, Weights, ABC):
             if version == 1:  # which listed two planes, or None for one that was not kept
                 named = zip(("first_moment", "second_moment"), planes, strict=True)
                 planes = {key: flat for key, flat in named if flat is not None}
-            state["_solver_state"] = stochastic.SolverState(
-                OptimizerState(name, updates, planes), *rates
-            )
+            state["_solver_state"] = SolverState(OptimizerState(name, updates, planes), *rates)
         self.__dict__.update(state)
 
     def _read(self, X: Any, y: Any, fresh: bool) -> tuple[Any, NDArray[Any]]:
@@ -199,11 +197,11 @@ class Perceptron(Versioned, Weights, ABC):
         if wanted > rows:
             warnings.warn(f"batch_size is clipped to the {rows:,} rows.", stacklevel=4)
         epochs = self._epochs(examples, self._optimizer(), min(wanted, rows), seed)
-        solver = stochastic.Stochastic(epochs, self._optimizer()[0], self._solver_state)
+        epochs.resume(self._solver_state)
         best = epochs.net.parameters if validation else None
         try:
             for _ in range(1 if incremental else self.max_iter):
-                self._record(solver.epoch(self.learning_rate_init), rows)
+                self._record(epochs.run(self.learning_rate_init), rows)
                 if validation is None:
                     self._follow_loss()
                 elif self._follow_score(
@@ -211,13 +209,13 @@ class Perceptron(Versioned, Weights, ABC):
                 ):
                     best = epochs.net.parameters
                 if self.solver == "sgd" and self.learning_rate == "invscaling":
-                    solver.rate_factor = (self.t_ + 1) ** -self.power_t
-                if self._stalled_epochs > self.n_iter_no_change and self._gives_up(solver):
+                    epochs.rate_factor = (self.t_ + 1) ** -self.power_t
+                if self._stalled_epochs > self.n_iter_no_change and self._gives_up(epochs):
                     return
         finally:  # after Ctrl-C or a divergence too
             epochs.driver.close()
             self._take_weights(epochs.net.parameters if best is None else best, examples.x.dtype)
-            self._solver_state = solver.saved()
+            self._solver_state = epochs.saved()
         if not incremental:
             warnings.warn(
                 f"Stochastic Optimizer: Maximum iterations ({self.max_iter}) were not enough "
@@ -253,14 +251,14 @@ class Perceptron(Versioned, Weights, ABC):
         self.best_validation_score_ = max(best, score)
         return score > best
 
-    def _gives_up(self, solver: stochastic.Stochastic) -> bool:
+    def _gives_up(self, epochs: Epochs) -> bool:
         """Return whether a stall ends the fit. If not, it lowers the rate."""
-        rate = self.learning_rate_init * solver.rate_factor
+        rate = self.learning_rate_init * epochs.rate_factor
         adapts = (
             self.solver == "sgd" and self.learning_rate == "adaptive" and rate > _MIN_ADAPTIVE_RATE
         )
         if adapts:
-            solver.rate_factor /= 5
+            epochs.rate_factor /= 5
             self._stalled_epochs = 0
         if self.verbose:
             outcome = f"The rate is now {rate / 5:g}" if adapts else "Stopping"
