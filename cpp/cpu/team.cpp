@@ -88,7 +88,7 @@ Index count_follower_items(bool insist) {
   return follower_items.exchange(0);
 }
 
-void Team::open_region([[maybe_unused]] int threads, std::span<const int> sizes,
+void Team::open_region([[maybe_unused]] int threads, [[maybe_unused]] std::span<const int> sizes,
                        FunctionRef<Team&, int> lead) {
 #if defined(_OPENMP)
   if (sizes.size() > 1 || sizes[0] > 1) {
