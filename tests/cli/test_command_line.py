@@ -141,7 +141,7 @@ def test_corrections(train):
         "category",
         "number",
     ]
-    assert set(sc.load("model.safetensors").encoding_.levels()["rooms"]) == {
+    assert set(sc.load("model.safetensors").schema_.encoders["rooms"].levels) == {
         "0",
         "1",
         "2",
@@ -374,13 +374,13 @@ def test_a_model_from_python(command):
         ("train data.csv --target price -o no/m", "folder no does not exist"),
         ("train data.csv --target price -o m --type kind", "NAME=KIND"),
         ("train data.csv --target price -o m --type kind=text", "must be one of"),
-        ("train data.csv --target price -o m --type kind=date", "'kind' has no dates"),
+        ("train data.csv --target price -o m --type kind=date", "'kind' should hold dates"),
         ("train data.csv --target price -o m --drop price", "has been dropped"),
         ("train data.csv --target price -o m --drop 2 --drop 3 --drop 4", "no column to predict"),
         ("train data.csv --target price -o m --time kind", "--time needs dates"),
         ("train data.csv --target price -o m --group kind", "at least 3 groups"),
         ("train data.csv --target price -o m --task classification", "classes in 400 rows"),
-        ("train data.csv --target kind -o m --task regression", "'kind' has no numbers"),
+        ("train data.csv --target kind -o m --task regression", "'kind' should hold numbers"),
         ("train data.csv --target sold -o m", "holds dates"),
         ("train data.csv --target price -o m --decimal x", "--decimal must be"),
         ("train data.csv --target price -o m --date-format dd/mm/yyyy", "--date-format must be"),

@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -153,11 +154,13 @@ def test_one_row_cast_to_category_has_the_same_prediction(regressor):
         {"empty": 5, "constant": 1e9},
     ],
 )
-def test_new_levels_and_first_gaps_get_sensible_predictions(change, regressor):
-    assert regressor.score(NEW.assign(**change), NEW_PRICE) > 0.35
-    assert regressor.predict(NEW.assign(**change)).mean() == pytest.approx(
-        NEW_PRICE.mean(), rel=0.1
-    )
+def test_new_levels_and_first_missing_values_get_sensible_predictions(change, regressor):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        predicted = regressor.predict(NEW.assign(**change))
+    named = [name for name in change if regressor.column_types_[name] != "ignored"]
+    assert [str(each.message).split("'")[1] for each in caught] == named
+    assert metrics.r2_score(NEW_PRICE, predicted) > 0.35
+    assert predicted.mean() == pytest.approx(NEW_PRICE.mean(), rel=0.1)
 
 
 def test_an_identifier_that_gives_the_answer_away_is_left_out():
@@ -165,7 +168,11 @@ def test_an_identifier_that_gives_the_answer_away_is_left_out():
     with pytest.warns(ColumnWarning, match="'id'") as caught:
         model = Regressor().fit(TABLE.iloc[order].assign(id=range(600)), PRICE[order])
     assert caught[0].filename == __file__
-    assert model.ignored_columns_ == {"id": "an identifier"}
+    assert model.ignored_columns_ == {
+        "constant": "always the same",
+        "empty": "empty",
+        "id": "an identifier",
+    }
     assert model.score(NEW, NEW_PRICE) > 0.97
 
 
@@ -185,7 +192,8 @@ def test_several_targets_of_wild_scales(random):
 def test_a_new_level_does_not_take_after_two_odd_rows():
     levels = [f"level {n % 12}" for n in range(300)] + ["odd"] * 2
     model = Regressor().fit({"a": levels}, [100 + n % 3 for n in range(300)] + [500, 480])
-    assert model.predict({"a": ["new"]})[0] < 200
+    with pytest.warns(ColumnWarning, match="never met"):
+        assert model.predict({"a": ["new"]})[0] < 200
 
 
 def test_a_level_that_lost_its_case_or_its_zeros():

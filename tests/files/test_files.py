@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from scarecrow.files.options import Options
-from scarecrow.tabular.dates import date_readings
+from scarecrow.tabular.dates import read_date
 from scarecrow.tabular.numbers import number_readings
 from scarecrow.workflow import sheet as sheet_module
 from scarecrow.workflow.dataset import make_dataset
@@ -282,7 +282,7 @@ def test_which_columns_are_used(read):
         "doors": "category",
     }
     assert data.ignored == {
-        "column1": "an identifier",
+        "column1": "row numbers",
         "name": "an identifier",
         "same": "always the same",
         "empty": "empty",
@@ -308,7 +308,7 @@ def test_a_row_with_too_many_cells_is_left_out_and_said(read):
             "has 5 cells",
         ),
         ("a,b\n1," + "x" * 200_000, "a.csv", "Line 2 .* 131,072 characters"),
-        ("a," * 6000 + "b\n", "a.csv", "6,001 columns, and the limit is 5,000"),
+        ("a," * 10**5 + "b\n", "a.csv", "100,001 columns, and the limit is 100,000"),
         (b"PK\3\4\0\0", "a.csv", "not text"),
         (written(), "a.xlsx", "not an xlsx file"),
         (written(), "a.parquet", "Cannot read a.parquet"),
@@ -355,7 +355,7 @@ def test_more_numbers(text, value):
 
 
 @pytest.mark.parametrize(
-    "text", ["1_0", "1-2", "--1", "(1", "1.2.3", "14.6 9", "1e999", "inf", "0x10", "10²", "$"]
+    "text", ["1_0", "1-2", "--1", "(1", "1.2.3", "14.6 9", "1e999", "0x10", "10²", "$"]
 )
 def test_what_is_no_number(text):
     assert np.isnan(number_readings(text)).all()
@@ -366,4 +366,4 @@ def test_what_is_no_number(text):
     ["2024-04-03 18:30:15.5+05:30", "3 Apr 2024 6:30 pm", "April 3rd, 1937", "2024-04", "Apr 2024"],
 )
 def test_dates_agree_with_pandas(text):
-    assert set(date_readings(text)) == {pd.Timestamp(text).timestamp()}
+    assert set(read_date(text)) == {pd.Timestamp(text).timestamp()}

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from scarecrow.estimators import ColumnWarning
-from scarecrow.tabular.encoding import Encoding
+from scarecrow.estimators.table.reading import read_new_rows, read_training_data
 from scarecrow.tabular.frames import read_frame
 
 ROWS = 60
@@ -32,17 +32,22 @@ MIXED = {
 KINDS = dict.fromkeys(MIXED, "number") | {
     "colour": "category",
     "town": "category",
+    "flag": "category",
+    "maybe": "category",
+    "empty": "ignored",
     "moment": "date",
     "day": "date",
 }
 
 
 def fit(table, **column_types):
-    return Encoding.fit(read_frame(table), column_types)
+    rows = len(read_frame(table).lines)
+    columns, _ = read_training_data(table, np.arange(rows) + 0.123, column_types, "model")
+    return columns.schema.fitted(columns)
 
 
-def encode(encoding, table):
-    return encoding.encode(read_frame(table))
+def encode(schema, table):
+    return schema.encode(read_new_rows(table, schema, "model"))
 
 
 @pytest.mark.parametrize(
@@ -72,6 +77,7 @@ def encode(encoding, table):
         lambda columns: list(zip(*columns.values(), strict=True)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Only one of X")
 def test_every_form_of_a_table_gives_the_same_matrix(make):
     usual, table = pd.DataFrame(MIXED), make(MIXED)
     expected = encode(fit(usual), usual)
@@ -82,8 +88,8 @@ def test_every_form_of_a_table_gives_the_same_matrix(make):
 
 
 def test_a_row_alone_is_read_as_in_the_whole_frame():
-    encoding = fit(pd.DataFrame(MIXED), count="category")
-    whole = encode(encoding, pd.DataFrame(MIXED))
+    schema = fit(pd.DataFrame(MIXED), count="category")
+    whole = encode(schema, pd.DataFrame(MIXED))
     for row in range(10):
         alone = {name: cells[row : row + 1] for name, cells in MIXED.items()}
         for table in (
@@ -91,7 +97,7 @@ def test_a_row_alone_is_read_as_in_the_whole_frame():
             pd.DataFrame(alone).astype("category"),
             pl.DataFrame(alone),
         ):
-            assert_array_equal(encode(encoding, table)[0], whole[row])
+            assert_array_equal(encode(schema, table)[0], whole[row])
 
 
 @pytest.mark.parametrize(
@@ -99,8 +105,8 @@ def test_a_row_alone_is_read_as_in_the_whole_frame():
     [[1, 2], [1.0, 2.0], ["1", "2"], ["1.0", " 2"], np.array([1, 2.0], object), np.float32([1, 2])],
 )
 def test_levels_are_the_same_in_any_type(levels):
-    encoding = fit(pd.DataFrame({"level": pd.Categorical([1, 2, 3, 1])}))
-    assert encode(encoding, pd.DataFrame({"level": levels})).tolist() == [[1, 0, 0], [0, 1, 0]]
+    schema = fit(pd.DataFrame({"level": pd.Categorical([1, 2, 3, 1])}))
+    assert encode(schema, pd.DataFrame({"level": levels})).tolist() == [[1, 0, 0], [0, 1, 0]]
 
 
 def test_long_codes_beside_gaps_stay_apart():
@@ -125,23 +131,25 @@ def test_long_codes_beside_gaps_stay_apart():
         ("charge", [" ", "NA", "?", *map(str, range(9))], "number"),
         ("charge", ["oops", "1", "2", "3"], "number"),
         ("doors", ["2", "3", "4", "5more"] * 9, "category"),
-        ("when", ["2020-01-31", "2020-02-01T10:00:00+01:00"], "date"),
+        ("when", ["2020-01-31", "2020-02-01T10:00:00"], "date"),
     ],
 )
 @pytest.mark.filterwarnings("ignore::scarecrow.estimators.ColumnWarning")
 def test_guesses(name, cells, kind):
-    encoding = fit(pd.DataFrame({name: cells}))
-    assert encoding.reasons.get(name, encoding.kinds[name]) == kind
+    schema = fit(pd.DataFrame({name: cells}))
+    assert (schema.fields[name].reason or schema.kinds[name]) == kind
 
 
 def test_what_is_left_out_is_said_and_can_be_overridden():
-    table = pd.DataFrame({"id": range(30), "size": [*range(29), "big"]})
+    table = pd.DataFrame({"id": range(30), "size": range(0, 60, 2)})
     with pytest.warns(ColumnWarning, match=r"Left out 'id' \(an identifier\)"):
-        encoding = fit(table)
-    with pytest.warns(ColumnWarning, match="'size' has 1 cell with no number.*'big' in row 29"):
-        encode(encoding, table[["size"]])
+        schema = fit(table)
+    with pytest.warns(
+        ColumnWarning, match="in 1 row, what is no number in column 'size': row 29 .'big'"
+    ):
+        encode(schema, {"size": [*range(29), "big"]})
     assert fit(table, id="number", size="ignored").kinds == {"id": "number", "size": "ignored"}
-    assert Encoding.fit(read_frame(np.eye(2)), {1: "category"}).kinds == {
+    assert read_training_data(np.eye(2), [2, 3], {1: "category"}, "")[0].schema.kinds == {
         "x0": "number",
         "x1": "category",
     }
@@ -157,10 +165,10 @@ def test_rare_and_new_levels_share_a_place():
     table = pl.DataFrame(
         {"shop": [f"s{row % 20}" for row in range(200)] + [f"rare{n}" for n in range(20)]}
     )
-    encoding = fit(table)
-    assert encoding.layout().levels == 21
+    schema = fit(table)
+    assert schema.layout.levels == 21
     assert encode(
-        encoding, pl.DataFrame({"shop": ["rare0", "new", None, "s0"]})
+        schema, pl.DataFrame({"shop": ["rare0", "new", None, "s0"]})
     ).ravel().tolist() == [20, 20, 20, 0]
 
 
@@ -170,7 +178,7 @@ def test_a_hundred_thousand_levels_make_a_small_table():
         .cast(pl.String)
         .select("s" + pl.col("shop"))
     )
-    assert fit(table).layout() == (1, 0, 1, 10_001)
+    assert fit(table).layout == (1, 0, 1, 10_001)
 
 
 def test_wild_numbers_are_bounded_and_keep_their_order():
@@ -186,10 +194,14 @@ def test_wild_numbers_are_bounded_and_keep_their_order():
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), {}, "more than one column named 'a'"),
         (pl.LazyFrame({"a": [1]}), {}, "collect"),
         (pd.DataFrame({"a": []}), {}, "at least one row"),
-        (pd.DataFrame({"a": [1]}), {"b": "number"}, "column_types names 'b'"),
-        (pd.DataFrame({"a": [1]}), {"a": "text"}, "must be one of 'number'"),
-        (pd.DataFrame({"a": ["x", "y"]}), {"a": "number"}, "'a' has no number.*'x' in row 0"),
-        (np.zeros((2, 20_001)), {}, "past the limit of 20,000"),
+        (pd.DataFrame({"a": [1, 2]}), {"b": "number"}, "column_types names 'b'"),
+        (pd.DataFrame({"a": [1, 2]}), {"a": "text"}, "must be one of 'number'"),
+        (
+            pd.DataFrame({"a": ["x", "y"]}),
+            {"a": "number"},
+            "'a' should hold numbers.*'x', on row 0",
+        ),
+        (np.zeros((2, 100_001)), {}, "past the limit of 100,000"),
     ],
 )
 def test_bad_tables(table, column_types, message):

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
 
@@ -96,6 +97,16 @@ def seed_or_fresh(seed: int | None) -> int:
 def thread_count(threads: object) -> int:
     """Return a number of threads as the engine takes it: 0 for the default."""
     return 0 if threads is None else integer("threads", threads, 1, MAX_THREADS)
+
+
+def caller_level() -> int:
+    """Return the `stacklevel` at which a warning names the first line outside the library."""
+    frame, level = sys._getframe(1), 1  # noqa: SLF001
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("scarecrow.", "sklearn.")
+    ):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def quoted(names: Sequence[object], max_names: int = 10) -> str:

@@ -17,8 +17,9 @@ from scarecrow.app.training_run import TrainingRun
 from scarecrow.app.user_session import UserSession
 from scarecrow.estimators.table.design import Design
 from scarecrow.files.options import Options
+from scarecrow.tabular.cells import is_missing
 from scarecrow.workflow import describing
-from scarecrow.workflow.dataset import Dataset, missing_mask
+from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.html import part
 
 Values: TypeAlias = dict[Any, Any]  # by component
@@ -119,7 +120,7 @@ class Page:
         numbers = [
             name
             for name in names
-            if table.kinds[name] == "number" and not missing_mask(table.values[name]).all()
+            if table.kinds[name] == "number" and not is_missing(table.values[name]).all()
         ]
         chosen = {controls.target: names[-1], controls.dropped: []}
         chosen |= dict(zip(controls.axes, axes or [*numbers, *names[::-1], *names], strict=False))

@@ -57,19 +57,20 @@ class TrainingRun:
     def _steps(self) -> Iterator[None]:
         data, (training, test, _) = self.data, self.holdout
         if self.design:
-            frame = data.frame(np.arange(len(data.y)))
             rows = training, test
-            for epoch in self.model.fit_design(self.design, frame, data.y, rows, self.stop):
+            for epoch in self.model.fit_design(self.design, data.inputs, data.y, rows, self.stop):
                 for name, values in epoch.items():
                     self.history[name] += values
                 yield
             return
         random = np.random.default_rng(0)
         samples = [random.permutation(rows)[:_MAX_SCORED_ROWS] for rows in (training, test)]
-        for _ in self.model.fit_in_stages(data.frame(training), data.y[training], stop=self.stop):
+        for _ in self.model.fit_in_stages(
+            data.inputs.take(training), data.y[training], stop=self.stop
+        ):
             for prefix, sample in zip(("", "val_"), samples, strict=True):
                 found = score(
-                    self.model, outputs_of(self.model, data.take(sample)), data.y[sample]
+                    self.model, outputs_of(self.model, data.inputs.take(sample)), data.y[sample]
                 ).model
                 # In the units of a network's own loss.
                 loss = (

@@ -36,7 +36,7 @@ class UserSession:
 
     def dataset(self, target: str | None, task: str | None, dropped: Sequence[str]) -> Dataset:
         """Return the table, with a target."""
-        if self.sheet is None or target not in self.sheet.values:
+        if self.sheet is None or target is None or target not in self.sheet.values:
             raise ValueError("Upload a table or pick an example, and choose a target.")
         return make_dataset(self.sheet, target, task, dropped=dropped)
 

@@ -31,27 +31,27 @@ def problem(message: object) -> str:
 
 
 def _shown(sheet: Sheet) -> tuple[list[str], int]:
-    names = [*sheet.texts][:_MAX_SHOWN_COLUMNS]
+    names = [*sheet.frame.columns][:_MAX_SHOWN_COLUMNS]
     return names, min(_MAX_SHOWN_ROWS, _MAX_SHOWN_CELLS // len(names))
 
 
 def plain_table(sheet: Sheet) -> str:
     """Return the first rows, as the file has them."""
     names, count = _shown(sheet)
-    rows = zip(*(sheet.texts[name][:count] for name in names), strict=True)
-    return part("data_table", names, [("", row) for row in rows], len(sheet.lines))
+    rows = zip(*(sheet.frame.columns[name].texts(slice(count)) for name in names), strict=True)
+    return part("data_table", names, [("", row) for row in rows], len(sheet.frame.lines))
 
 
 def coloured_table(run: TrainingRun) -> str:
     """Return the first rows, each with its prediction, and in the colour of it."""
     data, (names, count) = run.data, _shown(run.data.sheet)
     rows = np.arange(min(count, len(data.y)))
-    outputs = outputs_of(run.model, data.take(rows))
+    outputs = outputs_of(run.model, data.inputs.take(rows))
     names = [data.target, *(name for name in names if name != data.target)]
     sides = np.where(np.isin(rows, run.holdout.test), "validation", "training")
     columns = [
         predictions(run.model, outputs),
-        *(data.sheet.texts[name][data.rows[rows]] for name in names),
+        *(data.sheet.frame.columns[name].texts(data.rows[rows]) for name in names),
         sides,
     ]
     styled = zip(_colours(data, outputs), zip(*columns, strict=True), strict=True)
@@ -131,7 +131,7 @@ def progress(run: TrainingRun) -> str:
         plots.plot_image("Loss", partial(curves, "loss")),
         plots.plot_image("Accuracy" if data.classifies else "R²", partial(curves, run.score)),
         plots.fit_plot(data, model)
-        or plots.result_plot(data, model, rows, outputs_of(model, data.take(rows))),
+        or plots.result_plot(data, model, rows, outputs_of(model, data.inputs.take(rows))),
     ]
     return part("gallery", drawn) + _swatches(run)
 
@@ -145,7 +145,7 @@ def _swatches(run: TrainingRun) -> str:
     }:
         return ""
     colours = np.nan_to_num([data.inputs[name][rows] for name in COLOUR_COLUMNS]).T.clip(0, 255)
-    chosen = run.model.classes_[outputs_of(run.model, data.take(rows)).argmax(axis=1)]
+    chosen = run.model.classes_[outputs_of(run.model, data.inputs.take(rows)).argmax(axis=1)]
     return part("swatches", zip(colours.astype(int).tolist(), chosen, data.y[rows], strict=True))
 
 

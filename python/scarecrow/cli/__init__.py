@@ -11,14 +11,17 @@ from scarecrow.cli.printing import say
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status. A user's mistake is one line on standard error."""
+    given = sys.argv[1:] if arguments is None else arguments
     try:
-        with needing_extra("This command", "cli"), warnings.catch_warnings():
+        with (
+            needing_extra("This command", "app" if given[:1] == ["app"] else "cli"),
+            warnings.catch_warnings(),
+        ):
             import typer
 
             from scarecrow.cli.commands import commands
 
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", sys.stderr)
-            given = sys.argv[1:] if arguments is None else arguments
             try:
                 status = commands(given or ["--help"], "scarecrow", standalone_mode=False)
             except typer.TyperException as error:
@@ -40,7 +43,9 @@ def main(arguments: list[str] | None = None) -> int:
 
 def run() -> None:
     """Start from a shell."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)  # so that temporary files go
     sys.exit(main())
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 _READING = "Reading the file"
 
 Model = Annotated[Path, Argument(help="A model that `train` saved.", show_default=False)]
-Data = Annotated[Path, Argument(help="CSV, TSV, xlsx, Parquet or JSON.", show_default=False)]
+Data = Annotated[Path, Argument(help="CSV, TSV, ARFF, xlsx, Parquet or JSON.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 Encoding = Annotated[
     str, Option(help="Any Python codec, such as cp1252.", metavar="CODEC", rich_help_panel=_READING)

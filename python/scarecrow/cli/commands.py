@@ -138,28 +138,23 @@ def info(
 
 def _describe(model: Any) -> None:
     from scarecrow.workflow.applying import origin_of
-    from scarecrow.workflow.describing import convention_name
+    from scarecrow.workflow.describing import notation
 
-    origin, out = origin_of(model), sys.stdout
+    origin, fields, out = origin_of(model.schema_), model.schema_.fields, sys.stdout
     what = (
         f"one of {', '.join(map(str, model.classes_))}"
         if hasattr(model, "classes_")
         else "a number"
     )
     say(f"Predicts {origin.target or 'its target'}: {what}", out)
-    kinds = {
-        name: model.column_types_.get(name, "ignored")
+    rows = [
+        (name, fields[name].kind, notation(fields[name]))
+        if name in fields
+        else (name, "ignored", "")
         for name in origin.names
         if name != origin.target
-    }
-    say_table(
-        [
-            (name, kind, convention_name(origin.conventions.get(name)))
-            for name, kind in kinds.items()
-        ],
-        "<<<",
-        out,
-    )
+    ]
+    say_table(rows, "<<<", out)
     parameters = sum(net.parameter_count for net in model.networks_)
     say(f"Networks: {len(model.networks_)}, with {parameters:,} parameters in all", out)
     if model.oof_scores_:

@@ -150,8 +150,9 @@ def _read(
     group: str | None,
     time: str | None,
 ) -> "Dataset":
-    from scarecrow.files.names import Finder
-    from scarecrow.tabular.guessing import KINDS
+    from scarecrow.tabular.names import Finder
+    from scarecrow.tabular.schema import KINDS
+    from scarecrow.workflow.applying import origin_of
     from scarecrow.workflow.dataset import make_dataset
     from scarecrow.workflow.sheet import read_sheet
 
@@ -173,7 +174,7 @@ def _read(
     given += [(time, "", "--time")] if time and drop else []
     is_position = target.isdecimal() and len(target) < 4
     sheet = read_sheet(path, options, [] if is_position else [target], given)
-    finder = Finder(sheet.origin.names)
+    finder = Finder(origin_of(sheet.values.schema).names)
     group, time = (
         name and finder.require(name, option)
         for name, option in ((group, "--group"), (time, "--time"))

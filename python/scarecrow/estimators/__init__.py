@@ -8,7 +8,7 @@ with needing_extra("scarecrow.estimators", "estimators"):
     from scarecrow.estimators.mlp.regressor import MLPRegressor
     from scarecrow.estimators.table.classifier import TableClassifier
     from scarecrow.estimators.table.regressor import TableRegressor
-    from scarecrow.tabular.encoding import ColumnWarning
+    from scarecrow.tabular.reader import ColumnWarning
 
 __all__ = ["ColumnWarning", "MLPClassifier", "MLPRegressor", "TableClassifier", "TableRegressor"]
 publish(globals())

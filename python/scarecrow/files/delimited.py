@@ -1,69 +1,113 @@
-"""CSV, TSV and their like."""
-
-from __future__ import annotations
+"""CSV, TSV, columns between spaces, and ARFF, all through Python's own parser."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Generator
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
-from pathlib import Path
+from typing import TextIO
 
-import duckdb
-
-from scarecrow.files.names import key
-from scarecrow.files.options import HEAD_ROWS, MAX_COLUMNS, check_width
-from scarecrow.files.records import Record, database, rows_of
+from scarecrow.files.options import HEAD_ROWS
+from scarecrow.files.records import Dialect, Record, RecordStream
+from scarecrow.tabular.names import key
 
 # Among equals the first wins, since commas also turn up inside numbers.
 _SEPARATORS = "\t;|,"
-_DUCKDB_ROWS = 2048  # how many it reads at a time
-_QUERY = """
-    FROM read_csv(?, delim = ?, columns = ?, auto_detect = false, header = false, quote = '"',
-        escape = '"', null_padding = true, nullstr = chr(0), parallel = false,
-        buffer_size = 2000000)
-"""
+_MAX_LINE, _MAX_HEAD = 2**24, 2**22  # characters
+_NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
+_LIBSVM = re.compile(r"[-+\d.,]+( +(qid|\d+):[-+\d.eE]+)+\s*(#.*)?")
+_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", re.IGNORECASE)
 
 
-def find_separator(copy: Path, known: Collection[str]) -> str:
-    """Return the one that splits the first lines best. `known` are names to expect in a header."""
-    heads = {separator: _head(copy, separator) for separator in _SEPARATORS}
-    best, keys = max(_SEPARATORS, key=lambda each: _regularity(heads[each])), set(map(key, known))
-    named = [len(cells) for cells in heads[best] if keys.intersection(map(key, cells))]
-    if _regularity(heads[best]) < 0.25 or set(named) == {1}:
+def read_delimited(text: TextIO, name: str, known: Collection[str]) -> RecordStream:
+    """Return a file's rows. `known` are names to expect in a header."""
+    lines, head, size = _lines(text, name), list[str](), 0
+    for line in islice(lines, HEAD_ROWS):
+        head.append(line)
+        if (size := size + len(line)) > _MAX_HEAD and len(head) > 2:
+            break
+    has_bom = bool(head) and head[0].startswith("\ufeff")
+    head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
+    ends = text.newlines or "\n"
+    newline = ends if isinstance(ends, str) else "\r\n" if "\r\n" in ends else "\n"
+    dialect = Dialect(",", newline, text.encoding, has_bom)
+    if name.lower().endswith((".arff", ".arff.gz")) or any(map(_ATTRIBUTE.match, head[:20])):
+        return RecordStream(_arff_records(chain(head, lines), name), dialect, "line", named=True)
+    if sum(bool(_LIBSVM.fullmatch(line.strip())) for line in head) > len(head) / 2:
+        raise ValueError(f"{name} is in the libsvm format. Save it as CSV, with a header.")
+    separator = _find_separator(head, known)
+    records = _records(head, lines, separator, name)
+    return RecordStream(records, dialect._replace(separator=separator), "line")
+
+
+def _lines(text: TextIO, name: str) -> Iterator[str]:
+    while line := text.readline(_MAX_LINE):
+        if "\0" in line:
+            raise UnicodeError
+        if len(line) == _MAX_LINE:
+            raise ValueError(f"{name} has a line past the limit of {_MAX_LINE:,} characters.")
+        yield line
+
+
+def _records(head: list[str], rest: Iterable[str], separator: str, name: str) -> Iterator[Record]:
+    """Yield each row that is not an empty line, with the line on which it starts."""
+    taken: list[str] = []  # the lines of the present record
+
+    def feed() -> Iterator[str]:
+        for line in chain(head, rest):
+            taken.append(line.replace("\t", " ").strip() + "\n" if separator == " " else line)
+            yield taken[-1]
+
+    # Padding is kept for writing rows back, unless it would hide a quote.
+    padded = separator == " " or bool(re.search(rf'{re.escape(separator)} +"', "".join(head)))
+    parse = partial(csv.reader, delimiter=separator, skipinitialspace=padded)
+    reader = parse(feed(), strict=True)
+    while True:
+        number = reader.line_num + 1
+        taken.clear()
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if len(taken) > 1 or taken[0].count('"') % 2 or "limit" in str(error):
+                raise ValueError(
+                    f"Line {number:,} of {name} has a quote out of place, a quote that is not "
+                    f"closed, or a cell of more than {csv.field_size_limit():,} characters."
+                ) from None
+            # Text goes on after a closing quote, as in `"Family" pan`, so the quotes are text too.
+            cells = next(parse(taken))
+            if len(literal := taken[0].rstrip("\n").split(separator)) == len(cells):
+                cells = [
+                    a if re.match(r'".*"[^"]*[^"\s]', a) else b
+                    for a, b in zip(literal, cells, strict=True)
+                ]
+        if cells:
+            yield Record(number, cells)
+
+
+def _find_separator(head: list[str], known: Collection[str]) -> str:
+    """Return the one that splits the first lines best."""
+    rows: dict[str, list[list[str]]] = {separator: [] for separator in _SEPARATORS + " "}
+    for separator, found in rows.items():
+        with suppress(ValueError):
+            found.extend([*record.cells] for record in _records(head, (), separator, ""))
+    regularity = {separator: _regularity(found) for separator, found in rows.items()}
+    best, keys = max(_SEPARATORS, key=regularity.__getitem__), set(map(key, known))
+    named = [len(cells) for cells in rows[best][:60] if keys and keys.intersection(map(key, cells))]
+    if regularity[" "] >= max(regularity[best], 0.9) and set(named) != {1}:
+        # Text has spaces too, so they separate only if that sets more numbers apart.
+        numbers = [
+            sum(bool(_NUMBER.fullmatch(cell)) for cell in rows[each][-1]) for each in (best, " ")
+        ]
+        if numbers[1] > numbers[0] and (not regularity[best] or best == "\t"):
+            return " "
+    if regularity[best] < 0.25 or set(named) == {1}:
         # One column, whose commas are part of its cells.
-        return next((each for each in ",;\t" if not _regularity(heads[each])), best)
+        return next((each for each in ",;\t" if not regularity[each]), best)
     return best
-
-
-def _lines(copy: Path, separator: str) -> Generator[tuple[int, list[str]]]:
-    """Yield each record with its first line.
-
-    DuckDB does not tell the lines, and silently drops what follows a quote that is never closed.
-    """
-    with copy.open(encoding="utf-8", newline="") as text:
-        reader, line = csv.reader(chain(text, "\0"), delimiter=separator, skipinitialspace=True), 1
-        with suppress(csv.Error):
-            for cells in reader:
-                if cells == ["\0"]:
-                    return
-                if cells and cells[-1].endswith("\0"):  # an open quote has swallowed the end
-                    break
-                yield line, cells
-                line = reader.line_num + 1
-    raise ValueError(
-        f"Line {line:,} has a quote that is not closed, or a cell of more than "
-        f"{csv.field_size_limit():,} characters."
-    )
-
-
-def _head(copy: Path, separator: str) -> list[list[str]]:
-    rows: list[list[str]] = []
-    with closing(_lines(copy, separator)) as lines, suppress(ValueError):
-        for cells in islice((cells for _, cells in lines if cells), HEAD_ROWS):
-            rows.append(cells[: MAX_COLUMNS + 1])
-    return rows
 
 
 def _regularity(rows: list[list[str]]) -> float:
@@ -72,36 +116,22 @@ def _regularity(rows: list[list[str]]) -> float:
     return (split.total() + max(split.values())) / 2 / len(rows) if split else 0
 
 
-def _measure(copy: Path, separator: str, name: str) -> tuple[int, int]:
-    """Return the most cells in a row, and the most bytes that DuckDB will need."""
-    width = size = 0
-    with closing(_lines(copy, separator)) as lines:
-        while shapes := [
-            (len(cells), len("".join(cells))) for _, cells in islice(lines, _DUCKDB_ROWS)
-        ]:
-            widths, lengths = zip(*shapes, strict=True)
-            width, size = max(width, *widths), max(size, sum(widths) + sum(lengths))
-            check_width(width, name)
-    return width, 10**7 + 200_000 * width + 8 * size
-
-
-def delimited_records(copy: Path, separator: str, name: str) -> Generator[Record]:
-    """Yield the rows that are not empty lines."""
-    width, memory = _measure(copy, separator, name)
-    columns = {f"column{number}": "VARCHAR" for number in range(width + 1)}
-    with database() as connection, closing(_lines(copy, separator)) as lines:
-        # It keeps all that it has read until it reaches this.
-        connection.execute("SET memory_limit = ?", [f"{memory} bytes"])
-        starts = (line for line, cells in lines if cells)
-        try:
-            for row in rows_of(connection.execute(_QUERY, [str(copy), separator, columns])):
-                yield Record(next(starts, 0), row[: row.index(None)] if row[-1] is None else row)
-        except duckdb.InvalidInputException as error:
-            if not (found := re.search(r"Line: (\d+)", str(error))):
-                raise
-            line = max(line for line, _ in islice(_lines(copy, separator), int(found[1])))
-            raise ValueError(
-                f"Line {line:,} of {name} has a quote out of place, or is longer than 2 MB."
-            ) from None
-        if line := next(starts, 0):
-            raise ValueError(f"{name} has a quote out of place, at or before line {line:,}.")
+def _arff_records(lines: Iterator[str], name: str) -> Iterator[Record]:
+    """Yield the attributes' names, and then the rows."""
+    numbered, names = enumerate(lines, 1), []
+    for number, line in numbered:
+        if found := _ATTRIBUTE.match(line):
+            names.append(found[found.lastindex or 0])
+        elif line.strip().lower() == "@data":
+            yield Record(number, names)
+            break
+    for number, line in numbered:
+        if line.lstrip().startswith("{"):
+            raise ValueError(f"{name} is sparse ARFF. Save it as ordinary ARFF, or as CSV.")
+        if not line.lstrip().startswith("%"):
+            quote = next((mark for mark in line if mark in "'\""), "'")
+            cells = next(
+                csv.reader([line], quotechar=quote, escapechar="\\", skipinitialspace=True)
+            )
+            # A missing value is "?", so an empty cell can only come from a stray comma.
+            yield Record(number, [cell for cell in cells if cell.strip()])

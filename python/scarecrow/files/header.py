@@ -5,16 +5,16 @@ import re
 import statistics
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import NamedTuple
 
-from scarecrow.files.names import key, tidy
+from scarecrow.files.options import MAX_TITLE_ROWS
 from scarecrow.tabular.cells import MISSING_WORDS
-from scarecrow.tabular.dates import date_readings
+from scarecrow.tabular.dates import read_date
+from scarecrow.tabular.names import key, tidy
 from scarecrow.tabular.numbers import number_readings
 
 _SAMPLE_COLUMNS = 100
-_MAX_TITLE_ROWS = 50
 _UNIT = re.compile(r"[\[(].*[\])]|.{0,8}[%°/²³$€£].{0,8}|[kcmµ]?[gml]|sec|min|eur|usd|days?|years")
 
 
@@ -48,6 +48,23 @@ def find_start(
     if found is None:
         return Start(None, data)
     return Start(found, found + 1 + head.has_only_words(found + 1))
+
+
+def has_row_names(header: Sequence[str], rows: Sequence[Sequence[str]], separator: str) -> bool:
+    """Return whether the header lacks a name for the first column, as in files that R writes.
+
+    An unquoted separator in a cell adds a cell too, so the first column must look like names.
+    """
+    if set(map(len, rows)) != {len(header) + 1} or not any(row[-1].strip() for row in rows):
+        return False
+    first, *others = zip(*rows, strict=True)
+    if separator != ",":
+        return len(set(first)) == len(first)
+    whole = [all(cell.lstrip("-").isdigit() for cell in column) for column in others]
+    split_numbers = any(map(all, pairwise(whole)))
+    return (
+        not (split_numbers or _share_of_values(first)) and min(map(_share_of_values, others)) == 1
+    )
 
 
 class _Head:
@@ -88,7 +105,7 @@ class _Head:
         keys = set(map(key, known))
         counts = {
             row: len(keys.intersection(map(key, cells)))
-            for row, cells in enumerate(self._rows[:_MAX_TITLE_ROWS])
+            for row, cells in enumerate(self._rows[:MAX_TITLE_ROWS])
         }
         # A name may also be a label, as "fire" is, or a title.
         named = [
@@ -124,9 +141,7 @@ class _Head:
 
 @lru_cache(1024)
 def _is_value(text: str) -> bool:
-    return not all(map(math.isnan, number_readings(text))) or not all(
-        map(math.isnan, date_readings(text))
-    )
+    return not all(map(math.isnan, chain(number_readings(text), read_date(text))))
 
 
 def _share_of_values(cells: Sequence[str]) -> float:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-MAX_COLUMNS = 5000
 MAX_CELLS = 50_000_000  # for training, which holds them all in memory
+MAX_TITLE_ROWS = 50
 HEAD_ROWS = 200  # how far the header and the separator are looked for
 
 
@@ -49,9 +49,3 @@ def _reads_what_it_writes(pattern: str) -> bool:
         return datetime.strptime(moment.strftime(pattern), pattern).year == moment.year
     except Exception:  # a repeated code fails inside the re module
         return False
-
-
-def check_width(count: int, name: str) -> None:
-    """Refuse a file with too many columns."""
-    if count > MAX_COLUMNS:
-        raise ValueError(f"{name} has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")

@@ -1,10 +1,10 @@
-"""What every format is read into: rows of text, each with its place in the file."""
+"""What a file of rows is read into."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import duckdb
+from scarecrow.tabular.cells import text_of
+from scarecrow.tabular.schema import MAX_COLUMNS
 
 
 class Dialect(NamedTuple):
@@ -13,18 +13,20 @@ class Dialect(NamedTuple):
     separator: str = ","
     newline: str = "\n"
     encoding: str = "utf-8"
-    marked: bool = False  # whether it starts with a byte order mark
-
-
-class Lengthened(str):
-    """A number such as 1.125, with a zero added so that it cannot be taken for 1,125."""
+    has_bom: bool = False
 
 
 class Record(NamedTuple):
-    """One row. A short one lacks its last cells."""
+    """One row as text and, if its format has types, as `values`. It may lack its last cells."""
 
     line: int
     cells: Sequence[str]
+    values: Sequence[Any] | None = None
+
+    @classmethod
+    def typed(cls, line: int, values: Sequence[Any]) -> "Record":
+        """Return the record of some typed values."""
+        return cls(line, [*map(text_of, values)], values)
 
 
 class RecordStream(NamedTuple):
@@ -41,22 +43,7 @@ class RecordStream(NamedTuple):
     named: bool = False
 
 
-@contextmanager
-def database() -> Iterator[duckdb.DuckDBPyConnection]:
-    """Yield a DuckDB that downloads nothing and writes no files."""
-    settings: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "temp_directory": "",
-        "threads": 1,  # more would only read further ahead
-    }
-    with duckdb.connect(config=settings) as connection:
-        connection.execute("SET enable_progress_bar = false")
-        connection.execute("SET enable_external_file_cache = false")
-        yield connection
-
-
-def rows_of(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
-    """Yield a query's rows, holding few at a time."""
-    while rows := result.fetchmany(256):
-        yield from rows
+def check_width(count: int, name: str) -> None:
+    """Refuse a file with too many columns."""
+    if count > MAX_COLUMNS:
+        raise ValueError(f"{name} has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")

@@ -1,182 +1,201 @@
-"""A file as named columns of text, a batch of rows at a time."""
+"""A file as named columns, a batch of rows at a time."""
 
+import gzip
+import warnings
 import zlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TextIO, cast
 
-import duckdb
 import numpy as np
-from numpy.typing import NDArray
 
-from scarecrow._base import checks
-from scarecrow._base.arrays import Rows
-from scarecrow.files import typed
-from scarecrow.files.asides import without_asides
-from scarecrow.files.delimited import delimited_records, find_separator
-from scarecrow.files.header import find_start
-from scarecrow.files.names import distinct_names, key, tidy
-from scarecrow.files.notes import Notes
-from scarecrow.files.options import HEAD_ROWS, Options, check_width
-from scarecrow.files.records import Record, RecordStream
-from scarecrow.files.text import transcode
+from scarecrow.files.delimited import read_delimited
+from scarecrow.files.formats import json_records, workbook_records
+from scarecrow.files.header import find_start, has_row_names
+from scarecrow.files.options import HEAD_ROWS, Options
+from scarecrow.files.records import Dialect, Record, RecordStream, check_width
+from scarecrow.files.rows import is_blank, padded, without_remarks
+from scarecrow.tabular.cells import Cells, text_of
+from scarecrow.tabular.frames import Frame, read_frame
+from scarecrow.tabular.names import distinct_names, tidy
+from scarecrow.tabular.notes import Notes
 
 PARQUET, JSON, WORKBOOKS = (".parquet", ".pq"), (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".safetensors")
 NOT_TEXT = PARQUET + JSON + WORKBOOKS
-TABLES = (*NOT_TEXT, ".csv", ".tsv", ".txt", ".gz")
+TABLES = (*NOT_TEXT, ".csv", ".tsv", ".txt", ".arff", ".gz")
 _BATCH_CELLS = 200_000
 
 
 class Batch(NamedTuple):
-    """Some rows.
+    """Some rows: as columns, and as rows of text for writing them back."""
 
-    Attributes:
-        cells: [rows, columns] of text, as it was written.
-        lines: Where each row is in the file.
-    """
-
-    cells: NDArray[Any]
-    lines: Rows
-
-    def column(self, position: int) -> NDArray[Any]:
-        """Return a column without its padding."""
-        return np.array([cell.strip() for cell in self.cells[:, position].tolist()], object)
+    frame: Frame
+    texts: Iterable[Sequence[str]]
 
 
-class TableFile:
+class TableFile(NamedTuple):
     """An open file.
 
     Attributes:
-        names: A different one for each column.
         header: The header's cells as they were written, or None if there is none.
+        names: A different one for each column.
         notes: What was odd, so far.
+        batches: The rows of data, which can be read once.
     """
 
-    def __init__(
-        self,
-        name: str,
-        source: RecordStream,
-        known: Collection[str],
-        options: Options,
-        headed: bool,
-    ) -> None:
-        self.name, self.dialect, self.notes = name, source.dialect, Notes(source.unit)
-        records = (each for each in source.records if not _is_blank(each.cells))
-        head = list(islice(records, HEAD_ROWS))
-        if not head:
-            raise ValueError(f"{name} is empty.")
-        check_width(max(len(each.cells) for each in head), name)
-        rows = [each.cells for each in head]
-        header, data = (0, 1) if source.named else find_start(rows, known, options.header, headed)
-        if titles := [each.line for number, each in enumerate(head[:data]) if number != header]:
-            self.notes.add("Left out {rows} above the table", titles)
-        self.header: Sequence[str] | None = None if header is None else rows[header]
-        widths = [len(row) for row in rows[data:]]
-        self.width = len(self.header) if self.header else max(widths, key=widths.count)
-        self.labels = [tidy(cell) for cell in self.header or [""] * self.width]
-        self.names = distinct_names(self.labels)
-        self._records = chain(head[data:], records)
-        # Some programs leave out the separators before empty cells at the end of every line.
-        self._short_is_odd = source.unit == "line" and widths.count(self.width) > 0.8 * len(widths)
-
-    def batches(self, choosy: bool = False) -> Iterator[Batch]:
-        """Yield the rows of data, once.
-
-        Args:
-            choosy: Whether to leave out remarks, totals, and rows with too many cells. Otherwise
-                the last are an error.
-        """
-        rows, count = self._rows(choosy), 0
-        rows = without_asides(rows, self.notes) if choosy else rows
-        while part := list(islice(rows, max(_BATCH_CELLS // self.width, 100))):
-            count += len(part)
-            lines, cells = zip(*part, strict=True)
-            yield Batch(np.array(cells, object), np.array(lines))
-        if not count:
-            raise ValueError(f"{self.name} has no rows of data.")
-
-    def _rows(self, choosy: bool) -> Iterator[Record]:
-        keys = [*map(key, self.header or ())]
-        first_named = next((position for position, name in enumerate(keys) if name), 0)
-        first_name, overlong = self.labels[first_named].casefold(), 0
-        for count, (line, cells) in enumerate(self._records):
-            if len(cells) > self.width and not _is_blank(cells[self.width :]):
-                overlong += 1
-                if not choosy or overlong > 3 + count / 20:
-                    raise ValueError(
-                        f"{self.notes.place(line).capitalize()} of {self.name} has {len(cells)} "
-                        f"cells, but the table has {checks.plural(self.width, 'column')}. A cell "
-                        f"with {self.dialect.separator!r} in it needs quotes, and every column "
-                        "a name."
-                    )
-                self.notes.add("Left out {rows} with too many cells", [line])
-                continue
-            row = cells
-            if len(cells) != self.width:
-                row = [*cells[: self.width], *[""] * (self.width - len(cells))]
-            if row[first_named].strip().casefold() == first_name and [*map(key, row)] == keys:
-                self.notes.add("Left out {rows} with the header again", [line])
-                continue
-            if len(cells) < self.width and self._short_is_odd:
-                self.notes.add("Took the last cells as missing in {rows} with too few", [line])
-            if "\n" in (text := "".join(cells)) and self._has_swallowed_rows(text):
-                self.notes.add("A stray quote may have joined several lines into {rows}", [line])
-            yield Record(line, row)
-
-    def _has_swallowed_rows(self, text: str) -> bool:
-        separators = text.count(self.dialect.separator)
-        return self.width > 2 and separators >= text.count("\n") * (self.width - 1)
-
-
-def _is_blank(cells: Sequence[str]) -> bool:
-    return not "".join(cells).strip(" \t\n\xa0,;\x1a")
+    header: Sequence[str] | None
+    names: list[str]
+    dialect: Dialect
+    notes: Notes
+    batches: Iterator[Batch]
 
 
 @contextmanager
 def open_table(
-    path: Path, options: Options, known: Collection[str] = (), headed: bool = True
+    path: Path,
+    options: Options,
+    known: Collection[str] = (),
+    headed: bool = True,
+    lenient: bool = True,
 ) -> Iterator[TableFile]:
     """Yield a file's table.
 
     Args:
         known: Names that help to find its header.
         headed: Whether to expect one, where nothing shows.
+        lenient: Whether to leave out remarks, totals, and a few rows with too many cells.
     """
-    with ExitStack() as held:
-        scratch = Path(held.enter_context(TemporaryDirectory(prefix="scarecrow-")))
-        try:
-            yield TableFile(
-                path.name, _source(path, options, known, scratch, held), known, options, headed
-            )
-        except (duckdb.Error, EOFError, zlib.error) as error:
-            cause = str(error).partition("\n")[0].replace(str(scratch / "table"), path.stem)
-            raise ValueError(f"Cannot read {path.name}. {cause}") from error
 
+    def open_text() -> TextIO:
+        return cast(
+            TextIO, (gzip.open if suffix == ".gz" else open)(path, "rt", encoding=options.encoding)
+        )
 
-def _source(
-    path: Path, options: Options, known: Collection[str], scratch: Path, held: ExitStack
-) -> RecordStream:
-    suffix = path.suffix.lower()
+    name, suffix = path.name, path.suffix.lower()
+    not_a_table = f"{name} is not in CSV, TSV, ARFF, xlsx, Parquet or JSON. Save it as one."
     if suffix in _UNREAD:
-        raise ValueError(f"{path.name} is not in CSV, TSV, xlsx, Parquet or JSON. Save it as one.")
-    if suffix in WORKBOOKS:
-        return RecordStream(
-            held.enter_context(closing(typed.workbook_records(path, options.sheet)))
-        )
-    if suffix in PARQUET:
-        return RecordStream(
-            held.enter_context(closing(typed.parquet_records(path, scratch))), named=True
-        )
-    copy = scratch / "table.txt"
-    dialect = transcode(path, copy, options.encoding)
-    if suffix in JSON:
-        return RecordStream(
-            held.enter_context(closing(typed.json_records(copy, path.name))), named=True
-        )
-    separator = find_separator(copy, known)
-    records = held.enter_context(closing(delimited_records(copy, separator, path.name)))
-    return RecordStream(records, dialect._replace(separator=separator), "line")
+        raise ValueError(not_a_table)
+    with ExitStack() as held:
+        try:
+            if suffix in PARQUET:
+                yield _parquet_table(held.enter_context(path.open("rb")), name)
+                return
+            if suffix in WORKBOOKS:
+                held.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+                file = held.enter_context(path.open("rb"))
+                stream = RecordStream(workbook_records(file, name, options.sheet))
+            elif suffix in JSON:
+                stream = RecordStream(json_records(open_text, name), named=True)
+            else:
+                stream = read_delimited(held.enter_context(open_text()), name, known)
+            yield _table_of(stream, name, known, options.header, headed, lenient)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"Cannot read {name}. {error}") from error
+        except UnicodeError:
+            with path.open("rb") as file:
+                start = file.read(1024)
+            # Text has none of these control bytes, unless it is UTF-16 with its byte order mark.
+            if (
+                suffix != ".gz"
+                and start[:1] < b"\xfe"
+                and {*start} & {*range(1, 8), *range(14, 26)}
+            ):
+                raise ValueError(
+                    f"{name} is not text. {not_a_table.replace(name, 'It', 1)}"
+                ) from None
+            raise ValueError(
+                f"{name} is not text in {options.encoding}. If Excel saved it as CSV, pass "
+                "--encoding cp1252; if as Unicode Text, --encoding utf-16."
+            ) from None
+
+
+def _table_of(
+    stream: RecordStream,
+    name: str,
+    known: Collection[str],
+    has_header: bool | None,
+    headed: bool,
+    lenient: bool,
+) -> TableFile:
+    records, notes = (
+        (each for each in stream.records if not is_blank(each.cells)),
+        Notes(stream.unit),
+    )
+    if not (head := list(islice(records, 1))):
+        raise ValueError(f"{name} is empty.")
+    head += islice(records, min(HEAD_ROWS, 20 + 5 * _BATCH_CELLS // len(head[0].cells)))
+    rows = [each.cells for each in head]
+    check_width(max(map(len, rows)), name)
+    header_row, data = (0, 1) if stream.named else find_start(rows, known, has_header, headed)
+    notes.add(
+        "Left out {rows} above the table", [head[at].line for at in range(data) if at != header_row]
+    )
+    header, widths = None if header_row is None else rows[header_row], [*map(len, rows[data:])]
+    if header and not stream.named and has_row_names(header, rows[data:], stream.dialect.separator):
+        header = ["", *header]
+    width = len(header) if header else max(widths, key=widths.count)
+    labels = [tidy(cell) for cell in header or [""] * width]
+    names = distinct_names(labels)
+    ragged = stream.unit != "line" or widths.count(width) <= 0.8 * len(widths)
+    kept = padded(
+        chain(head[data:], records), labels, notes, stream.dialect.separator, lenient, ragged
+    )
+    kept = without_remarks(kept, notes) if lenient and not stream.named else kept
+
+    def batch(part: list[Record]) -> Batch:
+        cells = np.array([each.values or each.cells for each in part], object).T
+        lines = np.array([each.line for each in part])
+        frame = Frame(dict(zip(names, map(Cells, cells), strict=True)), header is not None, lines)
+        return Batch(frame, (each.cells for each in part))
+
+    parts = iter(lambda: list(islice(kept, _batch_rows(width))), [])
+    return TableFile(header, names, stream.dialect, notes, _not_empty(map(batch, parts), name))
+
+
+def _parquet_table(file: BinaryIO, name: str) -> TableFile:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    def batches() -> Iterator[Batch]:
+        first = 1
+        with reading():
+            for part in parquet.iter_batches(_batch_rows(len(names))):
+                table = pa.Table.from_batches([part], parquet.schema_arrow)
+                frame = read_frame(table if names == header else table.rename_columns(names))
+                yield Batch(frame._replace(lines=frame.lines + first), texts(table, frame))
+                first += len(part)
+
+    def texts(table: Any, frame: Frame) -> Iterator[Sequence[str]]:
+        columns = [
+            each.cast(pa.string()).to_pylist() if pa.types.is_timestamp(each.type) else cells.values
+            for each, cells in zip(table.columns, frame.columns.values(), strict=True)
+        ]
+        yield from zip(*([*map(text_of, each)] for each in columns), strict=True)
+
+    @contextmanager
+    def reading() -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError) as error:
+            raise ValueError(f"Cannot read {name}. {error}") from error
+
+    with reading():
+        parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=2**16)
+    check_width(len(header := parquet.schema_arrow.names), name)
+    names = distinct_names(header)
+    return TableFile(header, names, Dialect(), Notes(), _not_empty(batches(), name))
+
+
+def _batch_rows(width: int) -> int:
+    return max(_BATCH_CELLS // max(width, 1), 100)
+
+
+def _not_empty(batches: Iterator[Batch], name: str) -> Iterator[Batch]:
+    if (first := next(batches, None)) is None:
+        raise ValueError(f"{name} has no rows of data.")
+    yield first
+    yield from batches

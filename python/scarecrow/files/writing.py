@@ -6,17 +6,15 @@ import math
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from scarecrow.files.records import Dialect, Lengthened
+from scarecrow.files.records import Dialect
 from scarecrow.tabular.levels import FORMULA_STARTS
 from scarecrow.tabular.numbers import number_readings
 
 
 def guarded(cell: str) -> str:
     """Return a cell with an apostrophe before it, if it would be run. A number stays a number."""
-    if isinstance(cell, Lengthened):
-        return cell[:-1]
     text = cell.strip()
-    if text.startswith(FORMULA_STARTS) and text.strip("+-"):
+    if text.startswith(FORMULA_STARTS) and text.strip("+-") and text != "-inf":
         return "'" + cell if all(map(math.isnan, number_readings(text))) else cell
     return cell
 
@@ -26,7 +24,7 @@ class Writer:
 
     def __init__(self, file: BinaryIO, dialect: Dialect) -> None:
         text = codecs.getwriter(dialect.encoding)(file)
-        if dialect.marked:
+        if dialect.has_bom:
             text.write("\ufeff")
         self._encoding = dialect.encoding
         self._writer = csv.writer(text, delimiter=dialect.separator, lineterminator=dialect.newline)

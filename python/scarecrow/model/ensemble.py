@@ -130,8 +130,9 @@ def restore_networks(saved: model_file.Snapshot) -> list[Sequential]:
     descriptions = saved.description["networks"]
     tensors: list[dict[str, Any]] = [{} for _ in descriptions]
     for name, tensor in saved.tensors.items():
-        _, number, rest = name.split(".", 2)
-        tensors[int(number)][rest] = tensor
+        if name.startswith("networks."):
+            _, number, rest = name.split(".", 2)
+            tensors[int(number)][rest] = tensor
     return list(map(Sequential.from_snapshot, map(model_file.Snapshot, descriptions, tensors)))
 
 

@@ -4,6 +4,11 @@ import math
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from scarecrow.tabular.cells import text_of
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -25,6 +30,8 @@ _MOMENT = re.compile(
     rf"{_FIELD}{_BETWEEN}{_FIELD}(?:{_BETWEEN}{_FIELD})?\.?(?:(?:t|,?\s+){_CLOCK})?"
 )
 _TIME = re.compile(rf"(?=\d\d?:){_CLOCK}")
+_ZONE = re.compile(r":\d\d[\d.,]*\s*(?:[ap]\.?m\.?)?\s*(?:(?:utc|gmt)?([-+][\d:]+)|z|utc|gmt)$")
+_COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")  # 20240403, perhaps with 183000
 _NOTHING = (math.nan,) * len(ORDERS)
 
 
@@ -34,19 +41,29 @@ def order_of(date_format: str) -> str:
     return {"d": "dmy", "y": "ymd"}.get(first[1].lower() if first else "y", "mdy")
 
 
-def date_readings(text: str, date_format: str | None = None) -> tuple[float, ...]:
-    """Return the seconds since 1970 that some text means under each of `ORDERS`, or NaN.
+def read_date(cell: Any, date_format: str | None = None) -> tuple[float, ...]:
+    """Return the seconds since 1970 that a cell means under each of `ORDERS`, or NaN.
 
-    A moment without a zone is in UTC, and a time alone is on the first day of 1970.
+    A time without a zone is in UTC, and a time of day alone is on the first day of 1970.
     """
-    readings = _usual_readings(text.lower()) if len(text) < 64 else _NOTHING
-    if date_format:
+    text = text_of(getattr(cell, "start_time", cell))  # of a pandas period
+    readings = _usual_readings(text) if len(text) < 64 else _NOTHING
+    if date_format and isinstance(cell, str | int | float | np.number):
         with suppress(ValueError):
-            moment = datetime.strptime(text, date_format)
-            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            seconds = _seconds(datetime.strptime(text, date_format))
             given = dict(zip(ORDERS, readings, strict=True)) | {order_of(date_format): seconds}
             return tuple(given.values())
     return readings
+
+
+def has_zone(cell: Any) -> bool | None:
+    """Return whether a date has a time zone. None for UTC, which suits either."""
+    found = _ZONE.search(text_of(cell).lower())
+    return bool(found) and (True if found and (found[1] or "").strip("+-0:") else None)
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def year_may_lead(texts: list[str]) -> bool:
@@ -56,7 +73,11 @@ def year_may_lead(texts: list[str]) -> bool:
 
 
 def _usual_readings(text: str) -> tuple[float, ...]:
-    if found := _TIME.fullmatch(text):
+    if not text.replace(".", "").isdigit() or _COMPACT.fullmatch(text):
+        with suppress(ValueError):
+            iso = f"{text[:8]}T{text[8:]}".removesuffix("T") if text.isdigit() else text
+            return (_seconds(datetime.fromisoformat(iso)),) * len(ORDERS)
+    if found := _TIME.fullmatch(text := text.lower()):
         return (_time_of_day(found),) * len(ORDERS)
     if not (found := _MOMENT.fullmatch(text)):
         return _NOTHING

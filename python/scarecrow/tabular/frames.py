@@ -1,8 +1,8 @@
-"""From pandas, Polars, Arrow or an array to named columns."""
+"""From pandas, Polars, Arrow, an array or records to named columns of cells."""
 
-from __future__ import annotations
-
+import dataclasses
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -11,45 +11,54 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array
 
-from scarecrow._base import checks
 from scarecrow._base.arrays import Rows, column_names
 from scarecrow.tabular.cells import Cells
-from scarecrow.tabular.origin import Origin
+
+# Arrow stores a pandas period as a count: of so many of these units, from so many after 1970.
+_PERIODS = {"Y-DEC": ("Y", 1, 0), "A-DEC": ("Y", 1, 0), "Q-DEC": ("M", 3, 0), "M": ("M", 1, 0)}
+_PERIODS |= {"W-SUN": ("D", 7, -10), "D": ("D", 1, 0), "h": ("h", 1, 0), "min": ("m", 1, 0)}
 
 
 class Frame(NamedTuple):
-    """A table's columns. Those of an array are called x0, x1 and so on."""
+    """A table's columns. Those of an array are called x0, x1 and so on.
+
+    Attributes:
+        lines: What messages call each row: its position, or its line in a file.
+        labels: pandas' row labels if they are integers, which tell the order before any shuffle.
+    """
 
     columns: dict[str, Cells]
     named: bool
-    rows: int
-    origin: Origin | None = None  # of a table that was read from a file
-
-    def take(self, rows: Rows) -> Frame:
-        """Return some of the rows."""
-        columns = {name: Cells(cells.values[rows]) for name, cells in self.columns.items()}
-        return self._replace(columns=columns, rows=len(rows))
+    lines: Rows
+    labels: NDArray[Any] | None = None
 
 
 def read_frame(table: Any) -> Frame:
     """Return the columns of any table."""
-    if isinstance(table, Frame):
-        return table
     if nw.dependencies.is_into_lazyframe(table):
         raise ValueError("X is a lazy frame. Call .collect() on it first.")
-    if isinstance(table, dict) and not sparse.issparse(table):
+    if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
+        keys = dict.fromkeys(key for row in table for key in row)
+        table = {key: [row.get(key) for row in table] for key in keys}
+    if isinstance(table, Mapping) and not sparse.issparse(table):
         return _read_columns(table)
+    if type(table).__name__ == "RecordBatch":
+        table = nw.from_arrow(table, backend="pyarrow").to_native()
     if not nw.dependencies.is_into_dataframe(table):
         array = check_array(_unlisted(table), dtype=None, ensure_all_finite=False, input_name="X")
         columns = {f"x{number}": Cells(column) for number, column in enumerate(array.T)}
-        return Frame(columns, False, len(array))
+        return Frame(columns, False, np.arange(len(array)))
     names = column_names(table) or ()
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename one.")
     frame = nw.from_native(table, eager_only=True)
     if 0 in frame.shape:
         raise ValueError(f"X has shape {frame.shape}, but needs at least one row and one column.")
-    return Frame(dict(zip(names, map(_cells, frame.iter_columns()), strict=True)), True, len(frame))
+    columns = dict(zip(names, map(_cells, frame.iter_columns()), strict=True))
+    if nw.dependencies.is_pyarrow_table(table):
+        columns |= _as_pandas_meant(table, columns)
+    index = np.asarray(getattr(table, "index", None)) if hasattr(table, "iloc") else np.zeros(0)
+    return Frame(columns, True, np.arange(len(frame)), index if index.dtype.kind == "i" else None)
 
 
 def _unlisted(given: Any) -> Any:
@@ -59,47 +68,51 @@ def _unlisted(given: Any) -> Any:
     return np.array(given, object) if isinstance(given, list | tuple) else given
 
 
-def _read_columns(table: dict[Any, Any]) -> Frame:
-    columns = {str(name): Cells(np.asarray(_unlisted(cells))) for name, cells in table.items()}
+def _read_columns(table: Mapping[Any, Any]) -> Frame:
+    if all(
+        isinstance(each, str | bytes) or not hasattr(each, "__len__") for each in table.values()
+    ):
+        table = {name: [cell] for name, cell in table.items()}  # one record
+    columns = {
+        str(name): _cells(nw.from_native(cells, series_only=True))
+        if nw.dependencies.is_into_series(cells)
+        else Cells(np.asarray(_unlisted(cells)))
+        for name, cells in table.items()
+    }
     shapes = sorted({cells.values.shape for cells in columns.values()})
     if len(shapes) != 1 or len(shapes[0]) != 1 or shapes == [(0,)]:
         raise ValueError(f"X needs columns of one length, and some rows, but has shapes {shapes}.")
-    return Frame(columns, True, shapes[0][0])
+    return Frame(columns, True, np.arange(shapes[0][0]))
 
 
 def _cells(series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
     if dtype == nw.Datetime or dtype == nw.Date:
         zone = getattr(dtype, "time_zone", None)  # times without one are taken to be in UTC
-        stamps = series.dt.timestamp("ms").cast(nw.Float64).to_numpy()
-        return Cells(
-            stamps.astype(np.float64).astype("datetime64[ms]"),
-            zoned=None if zone == "UTC" else bool(zone),
-        )
-    # Whole numbers beside missing values would come as floats, which cannot hold a long code.
-    if dtype.is_float() or (dtype.is_integer() and not series.null_count()):
+        stamps = series.dt.timestamp("ms").cast(nw.Float64).to_numpy().astype(np.float64)
+        return Cells(stamps.astype("datetime64[ms]"), zoned=None if zone == "UTC" else bool(zone))
+    # Integers beside missing values would come as floats, which cannot hold a long code.
+    fits = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128) and not series.null_count()
+    if dtype.is_float() or fits:
         return Cells(series.to_numpy())
     values = np.fromiter(series.to_list(), object, len(series))
     return Cells(values, dtype == nw.Categorical or dtype == nw.Enum)
 
 
-def read_targets(y: Any, rows: int, owner: str) -> NDArray[Any]:
-    """Return the targets as an array, with any missing values still in it."""
-    if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    if (
-        nw.dependencies.is_into_series(y)
-        and (series := nw.from_native(y, series_only=True)).null_count()
-    ):
-        y = series.to_list()
-    y = y.tolist() if np.ma.is_masked(y) else y
-    targets = np.asarray(y)
-    if isinstance(y, list | tuple) and targets.dtype.kind == "U" and "nan" in targets:
-        targets = np.array(y, object)
-    if targets.ndim not in (1, 2) or len(targets) != rows:
-        raise ValueError(f"y has shape {targets.shape}, but X has {checks.plural(rows, 'row')}.")
-    if rows < 2:
-        raise ValueError(
-            "Cannot fit to 1 sample: rows are needed both to learn from and to check on."
-        )
-    return targets
+def _as_pandas_meant(table: Any, columns: dict[str, Cells]) -> dict[str, Cells]:
+    """Return the columns that pandas' metadata in an Arrow table marks as periods or an index."""
+    metadata, found = table.schema.pandas_metadata or {}, {}
+    for entry in metadata.get("columns", ()):
+        name, kind = entry["field_name"], str(entry["numpy_type"])
+        if name in columns and kind.startswith("period["):
+            if kind[7:-1] not in _PERIODS:
+                raise ValueError(
+                    f"Column {name!r} holds a {kind}. Convert it with .to_timestamp()."
+                )
+            unit, size, start = _PERIODS[kind[7:-1]]
+            stored = table[name].combine_chunks()
+            counts = getattr(stored, "storage", stored).to_numpy(zero_copy_only=False)
+            found[name] = Cells((counts * size + start).astype(f"M8[{unit}]").astype("M8[ms]"))
+        elif name in columns and name in metadata.get("index_columns", ()):
+            found[name] = dataclasses.replace(columns[name], is_index=True)
+    return found

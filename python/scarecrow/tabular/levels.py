@@ -1,18 +1,24 @@
-"""Categories as people type them: padded, and cased this way and that."""
+"""The levels of a category, however they are cased, padded or typed."""
 
+import math
+import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow.tabular.cells import MISSING_WORDS
+from scarecrow.tabular.cells import MISSING_WORDS, Cells, text_of
+from scarecrow.tabular.dates import read_date
+from scarecrow.tabular.numbers import number_readings
 
+FORMULA_STARTS = ("=", "+", "-", "@")
 # "None" and "-" are often real answers.
 _MISSING = MISSING_WORDS - {"none", "nat", "-", "."}
-FORMULA_STARTS = ("=", "+", "-", "@")
+_BOOLEANS = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_INITIALS = {word[0]: value for word, value in _BOOLEANS.items()}
 
 
 def unguarded(text: str) -> str:
@@ -20,28 +26,63 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
 
 
-def _key(level: str) -> str:
-    """In a short code, case may matter: "Aa" and "aa" are different genes."""
-    plain = " ".join(unicodedata.normalize("NFC", level).split())
+def _key(name: str) -> str:
+    """Return what the spellings of one level share. Short codes keep their case, as genes must."""
+    plain = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
     return plain.casefold() if len(plain) > 2 or plain.lower() == "no" else plain
 
 
-def read_levels(cells: NDArray[Any], known: Sequence[str | None] = ()) -> NDArray[Any]:
-    """Return each cell's level, as it is `known` or else mostly spelled, or None if missing."""
-    counts = Counter(cells.tolist())
-    names = {
-        text: unguarded(text) or None
-        for text in sorted(counts, key=lambda text: (-counts[text], text))
-    }
-    spellings = {_key(level): level for level in known if level}
-    exact = {level for level in known if level}
-    others = (exact or set(filter(None, names.values()))) - {"NA"}
-    # Among "EU" and "AS", it is North America.
-    if len(others) > 1 and all(len(each) == 2 and each.isupper() for each in others):
-        exact.add("NA")
-    for text, name in names.items():
-        if name and name not in exact:
-            names[text] = (
-                None if name.lower() in _MISSING else spellings.setdefault(_key(name), name)
-            )
-    return np.array([names[text] for text in cells.tolist()], object)
+def meaning(name: str | None) -> object:
+    """Return what is left of a level in any dtype: 1 for "01", "1.00" and "yes"."""
+    plain = _key(name or "").casefold()
+    if not plain or plain in MISSING_WORDS:
+        return None
+    if re.fullmatch(r"[-+]?[0-9]{1,99}", plain):
+        return int(plain)
+    if any(map(str.isdigit, plain)):
+        for number in number_readings(plain):
+            if not math.isnan(number):
+                return float(f"{number:.7g}") if number % 1 else number  # as float32 keeps it
+        if len(moments := {each for each in read_date(name) if not math.isnan(each)}) == 1:
+            return "date", moments.pop()
+    return _BOOLEANS.get(plain, plain)
+
+
+class Levels:
+    """Names each cell's level. The `known` ones, which a model was trained on, come first."""
+
+    def __init__(self, known: Sequence[str | None] = ()) -> None:
+        self._known = dict.fromkeys(known)
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {_key(name): name for name in reversed(self._known) if name}
+
+    @cached_property
+    def _by_meaning(self) -> dict[object, str | None]:
+        found = {meaning(name): name for name in reversed(self._known)}
+        if found.keys() - {None} in ({"y", "n"}, {"t", "f"}):
+            found |= {_INITIALS[str(each)]: found[each] for each in found.keys() - {None}}
+        return found
+
+    def read(self, cells: Cells, missing: Sequence[str] = ()) -> NDArray[Any]:
+        """Return each cell's level, as it is known or else mostly spelled. None if missing."""
+        distinct, positions = cells.distinct
+        texts, counts = [unguarded(text_of(cell)) for cell in distinct], np.bincount(positions)
+        codes = {*map(meaning, missing)} - {None}
+        words = {word.strip().casefold() for word in missing}
+        others = {*filter(None, self._known or texts)} - {"NA"}
+        # Among "EU" and "AS", it is North America.
+        na_is_code = len(others) > 1 and all(len(each) == 2 and each.isupper() for each in others)
+        names, spellings = np.full(len(texts), None), dict[str, str]()
+        for at in sorted(range(len(texts)), key=lambda at: (-counts[at], texts[at])):
+            name: str | None = (text := texts[at]) or None
+            if text.casefold() in words or (codes and meaning(text) in codes):
+                name = None
+            elif name and name not in self._known and not (name == "NA" and na_is_code):
+                name = None if text.lower() in _MISSING else spellings.setdefault(_key(text), text)
+            names[at] = name if name in self._known or not self._known else self._nearest(name)
+        return names[positions]
+
+    def _nearest(self, name: str | None) -> str | None:
+        return self._by_key.get(_key(name or "")) or self._by_meaning.get(meaning(name), name)

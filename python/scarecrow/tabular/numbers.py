@@ -1,13 +1,15 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, $12, (3), 7 %."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, $12, (3), 7 %, 74 bhp."""
 
 import math
 import re
 import unicodedata
+from collections import Counter
+from contextlib import suppress
+from datetime import time, timedelta
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles
 
@@ -28,10 +30,53 @@ _LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _TWO_WAY = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _NOTHING = math.nan, math.nan
+_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
+}
+_DURATION = re.compile(r"(-?\d+) days?,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas writes one
+_UNIT = re.compile(r"(.*\d\.?)\s*((?:[^\W\d]|°)[^\d]{0,15}[23]?)")
+
+
+def read_number(cell: Any, unit: str = "") -> tuple[float, ...]:
+    """Return what a cell means under each of `MARKS`, or NaN. Durations are in seconds."""
+    if isinstance(cell, str):
+        if unit and (found := _UNIT.fullmatch(cell)) and _unit_key(found[2]) == _unit_key(unit):
+            return number_readings(found[1])
+        if found := _DURATION.fullmatch(cell):
+            return (float(np.dot([*map(float, found.groups())], [86_400, 3600, 60, 1])),) * 2
+        return (_WORDS[cell.lower()],) * 2 if cell.lower() in _WORDS else number_readings(cell)
+    if isinstance(cell, timedelta | np.timedelta64):
+        cell = np.timedelta64(cell) / np.timedelta64(1, "s")
+    elif isinstance(cell, time):
+        cell = 3600 * cell.hour + 60 * cell.minute + cell.second
+    with suppress(TypeError, ValueError, OverflowError):
+        return _NOTHING if isinstance(cell, np.datetime64) else (float(cell),) * 2
+    return (math.inf if cell > 0 else -math.inf,) * 2 if isinstance(cell, int) else _NOTHING
+
+
+def shared_unit(texts: list[str]) -> str:
+    """Return the unit that nine in ten of the numbers are written with, or "%" if most have it."""
+    numeric = [text for text in texts if any(map(str.isdigit, text))]
+    if sum("%" in text for text in numeric) > len(numeric) / 2:
+        return "%"
+    units = [found[2] for text in numeric if (found := _UNIT.fullmatch(text))]
+    for key, count in Counter(map(_unit_key, units)).most_common(1):
+        unit = next(unit for unit in units if _unit_key(unit) == key)
+        # "17 Road" is a name, unlike "17 Watts" and "15.6 Inch".
+        is_name = re.search(r"[A-Z][a-z]{2,}[^s]$| [A-Z]", unit) and "." not in "".join(numeric)
+        if count >= 0.9 * len(numeric) and not is_name:
+            return unit
+    return ""
+
+
+def _unit_key(unit: str) -> str:
+    """Ignore case and plurals, except where they matter: mW and MW, m and ms."""
+    plain = unit.rstrip(".") if len(unit) < 3 and unit[0] in "mM" else unit.rstrip(".").casefold()
+    return plain.removesuffix("s") if len(plain) > 2 else plain
 
 
 def number_readings(text: str) -> tuple[float, ...]:
-    """Return what some text means under each of `MARKS`, or NaN."""
+    """Return what a number without a unit means under each of `MARKS`, or NaN."""
     if not text.isascii():  # NFKC has the wide digits and the narrow spaces, but makes 10² 102
         text = "".join(
             each if unicodedata.category(each) == "No" else unicodedata.normalize("NFKC", each)
@@ -50,22 +95,19 @@ def number_readings(text: str) -> tuple[float, ...]:
     return tuple(values)
 
 
-def plain_readings(cells: NDArray[Any]) -> Doubles | None:
-    """Return readings [marks, rows] quickly, if the cells are plain numbers, free of doubt."""
-    filled = cells != ""
-    texts, values = cells[filled].tolist(), np.full((len(MARKS), len(cells)), np.nan)
-    joined = "".join(texts)
-    if not re.fullmatch(r"[-+.0-9eE]*", joined):
-        return None
+def plain_readings(cells: list[Any]) -> Doubles | None:
+    """Return readings [marks, cells] quickly, if all are text in Python's own spelling."""
     try:
-        values[:, filled] = np.array(texts, np.float64)
-    except ValueError:
+        if not re.fullmatch(r"[-+.0-9eE]*", joined := "".join(cells)):
+            return None
+        values = np.tile(np.array([text or "nan" for text in cells], np.float64), (len(MARKS), 1))
+    except (TypeError, ValueError):
         return None
     if "." in joined:
-        proofs = (text for text in texts if "." in text and not _TWO_WAY.fullmatch(text))
+        proofs = (text for text in cells if "." in text and not _TWO_WAY.fullmatch(text))
         if len([*islice(proofs, 10)]) < 10:
             return None
-        values[1, filled] = np.where(["." in text for text in texts], np.nan, values[0, filled])
+        values[1, ["." in text for text in cells]] = np.nan
     return None if np.isinf(values).any() else values
 
 

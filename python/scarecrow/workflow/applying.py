@@ -7,125 +7,63 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles
 from scarecrow.estimators.table.classifier import TableClassifier
 from scarecrow.estimators.table.model import TableModel
-from scarecrow.files.columns import ColumnReader, Columns, without_missing
-from scarecrow.files.names import Finder, distinct_names
 from scarecrow.files.options import Options
-from scarecrow.files.table import Batch, TableFile, open_table
+from scarecrow.files.table import TableFile, open_table
 from scarecrow.files.writing import Writer
-from scarecrow.tabular.cells import Cells, level_name
-from scarecrow.tabular.columns import Category
-from scarecrow.tabular.numbers import MARKS
-from scarecrow.tabular.origin import Origin
-from scarecrow.workflow.dataset import missing_mask
+from scarecrow.tabular.cells import is_missing, text_of
+from scarecrow.tabular.frames import Frame, read_frame
+from scarecrow.tabular.levels import Levels
+from scarecrow.tabular.names import Finder, distinct_names
+from scarecrow.tabular.notes import Notes
+from scarecrow.tabular.reader import Reader
+from scarecrow.tabular.schema import Field, Origin, Schema
 from scarecrow.workflow.scores import Scores, outputs_of, score
+from scarecrow.workflow.sheet import hints_of
 
 
-def origin_of(model: TableModel) -> Origin:
-    """Return how a model's file was read. One fitted from Python knows only its columns."""
-    columns, named = list(model.column_types_), model.encoding_.named
-    return model.origin_ or Origin(None, columns, named, ",", {}, None, [])
-
-
-class _Run:
-    """A model beside an open file.
-
-    Args:
-        target: The column to read as well as the inputs, if any.
-    """
-
-    def __init__(
-        self, model: TableModel, table: TableFile, options: Options, target: str | None
-    ) -> None:
-        self._model, self._options, origin = model, options, origin_of(model)
-        self.table = table
-        self._kinds = {
-            name: kind for name, kind in model.column_types_.items() if kind != "ignored"
-        }
-        self._positions = _positions(table, origin, [*self._kinds])
-        levels = model.encoding_.levels()
-        if target is not None:
-            if target not in self._positions:
-                self._positions[target] = table.names.index(
-                    Finder(table.names).require(target, "The target")
-                )
-            if any(self._positions[name] == self._positions[target] for name in self._kinds):
-                raise ValueError(f"{target!r} is one of the model's inputs, so is not its target.")
-            classes = getattr(model, "classes_", np.zeros(0))
-            self._kinds[target] = "number" if classes.dtype.kind in "iuf" else "category"
-            levels[target] = [*map(str, classes.tolist())]
-        remembered = origin.conventions
-        # Whoever separates with commas, and whoever does not, seldom share a decimal mark.
-        if table.width > 1 and (table.dialect.separator == ",") != (origin.separator == ","):
-            remembered = {name: each for name, each in remembered.items() if each not in MARKS}
-        self.reader = ColumnReader(table, options, remembered, origin.date_format, levels)
-
-    def read(self, batch: Batch) -> tuple[Columns, Doubles]:
-        """Return a batch's columns, and the model's outputs for it."""
-        texts = {
-            name: without_missing(batch.column(self._positions[name]), self._options.missing)
-            for name in self._kinds
-        }
-        columns = self.reader.read(texts, self._kinds, batch.lines)
-        for name, column in self._model.encoding_.columns.items():
-            if isinstance(column, Category) and not column.pools:
-                new = (column.places_of(Cells(columns[name])) < 0) & ~missing_mask(columns[name])
-                sentence = f"Column {name!r} has a level that the model has never met, in {{rows}}"
-                self.table.notes.add(sentence, batch.lines[new], texts[name][new].tolist())
-        unused = np.zeros(len(batch.lines))
-        inputs = {name: columns.get(name, unused) for name in self._model.column_types_}
-        return columns, outputs_of(self._model, inputs)
-
-
-def _positions(table: TableFile, origin: Origin, needed: list[str]) -> dict[str, int]:
-    """Return where the file has the columns that the model knows."""
-    if origin.has_header and table.header is not None:
-        finder, places = Finder(table.names), {name: at for at, name in enumerate(table.names)}
-        found = {name: finder.get(name) for name in needed}
-        if missing := [name for name in needed if found[name] is None]:
-            hint = " If no row names the columns, pass --no-header." * (missing == needed)
-            raise ValueError(
-                f"{table.name} lacks {checks.quoted(missing)}, which the model needs.{hint}"
-            )
-        return {name: places[theirs] for name, theirs in found.items() if theirs}
-    inputs = [name for name in origin.names if name != origin.target]
-    for names in (origin.names, inputs):
-        if table.width == len(names):
-            return {name: position for position, name in enumerate(names)}
-    raise ValueError(
-        f"{table.name} has {checks.plural(table.width, 'column')}, which go by position "
-        f"for want of names. The model needs {len(inputs)}"
-        + (", or one more with the target." if origin.target else ".")
-    )
+def origin_of(schema: Schema) -> Origin:
+    """Return a model's training file. One fitted from Python knows only its columns."""
+    return schema.origin or Origin(None, list(schema.fields), schema.named)
 
 
 @contextmanager
-def _running(model: TableModel, path: Path, options: Options, target: str | None) -> Iterator[_Run]:
-    origin = origin_of(model)
-    options = dataclasses.replace(options, missing=(*origin.missing, *options.missing))
+def _reading(
+    schema: Schema, path: Path, options: Options, lenient: bool
+) -> Iterator[tuple[TableFile, Reader]]:
+    origin = origin_of(schema)
     headed = origin.has_header or origin.target is None
-    with open_table(path, options, origin.names, headed) as table:
-        yield _Run(model, table, options, target)
+    with open_table(path, options, origin.names, headed, lenient) as table:
+        yield table, Reader(schema, hints_of(table, options), table.notes, path.name)
 
 
 def predict_file(model: TableModel, path: Path, options: Options, output: BinaryIO) -> list[str]:
     """Write a file's rows with their predictions, and return notes on how it was read."""
-    with _running(model, path, options, None) as run:
-        table, writer, mark = run.table, None, "."
-        for batch in table.batches():
-            outputs = run.read(batch)[1]
+    with _reading(model.schema_, path, options, lenient=False) as (table, reader):
+        writer, mark = None, "."
+        for frame, texts in table.batches:
+            outputs = outputs_of(model, reader.read(frame))
             if writer is None:  # not before the file has proved readable
-                writer, mark = Writer(output, table.dialect), run.reader.conventions.decimal_mark()
+                writer, mark = Writer(output, table.dialect), reader.conventions.decimal_mark()
                 if table.header is not None:
-                    added = distinct_names([*table.names, *_added_names(model)])[table.width :]
-                    writer.write([[*table.header, *added]])
-            writer.write(np.hstack([batch.cells, _added_cells(model, outputs, mark)]).tolist())
+                    added = distinct_names([*table.names, *_added_names(model)])
+                    writer.write([[*table.header, *added[len(table.names) :]]])
+            rows = zip(texts, _added_cells(model, outputs, mark), strict=True)
+            writer.write([*cells, *added] for cells, added in rows)
     return [*table.notes]
+
+
+def predict_record(model: TableModel, record: dict[str, Any]) -> tuple[Doubles, list[str]]:
+    """Return the outputs for one row, written as in the training file, and notes on it."""
+    schema, notes = model.schema_, Notes()
+    columns = Reader(schema, schema.hints, notes).read(
+        read_frame(record)._replace(lines=np.ones(1, int))
+    )
+    return outputs_of(model, columns), [*notes]
 
 
 def _added_names(model: TableModel) -> list[str]:
@@ -135,44 +73,70 @@ def _added_names(model: TableModel) -> list[str]:
     return ["prediction"] if count == 1 else [f"prediction_{each + 1}" for each in range(count)]
 
 
-def _added_cells(model: TableModel, outputs: Doubles, mark: str) -> NDArray[Any]:
+def _added_cells(model: TableModel, outputs: Doubles, mark: str) -> list[list[str]]:
     if isinstance(model, TableClassifier):
         labels = [*map(str, model.classes_.tolist())]
-        rows = [
+        return [
             [labels[best], *(f"{probability:.6f}".replace(".", mark) for probability in row)]
             for best, row in zip(outputs.argmax(axis=1).tolist(), outputs.tolist(), strict=True)
         ]
-    else:
-        # Ten digits, since a large offset may take up the first few.
-        rows = [[f"{value:.10g}".replace(".", mark) for value in row] for row in outputs.tolist()]
-    return np.array(rows, object)
+    # Ten digits, since a large offset may take up the first few.
+    return [[f"{value:.10g}".replace(".", mark) for value in row] for row in outputs.tolist()]
 
 
 def evaluate_file(
     model: TableModel, path: Path, options: Options, target: str | None
 ) -> tuple[Scores, list[str]]:
     """Return the scores on a file's rows, and notes on how it was read."""
-    if (target := target or origin_of(model).target) is None:
+    schema, classes = model.schema_, getattr(model, "classes_", None)
+    if (target := target or origin_of(schema).target) is None:
         raise ValueError("This model does not know its target's name. Pass --target.")
-    if not isinstance(model, TableClassifier) and len(model.baseline_) > 1:
+    if classes is None and len(model.baseline_) > 1:
         raise ValueError("This model has several targets. Score it from Python.")
+    labels = {} if classes is None else {text_of(label): label for label in classes.tolist()}
     parts = []
-    with _running(model, path, options, target) as run:
-        for batch in run.table.batches(choosy=True):
-            columns, outputs = run.read(batch)
-            is_missing = missing_mask(columns[target])
-            run.table.notes.add(f"Left out {{rows}} without {target!r}", batch.lines[is_missing])
-            parts.append((outputs[~is_missing], columns[target][~is_missing]))
+    with _reading(schema, path, options, lenient=True) as (table, reader):
+        name, hints = _target_name(schema, table, target), hints_of(table, options)
+        # The target is read like an input, and under the conventions that training showed.
+        field = origin_of(schema).target_field or Field("number")
+        of_target = dataclasses.replace(schema, fields={name: field}, encoders={}, origin=None)
+        target_reader = Reader(of_target, hints, table.notes)
+        for frame, _ in table.batches:
+            cells = frame.columns[name]
+            if labels:
+                y = Levels([*labels]).read(cells, (*schema.hints.missing, *hints.missing))
+            else:
+                y = target_reader.read(Frame({name: cells}, True, frame.lines))[name]
+            absent = is_missing(y)
+            table.notes.add(f"Left out {{rows}} without {target!r}", frame.lines[absent])
+            parts.append((outputs_of(model, reader.read(frame))[~absent], y[~absent]))
     outputs, y = map(np.concatenate, zip(*parts, strict=True))
     if not len(y):
         raise ValueError(f"No row of {path.name} has a value of {target!r}.")
-    notes = [*run.table.notes]
-    if isinstance(model, TableClassifier):
-        known = {level_name(label): label for label in model.classes_.tolist()}
-        names = [*map(level_name, y.tolist())]
-        if new := [name for name in dict.fromkeys(names) if name not in known]:
+    notes = [*table.notes]
+    if labels:
+        if new := [each for each in dict.fromkeys(y.tolist()) if each not in labels]:
             notes.append(
                 f"The model has never met the class {checks.quoted(new, 5)}, and so misses it."
             )
-        y = np.array([known.get(name, name) for name in names], object)
+        y = np.array([labels.get(each, each) for each in y.tolist()], object)
     return score(model, outputs, y), notes
+
+
+def _target_name(schema: Schema, table: TableFile, target: str) -> str:
+    """Return what a file calls the target."""
+    origin, finder = origin_of(schema), Finder(table.names)
+    by_position = not (origin.has_header and table.header)
+    if by_position and target in origin.names and len(table.names) == len(origin.names):
+        name = table.names[origin.names.index(target)]
+    else:
+        name = finder.require(target, "The target")
+    inputs = [*schema.encoders]
+    if by_position:
+        names = origin.names if len(table.names) == len(origin.names) else inputs
+        is_input = dict(zip(table.names, names, strict=False)).get(name) in inputs
+    else:
+        is_input = name in map(finder.get, inputs)
+    if is_input:
+        raise ValueError(f"{target!r} is one of the model's inputs, so is not its target.")
+    return name

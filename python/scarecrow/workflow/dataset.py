@@ -1,8 +1,9 @@
 """A sheet with a target: which task it is, and which rows and columns are used."""
 
 import copy
+import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,10 @@ from numpy.typing import NDArray
 from scarecrow._base import checks
 from scarecrow._base.arrays import Rows
 from scarecrow.estimators.table.classifier import MAX_CLASSES
-from scarecrow.files.columns import Columns
-from scarecrow.tabular.cells import Cells
-from scarecrow.tabular.frames import Frame, read_frame
-from scarecrow.tabular.guessing import guess
-from scarecrow.tabular.origin import Origin
+from scarecrow.tabular.cells import Cells, is_missing
+from scarecrow.tabular.inference import FREE_TEXT, IDENTIFIER, select_inputs
+from scarecrow.tabular.levels import Levels
+from scarecrow.tabular.schema import Columns, Field
 from scarecrow.workflow.sheet import Sheet
 
 MIN_ROWS = 10
@@ -32,6 +32,7 @@ class Dataset:
         ignored: The others, each with the reason.
         groups: A number for each row's group, if there are groups.
         times: Likewise for its time.
+        time: The name of the column that orders the rows, if any.
         notes: What was odd about the file.
     """
 
@@ -45,6 +46,7 @@ class Dataset:
     groups: Rows | None
     times: Rows | None
     notes: list[str]
+    time: str | None
 
     @property
     def classifies(self) -> bool:
@@ -59,24 +61,6 @@ class Dataset:
             for name, kind in self.sheet.kinds.items()
             if name != self.target
         }
-
-    @property
-    def origin(self) -> Origin:
-        """What the model is to remember."""
-        return self.sheet.origin._replace(target=self.target)
-
-    def frame(self, rows: Rows) -> Frame:
-        """Return the inputs of some rows, for a model that is to remember how they were read."""
-        return read_frame(self.take(rows))._replace(origin=self.origin)
-
-    def take(self, rows: Rows) -> Columns:
-        """Return the inputs of some rows."""
-        return {name: cells[rows] for name, cells in self.inputs.items()}
-
-
-def missing_mask(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Return which of a column's values are missing."""
-    return np.asarray(values == None if values.dtype == object else np.isnan(values))  # noqa: E711
 
 
 def make_dataset(
@@ -98,26 +82,20 @@ def make_dataset(
             f"--time needs dates or numbers, but {time!r} has {sheet.example(time)!r}. "
             "If that is a date, pass --date-format."
         )
-    notes, usable = copy.deepcopy(sheet.notes), np.ones(len(sheet.lines), bool)
+    notes, usable = copy.deepcopy(sheet.notes), np.ones(len(sheet.values.lines), bool)
     for name in filter(None, (target, time)):
-        is_missing = missing_mask(sheet.values[name]) & usable
-        notes.add(f"Left out {{rows}} without {name!r}", sheet.lines[is_missing])
-        usable &= ~is_missing
+        absent = is_missing(sheet.values[name]) & usable
+        notes.add(f"Left out {{rows}} without {name!r}", sheet.values.lines[absent])
+        usable &= ~absent
     rows = np.flatnonzero(usable)
     if len(rows) < MIN_ROWS:
         raise ValueError(
             f"{sheet.name} has {checks.plural(len(rows), 'row')} with a value of {target!r}, and "
             f"training needs at least {MIN_ROWS}."
         )
-    task, y = _task_and_targets(target, sheet.kinds[target], sheet.values[target][rows], task)
+    task, y = _task_and_targets(sheet, target, rows, task)
     chosen = dict.fromkeys(dropped, "as asked") | ({group: "the group"} if group else {})
-    reasons = {
-        name: chosen.get(name) or _why_ignored(sheet, name, rows)
-        for name in sheet.kinds
-        if name != target
-    }
-    inputs = {name: sheet.values[name][rows] for name, reason in reasons.items() if not reason}
-    ignored = {name: reason for name, reason in reasons.items() if reason}
+    inputs, ignored = _inputs(sheet, target, rows, y, chosen, time)
     if not inputs:
         listed = "".join(f" {name!r} is left out ({why})." for name, why in [*ignored.items()][:5])
         raise ValueError(f"{sheet.name} has no column to predict {target!r} from.{listed}")
@@ -128,67 +106,91 @@ def make_dataset(
     if doubtful := [
         name
         for name in ignored
-        if ignored[name] in ("an identifier", "free text") and sheet.kinds[name] == "category"
+        if ignored[name] in (IDENTIFIER, FREE_TEXT) and sheet.kinds[name] == "category"
     ]:
         remarks.append(
             f"Most rows of {checks.quoted(doubtful, 5)} differ, with text such as "
             f"{sheet.example(doubtful[0])!r}. To use such a column, pass --type or --date-format."
         )
-    if not sheet.origin.has_header:
+    if (origin := inputs.schema.origin) and not origin.has_header:
         remarks.insert(
             0, "No row names the columns, so they go by position. If one does, pass --header."
         )
-    return Dataset(sheet, target, task, rows, y, inputs, ignored, groups, times, remarks)
+    return Dataset(sheet, target, task, rows, y, inputs, ignored, groups, times, remarks, time)
 
 
 def _task_and_targets(
-    name: str, kind: str, values: NDArray[Any], task: str | None
+    sheet: Sheet, name: str, rows: Rows, task: str | None
 ) -> tuple[str, NDArray[Any]]:
+    kind, values = sheet.kinds[name], sheet.values[name][rows]
     if kind == "date":
         raise ValueError(f"The target, {name!r}, holds dates. Predict a number, such as days.")
-    values = values.astype(str) if kind == "category" else values
+    if task == "regression" and kind == "category":
+        raise ValueError(f"The target, {name!r}, holds text, so it is no number to predict.")
+    if task is None and kind == "number":
+        distinct = np.unique(values)
+        whole = ((distinct == np.floor(distinct)) & (abs(distinct) < 2**53)).all()
+        few = len(distinct) == 2 or len(distinct) <= min(_MAX_NUMBERED_CLASSES, len(values) / 5)
+        task = "classification" if whole and few else "regression"
+    if task != "regression":
+        task, values = "classification", _labels(sheet, name, rows)
     distinct = np.unique(values)
     if len(distinct) < 2:
         raise ValueError(f"The target, {name!r}, is always {distinct[0].item()!r}.")
-    whole = kind == "number" and bool(((distinct % 1 == 0) & (abs(distinct) < 2**53)).all())
-    if task is None:
-        few = len(distinct) == 2 or len(distinct) <= min(_MAX_NUMBERED_CLASSES, len(values) / 5)
-        task = "classification" if kind == "category" or (whole and few) else "regression"
-    if task == "regression" and kind == "category":
-        raise ValueError(f"The target, {name!r}, holds text, so it is no number to predict.")
-    if task == "regression":
-        return task, values
-    if len(distinct) > min(MAX_CLASSES, len(values) / 2):
+    if task != "regression" and len(distinct) > min(MAX_CLASSES, len(values) / 2):
         raise ValueError(
             f"The target, {name!r}, has {len(distinct):,} classes in {len(values):,} rows, such as "
             f"{distinct[0].item()!r:.60}. The limit is {MAX_CLASSES:,}, and two rows a class."
         )
-    return task, values.astype(np.int64 if whole else str)
+    return task, values
 
 
-def _why_ignored(sheet: Sheet, name: str, rows: Rows) -> str:
-    if name not in sheet.values:
-        return "as asked"
-    if name in sheet.given:
-        return ""
-    values = sheet.values[name][rows]
-    if (is_missing := missing_mask(values)).all():
-        return "empty"
-    if not is_missing.any() and (values == values[0]).all():
-        return "always the same"
-    # Without a header, a blank name does not mark a column of row numbers.
-    label = sheet.labels[name] if sheet.origin.has_header else name
-    return guess(label, Cells(values, categorical=sheet.kinds[name] == "category")).reason
+def _labels(sheet: Sheet, name: str, rows: Rows) -> NDArray[Any]:
+    """Return class labels as they are written: as numbers only if those print the same."""
+    cells = Cells(sheet.frame.columns[name].values[rows])
+    names = sheet.values[name][rows] if sheet.kinds[name] == "category" else Levels().read(cells)
+    for kind, pattern in (
+        (np.int64, r"-?[1-9]\d{0,14}|0"),
+        (np.float64, r"(-?[1-9]\d{0,14}|0)\.0"),
+    ):
+        if all(re.fullmatch(pattern, each) for each in set(names)):
+            return names.astype(str).astype(kind)
+    return names.astype(str)
+
+
+def _inputs(
+    sheet: Sheet, target: str, rows: Rows, y: NDArray[Any], chosen: dict[str, str], time: str | None
+) -> tuple[Columns, dict[str, str]]:
+    """Return the columns that are used, and the reason for each of the others."""
+    schema = sheet.values.schema
+    assert schema.origin
+    fields = {
+        name: Field("ignored", chosen[name]) if name in chosen else each
+        for name, each in schema.fields.items()
+        if name != target
+    }
+    origin = schema.origin._replace(target=target, target_field=schema.fields[target])
+    schema = replace(schema, fields=fields, origin=origin)
+    frame = sheet.frame._replace(
+        columns={
+            name: replace(cells, is_index=True) if name in sheet.unnamed else cells
+            for name, cells in sheet.frame.columns.items()
+        }
+    )
+    inputs = select_inputs(sheet.values.take(rows).under(schema), frame, y, {*sheet.given, time})
+    fields = inputs.schema.fields
+    ignored = {name: each.reason for name, each in fields.items() if name not in inputs}
+    return inputs.under(replace(schema, fields={name: fields[name] for name in inputs})), ignored
 
 
 def _numbered(values: NDArray[Any]) -> Rows:
     """Number the values in order. Each missing value gets a number of its own."""
-    is_missing, numbers = missing_mask(values), np.arange(len(values), 2 * len(values))
-    numbers[~is_missing] = np.unique(values[~is_missing], return_inverse=True)[1]
+    absent, numbers = is_missing(values), np.arange(len(values), 2 * len(values))
+    numbers[~absent] = np.unique(values[~absent], return_inverse=True)[1]
     return np.unique(numbers, return_inverse=True)[1]
 
 
-def _sentinels(columns: Columns) -> list[str]:
+def _sentinels(columns: dict[str, NDArray[Any]]) -> list[str]:
     """Return remarks on numbers such as -999, far below a column that is otherwise not negative."""
     found: dict[float, list[str]] = {}
     for name, values in columns.items():

@@ -3,7 +3,9 @@
 import numpy as np
 
 from scarecrow._base import checks
-from scarecrow.workflow.dataset import Dataset, missing_mask
+from scarecrow.tabular.cells import is_missing
+from scarecrow.tabular.schema import Field
+from scarecrow.workflow.dataset import Dataset
 
 _CONVENTIONS = {",": "decimal comma", "dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -23,14 +25,15 @@ def column_table(data: Dataset) -> list[tuple[str, str, str]]:
     ]
 
 
-def convention_name(convention: str | None) -> str:
-    """Return words for a decimal comma or an order of dates, and nothing for the usual."""
-    return _CONVENTIONS.get(convention or "", "")
+def notation(field: Field) -> str:
+    """Return words for a unit, a decimal comma or an order of dates, and nothing for the usual."""
+    words = [field.unit and f"in {field.unit}", _CONVENTIONS.get(field.convention or "")]
+    return "; ".join(filter(None, words))
 
 
 def _remark(data: Dataset, name: str) -> str:
-    is_missing = missing_mask(data.inputs[name])
-    values = data.inputs[name][~is_missing]
+    absent = is_missing(data.inputs[name])
+    values = data.inputs[name][~absent]
     if values.dtype == object or not len(values):
         levels = list(dict.fromkeys(values.tolist()))
         shown = ", ".join(level[:20] for level in levels[:3]) + ", ..." * (len(levels) > 3)
@@ -40,7 +43,5 @@ def _remark(data: Dataset, name: str) -> str:
         span = " to ".join(end.removeprefix("1970-01-01T") for end in ends)
     else:
         span = f"{values.min():,.10g} to {values.max():,.10g}"
-    missing = f"{is_missing.sum():,} missing" if is_missing.any() else ""
-    return "; ".join(
-        filter(None, [span, missing, convention_name(data.origin.conventions.get(name))])
-    )
+    missing = f"{absent.sum():,} missing" if absent.any() else ""
+    return "; ".join(filter(None, [span, missing, notation(data.inputs.schema.fields[name])]))

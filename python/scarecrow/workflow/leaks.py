@@ -8,7 +8,8 @@ from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from scarecrow._base.arrays import Doubles
-from scarecrow.workflow.dataset import Dataset, missing_mask
+from scarecrow.tabular.cells import is_missing
+from scarecrow.workflow.dataset import Dataset
 
 _MAX_ROWS = 4000
 # The share of a constant guess's error that such a column removes.
@@ -22,21 +23,21 @@ def leaking_columns(data: Dataset) -> list[str]:
     y = np.unique(data.y[rows], return_inverse=True)[1] if data.classifies else data.y[rows]
     return [
         name
-        for name, values in data.take(rows).items()
-        if _tells(_ordered(values, y), y, data.classifies)
+        for name, values in data.inputs.take(rows).items()
+        if name != data.time and _tells(_ordered(values, y), y, data.classifies)
     ]
 
 
 def _ordered(values: NDArray[Any], y: NDArray[Any]) -> Doubles:
     """Return ranks, missing values first. Levels go by their mean target in the first half."""
-    is_missing = missing_mask(values)
+    absent = is_missing(values)
     if values.dtype == object:
         levels = np.unique(values.astype(str), return_inverse=True)[1]
         half, count = len(y) // 2, levels.max() + 1
         seen = np.bincount(levels[:half], minlength=count)
         means = np.bincount(levels[:half], y[:half], count) / np.maximum(seen, 1)
         values = np.where(seen, means, y[:half].mean())[levels]
-    return np.asarray(rankdata(np.where(is_missing, -np.inf, values.astype(np.float64))))
+    return np.asarray(rankdata(np.where(absent, -np.inf, values.astype(np.float64))))
 
 
 def _tells(ranks: Doubles, y: NDArray[Any], classifies: bool) -> bool:

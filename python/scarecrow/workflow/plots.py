@@ -81,6 +81,6 @@ def importance_plot(outcome: Outcome) -> Image:
     return plot_image(
         "What each column is worth",
         lambda ax: plot.permutation_importance(
-            outcome.model, data.take(rows), data.y[rows], repeats=3, ax=ax
+            outcome.model, data.inputs.take(rows), data.y[rows], repeats=3, ax=ax
         ),
     )

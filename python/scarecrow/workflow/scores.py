@@ -10,7 +10,7 @@ from scarecrow._base.arrays import Doubles
 from scarecrow.estimators.table import classifier, regressor
 from scarecrow.estimators.table.classifier import TableClassifier
 from scarecrow.estimators.table.model import TableModel
-from scarecrow.files.columns import Columns
+from scarecrow.tabular.schema import Columns
 
 _TITLES = {
     "accuracy": "accuracy",
@@ -74,9 +74,8 @@ def figure(value: float | None) -> str:
 
 def outputs_of(model: TableModel, inputs: Columns) -> Doubles:
     """Return [rows, classes] of probabilities, or [rows, targets] of numbers."""
-    outputs: Doubles = (
-        model.predict_proba if isinstance(model, TableClassifier) else model.predict
-    )(inputs)
+    predict = model.predict_proba if isinstance(model, TableClassifier) else model.predict
+    outputs: Doubles = predict(inputs)
     return outputs.reshape(len(outputs), -1)
 
 

@@ -1,46 +1,52 @@
 """A whole file in memory, with each column read as numbers, dates or categories."""
 
+import dataclasses
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from scarecrow._base.arrays import Rows
-from scarecrow.files.columns import ColumnReader, Columns, kind_of, without_missing
-from scarecrow.files.names import Finder
-from scarecrow.files.notes import Notes
-from scarecrow.files.options import MAX_CELLS, Options
-from scarecrow.files.table import Batch, TableFile, open_table
-from scarecrow.tabular.origin import Origin
+from scarecrow.files.options import MAX_CELLS, MAX_TITLE_ROWS, Options
+from scarecrow.files.table import TableFile, open_table
+from scarecrow.tabular.conventions import Hints
+from scarecrow.tabular.frames import Frame
+from scarecrow.tabular.inference import read_training_table
+from scarecrow.tabular.names import Finder, tidy
+from scarecrow.tabular.notes import Notes
+from scarecrow.tabular.schema import Columns, Origin
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(NamedTuple):
     """A file's table.
 
     Attributes:
-        labels: Each column's name as the file has it, which may be blank.
-        texts: Every column's cells.
-        values: Those of the columns that the user has not asked to ignore.
-        kinds: Every column's.
+        frame: Every column's cells, as the file has them.
+        values: What was read from those that the user has not asked to ignore.
         given: The columns whose kind the user chose.
-        lines: Where each row is in the file.
+        unnamed: The columns whose name in the header is blank.
     """
 
     name: str
-    labels: dict[str, str]
-    texts: Columns
+    frame: Frame
     values: Columns
-    kinds: dict[str, str]
     given: frozenset[str]
-    lines: Rows
+    unnamed: frozenset[str]
     notes: Notes
-    origin: Origin
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Every column's."""
+        return self.values.schema.kinds
 
     def example(self, name: str) -> str:
         """Return a column's first cell that is not empty, for a message."""
-        return str(next(filter(None, self.texts[name]), ""))[:60]
+        return next(filter(None, self.frame.columns[name].texts(slice(1000))), "")[:60]
+
+
+def hints_of(table: TableFile, options: Options) -> Hints:
+    """Return what helps to read a file's cells."""
+    return Hints(table.dialect.separator, options.decimal, options.date_format, options.missing)
 
 
 def read_sheet(
@@ -56,48 +62,42 @@ def read_sheet(
         types: A column, its kind or "" to guess, and the option that said so. The last counts.
     """
     with open_table(path, options, known) as table:
-        finder = Finder(table.names)
-        given = {finder.require(name, option): kind for name, kind, option in types}
-        given = {name: kind for name, kind in given.items() if kind}
-        batch = _whole(table)
-    labels, texts = dict(zip(table.names, table.labels, strict=True)), {}
-    for position, name in enumerate(table.names):
-        cells = batch.column(position)
-        # Separators at the ends of lines make columns that nobody meant.
-        if labels[name] or any(cell.strip(",;") for cell in cells.tolist()):
-            texts[name] = without_missing(cells, options.missing)
-    kinds = {name: given.get(name) or kind_of(texts[name], options.date_format) for name in texts}
-    reader = ColumnReader(table, options, {}, None, {})
-    wanted = {name: cells for name, cells in texts.items() if kinds[name] != "ignored"}
-    values = reader.read(wanted, kinds, batch.lines)
-    origin = Origin(
-        None,
-        table.names[: table.names.index([*texts][-1]) + 1],
-        table.header is not None,
-        table.dialect.separator,
-        reader.conventions.settled,
-        options.date_format,
-        list(options.missing),
-    )
-    sheet = Sheet(
-        table.name, labels, texts, values, kinds, frozenset(given), batch.lines, table.notes, origin
-    )
-    for name in given.keys() & values.keys():
-        if given[name] != "category" and np.isnan(values[name]).all():
-            remedy = " Pass --date-format, such as '%d/%m/%Y'." * (given[name] == "date")
-            raise ValueError(
-                f"Column {name!r} has no {given[name]}s. It has {sheet.example(name)!r}.{remedy}"
-            )
-    return sheet
+        frame, finder = _whole(table, path.name), Finder(table.names)
+    if len(table.names) == 1:
+        raise ValueError(
+            f"{path.name} has only one column. Columns need a separator between them, and the "
+            f"limit on rows above the header is {MAX_TITLE_ROWS}."
+        )
+    given = {finder.require(name, option): kind for name, kind, option in types}
+    given = {name: kind for name, kind in given.items() if kind}
+    labels = dict(zip(table.names, map(tidy, table.header or [""] * len(table.names)), strict=True))
+    # Separators at the ends of lines make columns that nobody meant.
+    meant = {
+        name: cells
+        for name, cells in frame.columns.items()
+        if labels[name] or any(text.strip(",;") for text in cells.texts(slice(None)))
+    }
+    frame = frame._replace(columns=meant, named=True)
+    values = read_training_table(frame, given, hints_of(table, options), table.notes)
+    origin = Origin(None, table.names[: table.names.index([*meant][-1]) + 1], bool(table.header))
+    values.schema = dataclasses.replace(values.schema, origin=origin)
+    unnamed = frozenset(name for name in meant if table.header and not labels[name])
+    return Sheet(path.name, frame, values, frozenset(given), unnamed, table.notes)
 
 
-def _whole(table: TableFile) -> Batch:
-    batches, cells = [], 0
-    for batch in table.batches(choosy=True):
-        batches.append(batch)
-        if (cells := cells + batch.cells.size) > MAX_CELLS:
+def _whole(table: TableFile, name: str) -> Frame:
+    frames, count = [], 0
+    for frame, _ in table.batches:
+        frames.append(frame)
+        if (count := count + len(frame.lines) * len(frame.columns)) > MAX_CELLS:
             raise ValueError(
-                f"{table.name} has more than {MAX_CELLS:,} cells, the limit for training. "
+                f"{name} has more than {MAX_CELLS:,} cells, the limit for training. "
                 "Take fewer rows, or use scarecrow.estimators from Python."
             )
-    return Batch(*map(np.concatenate, zip(*batches, strict=True)))
+    columns = {
+        name: dataclasses.replace(
+            cells, values=np.concatenate([each.columns[name].values for each in frames])
+        )
+        for name, cells in frames[0].columns.items()
+    }
+    return Frame(columns, frames[0].named, np.concatenate([each.lines for each in frames]))

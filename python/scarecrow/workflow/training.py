@@ -37,12 +37,12 @@ def fit(data: Dataset, rows: Rows, **settings: Any) -> TableModel:
     """Return a model of some rows, which remembers how their file was read."""
     model = new_model(data, cv=folds(data, rows), **settings)
     groups = None if data.groups is None else data.groups[rows]
-    return model.fit(data.frame(rows), data.y[rows], groups=groups)
+    return model.fit(data.inputs.take(rows), data.y[rows], groups=groups)
 
 
 def assess(data: Dataset, holdout: Holdout, model: TableModel) -> Outcome:
     """Score a model of the training rows on the test rows."""
-    outputs = outputs_of(model, data.take(holdout.test))
+    outputs = outputs_of(model, data.inputs.take(holdout.test))
     scores = score(model, outputs, data.y[holdout.test])
     warnings = [
         f"{name!r} alone almost determines {data.target!r}. If it will not be known when you "

@@ -6,6 +6,8 @@ from contextlib import suppress
 from threading import Event
 from typing import NamedTuple
 
+import numpy as np
+
 from scarecrow._base.arrays import Rows
 from scarecrow.layers.activations import ACTIVATIONS
 from scarecrow.layers.base import Layer
@@ -14,8 +16,8 @@ from scarecrow.layers.embeddings import EmbeddingLayer
 from scarecrow.model.network import Sequential
 from scarecrow.parallel.executor import Executor
 from scarecrow.parallel.jobs import Job
-from scarecrow.tabular.columns import Number
-from scarecrow.tabular.encoding import Encoding, Layout
+from scarecrow.tabular.encoders import Number
+from scarecrow.tabular.schema import Layout, Schema
 from scarecrow.training.history import History
 from scarecrow.training.optimizers import AdamTrainer
 
@@ -69,11 +71,11 @@ class Design(NamedTuple):
                 yield history
 
 
-def without_ranks(encoding: Encoding) -> Encoding:
+def without_ranks(schema: Schema) -> Schema:
     """Drop the quantile transform, so that any bend in a fitted curve is the network's own."""
     ends = {
-        name: dataclasses.replace(each, knots=each.knots[:: len(each.knots) - 1], ranks=[0, 1])
-        for name, each in encoding.columns.items()
+        name: dataclasses.replace(each, knots=each.knots[[0, -1]], ranks=np.arange(2.0))
+        for name, each in schema.encoders.items()
         if isinstance(each, Number) and len(each.knots) > 2
     }
-    return dataclasses.replace(encoding, columns=encoding.columns | ends)
+    return dataclasses.replace(schema, encoders=schema.encoders | ends)

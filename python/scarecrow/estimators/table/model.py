@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import numbers
 import time
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -25,15 +24,15 @@ from scarecrow.data.duplicates import duplicate_groups
 from scarecrow.data.repeated_folds import repeated_folds
 from scarecrow.estimators.options import RandomState, draw_seed, row_weights, threads_of
 from scarecrow.estimators.table.design import Design, without_ranks
-from scarecrow.estimators.table.migrations import upgrade_pickle
+from scarecrow.estimators.table.migrations import upgrade_pickle, upgrade_schema
+from scarecrow.estimators.table.reading import read_new_rows, read_training_data
 from scarecrow.estimators.table.recipes import EFFORTS
 from scarecrow.estimators.table.selection import EnsembleSelection, Task
 from scarecrow.model import model_file
 from scarecrow.model.ensemble import capture_networks, restore_networks
 from scarecrow.parallel.executor import Executor
-from scarecrow.tabular.encoding import ColumnWarning, Encoding
-from scarecrow.tabular.frames import read_frame, read_targets
-from scarecrow.tabular.origin import Origin
+from scarecrow.tabular import storage
+from scarecrow.tabular.schema import Columns, Schema
 from scarecrow.training.history import History
 from scarecrow.training.shared_data import SharedData
 
@@ -85,7 +84,7 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model to a pandas, Polars or Arrow table, a dict of columns, or an array.
+        """Fit the model to a pandas, Polars or Arrow table, a dict of columns, dicts or an array.
 
         Args:
             X: [rows, columns].
@@ -126,16 +125,15 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
             limit = checks.real("time_limit", self.time_limit, above=0)
         start = time.monotonic()
         effort = EFFORTS[checks.choice("effort", self.effort, EFFORTS)]
-        self.__dict__.pop("encoding_", None)  # a failure below must not leave half of an old model
-        frame = read_frame(X)
-        given = read_targets(y, frame.rows, type(self).__name__)
-        sample_weight = row_weights(sample_weight, frame.rows)
-        weights = np.ones(frame.rows) if sample_weight is None else sample_weight
+        self.__dict__.pop("schema_", None)  # a failure below must not leave half of an old model
+        columns, given = read_training_data(X, y, self.column_types, type(self).__name__)
+        sample_weight = row_weights(sample_weight, len(given))
+        weights = np.ones(len(given)) if sample_weight is None else sample_weight
         targets, strata = self._learn_targets(given, weights)
-        encoding = Encoding.fit(frame, self.column_types)
-        x, random = encoding.encode(frame), check_random_state(self.random_state)
+        schema = columns.schema.fitted(columns)
+        x, random = schema.encode(columns), check_random_state(self.random_state)
         if groups is None and isinstance(self.cv, numbers.Integral):
-            groups = duplicate_groups([*x.T, *targets.T], encoding.layout().periodic)
+            groups = duplicate_groups([*x.T, *targets.T], schema.layout.periodic)
         partitions = repeated_folds(self.cv, x, given, strata, weights, groups, draw_seed(random))
 
         executor = self._executor(SharedData(x, targets, sample_weight, None))
@@ -143,7 +141,7 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
         # Blending and calibrating take about as long as preparing did.
         deadline = start + 0.95 * limit - (time.monotonic() - start) / 2
         selection = EnsembleSelection(
-            executor, encoding.layout(), task, partitions, draw_seed(random), deadline, stop
+            executor, schema.layout, task, partitions, draw_seed(random), deadline, stop
         )
 
         def conclude() -> None:
@@ -155,7 +153,7 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
             self.recipes_ = [each.recipe._asdict() | {"share": share} for each, share in shared]
             blend = np.sum([share * candidate.predictions for candidate, share in shared], axis=0)
             self._conclude(blend, selection.held, targets, weights)
-            self._adopt(encoding, frame.origin)
+            self._adopt(schema)
 
         for _ in selection.train(effort, checks.optional_flag("progress", self.progress)):
             if staged:
@@ -165,17 +163,22 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
             conclude()
 
     def fit_design(
-        self, design: Design, X: Any, y: NDArray[Any], rows: tuple[Rows, Rows], stop: Event
+        self,
+        design: Design,
+        columns: Columns,
+        y: NDArray[Any],
+        rows: tuple[Rows, Rows],
+        stop: Event,
     ) -> Iterator[History]:
         # For the page: one network in place of the recipes, trained on the first of `rows` and
         # validated on the second. The model is ready for use before and after each epoch.
-        frame, counts = read_frame(X), np.bincount(rows[0], minlength=len(y))
+        counts = np.bincount(rows[0], minlength=len(y))
         targets, _ = self._learn_targets(y, counts.astype(np.float64))
-        encoding = without_ranks(Encoding.fit(frame.take(rows[0]), self.column_types))
-        net = design.network(encoding.layout(), len(self.baseline_))
+        schema = without_ranks(columns.schema.fitted(columns.take(rows[0])))
+        net = design.network(schema.layout, len(self.baseline_))
         self.networks_, self.shares_, self.recipes_, self.oof_scores_ = [net], np.ones(1), [], {}
-        self._adopt(encoding, frame.origin)
-        executor = self._executor(SharedData(encoding.encode(frame), targets, None, None))
+        self._adopt(schema)
+        executor = self._executor(SharedData(schema.encode(columns), targets, None, None))
         yield History()
         yield from design.train(net, executor, rows, is_classifier(self), stop)
 
@@ -192,36 +195,21 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
 
     def _matrix(self, X: Any) -> Floats:
         check_is_fitted(self)
-        frame = read_frame(X)
-        if not (frame.named and self.encoding_.named) and len(frame.columns) != self.n_features_in_:
-            raise ValueError(
-                f"X has {len(frame.columns)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        if frame.named != self.encoding_.named and [*frame.columns] != [*self.column_types_]:
-            warnings.warn(
-                "Only one of X and the training table names its columns, so they go by position.",
-                ColumnWarning,
-                stacklevel=4,
-            )
-        if missing := self.origin_ and self.origin_.missing:
-            columns = {name: cells.without(missing) for name, cells in frame.columns.items()}
-            frame = frame._replace(columns=columns)
-        return self.encoding_.encode(frame)
+        return self.schema_.encode(read_new_rows(X, self.schema_, type(self).__name__))
 
     def save(self, path: atomic.Path) -> None:
         """Write the preprocessing, the labels and the networks to one file, for `sc.load`."""
         check_is_fitted(self)
         networks, tensors = capture_networks(self.networks_)
+        schema, schema_tensors = storage.describe(self.schema_)
         description = {
             "type": next(
                 kind for kind in type(self).__mro__ if TableModel in kind.__bases__
             ).__name__,
             "settings": _plain_settings(self.get_params(deep=False)),
-            "encoding": self.encoding_.describe(),
+            "schema": schema,
             "targets": self._describe_targets(),
             "baseline": self.baseline_.tolist(),
-            "origin": self.origin_ and self.origin_._asdict(),
             "shares": self.shares_.tolist(),
             "recipes": self.recipes_,
             "oof_scores": {
@@ -230,7 +218,7 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
             },
             "networks": networks,
         }
-        model_file.write(path, model_file.Snapshot(description, tensors))
+        model_file.write(path, model_file.Snapshot(description, tensors | schema_tensors))
 
     @classmethod
     def from_snapshot(cls, saved: model_file.Snapshot) -> Self:
@@ -245,8 +233,10 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
             for name, score in described["oof_scores"].items()
         }
         model._restore_targets(described["targets"])
-        origin = described["origin"] and Origin(**described["origin"])
-        model._adopt(Encoding.restore(described["encoding"]), origin)
+        if "schema" in described:
+            model._adopt(storage.restore(described["schema"], saved.tensors))
+        else:
+            model._adopt(upgrade_schema(described["encoding"], described["origin"]))
         model.baseline_ = np.array(described["baseline"])
         return model
 
@@ -254,26 +244,26 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
         state = dict(vars(self))
         if "postprocessing_" in state:
             state["postprocessing_"] = tuple(self.postprocessing_)
-        if "encoding_" in state:
-            state["encoding_"] = self.encoding_.describe()
-            state["origin_"] = self.origin_ and self.origin_._asdict()
+        if "schema_" in state:
+            state["schema_"] = storage.describe(self.schema_)
         return state
 
     def _from_pickle(self, state: dict[str, Any], version: int) -> None:
         self.__dict__.update(upgrade_pickle(state) if version == 1 else state)
         if "postprocessing_" in state:
             self.postprocessing_ = self._POSTPROCESSING(*state["postprocessing_"])
-        if "encoding_" in state:
-            origin = state["origin_"] and Origin(**state["origin_"])
-            self._adopt(Encoding.restore(state["encoding_"]), origin)
+        if "schema_" in state:
+            self._adopt(storage.restore(*state["schema_"]))
 
-    def _adopt(self, encoding: Encoding, origin: Origin | None) -> None:
-        self.column_types_, self.ignored_columns_ = dict(encoding.kinds), dict(encoding.reasons)
-        self.n_features_in_ = len(encoding.kinds)
+    def _adopt(self, schema: Schema) -> None:
+        self.column_types_, self.n_features_in_ = dict(schema.kinds), len(schema.fields)
+        self.ignored_columns_ = {
+            name: each.reason for name, each in schema.fields.items() if each.reason
+        }
         self.__dict__.pop("feature_names_in_", None)
-        if encoding.named:
-            self.feature_names_in_ = np.array(list(encoding.kinds), object)
-        self.encoding_, self.origin_ = encoding, origin
+        if schema.named:
+            self.feature_names_in_ = np.array(list(schema.fields), object)
+        self.schema_ = schema
 
     def _executor(self, data: SharedData) -> Executor:
         return Executor(data, threads_of(self.n_jobs), self.device, False)
@@ -291,7 +281,7 @@ class TableModel(Versioned, TransformerMixin, BaseEstimator, ABC):
         return blend
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "encoding_")
+        return hasattr(self, "schema_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -18,7 +18,7 @@ from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.unitwise import LearnedActivationLayer, ScaleLayer
 from scarecrow.model.network import Sequential
-from scarecrow.tabular.encoding import Layout
+from scarecrow.tabular.schema import Layout
 from scarecrow.training.optimizers import AdamWTrainer
 from scarecrow.training.schedules import Cycles, LateDecay
 

@@ -15,7 +15,7 @@ from scarecrow._base.arrays import Doubles, Matrix, Rows, as_numbers
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.estimators.table.selection import Task
 from scarecrow.parallel.executor import Executor
-from scarecrow.tabular.encoding import ColumnWarning
+from scarecrow.tabular.reader import ColumnWarning
 from scarecrow.training.shared_data import SharedData
 
 SCORES = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}

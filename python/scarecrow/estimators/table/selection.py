@@ -17,7 +17,7 @@ from scarecrow.estimators.table.stopping import train_together
 from scarecrow.model.network import Sequential
 from scarecrow.parallel.executor import Executor
 from scarecrow.parallel.jobs import Job
-from scarecrow.tabular.encoding import Layout
+from scarecrow.tabular.schema import Layout
 from scarecrow.training.progress_bar import ProgressBar
 
 _ROUNDS = 20

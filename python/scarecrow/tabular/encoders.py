@@ -1,12 +1,16 @@
 """How each kind of column becomes a network's inputs. Each is plain data, fitted once."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from functools import cached_property
+from itertools import repeat
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells
+from scarecrow.tabular.levels import Levels
 
 _KNOTS = 65
 _SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
@@ -31,25 +35,29 @@ class Number:
 
     Attributes:
         knots: Some of its values, in order. Fewer than two if it does not vary.
-        ranks: The share below each, counting half of those that equal it: the mean of that among
-            the rows and among the distinct values, so that a crowd of zeros leaves the rest room.
+        ranks: Each knot's mid-rank from 0 to 1. It is averaged over the rows and over the distinct
+            values, so that many zeros do not squeeze the other values together.
         centre: The median, which also fills missing values.
         spread: The interquartile range, or half the range if that is zero.
-        has_gaps: Whether training had missing values, which then get an indicator input.
+        has_missing: Whether training had missing values, which then get an indicator input.
     """
 
-    knots: list[float]
-    ranks: list[float]
+    knots: Doubles
+    ranks: Doubles
     centre: float
     spread: float
-    has_gaps: bool
+    has_missing: bool
 
     @classmethod
     def fit(cls, values: Doubles) -> Self:
-        """Return the encoding of these values."""
-        known = np.sort(values[np.isfinite(values)])
+        """Return the encoder for these values."""
+        known = np.sort(values[~np.isnan(values)])
         if not known.size:
-            return cls([], [], 0.0, 1.0, False)
+            return cls(known, known, 0.0, 1.0, False)
+        if np.isinf(known[[0, -1]]).any():  # infinity ranks one range beyond the finite values
+            finite = known[np.isfinite(known)].tolist() or [0]
+            reach = finite[-1] - finite[0] or abs(finite[0]) or 1
+            known = np.nan_to_num(known.clip(finite[0] - reach, finite[-1] + reach))
         samples = known, np.unique(known)
         marks, distinct_marks = (
             each[np.linspace(0, len(each) - 1, _KNOTS).round().astype(int)] for each in samples
@@ -63,12 +71,12 @@ class Number:
         lowest, lower, middle, upper, highest = (marks[:: _KNOTS // 4] / 2).tolist()
         spread = 2 * (upper - lower) or highest - lowest or 1.0
         is_missing = bool(np.isnan(values).any())
-        return cls(knots.tolist(), ranks.tolist(), 2 * middle, min(spread, 1e308), is_missing)
+        return cls(knots, ranks, 2 * middle, min(spread, 1e308), is_missing)
 
     def encode(self, values: Doubles) -> Parts:
         """Return the inputs for some values."""
         is_missing = np.isnan(values)
-        parts = Parts([], [is_missing.astype(np.float64)] if self.has_gaps else [], [])
+        parts = Parts([], [is_missing.astype(np.float64)] if self.has_missing else [], [])
         if len(self.knots) < 2:
             return parts
         filled = np.where(is_missing, self.centre, values)
@@ -81,28 +89,33 @@ class Number:
         return parts
 
 
+def seconds_of(dates: NDArray[Any]) -> Doubles:
+    """Return datetime64 as seconds since 1970."""
+    return np.asarray((dates - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+
+
 @dataclass(frozen=True)
 class Date:
-    """A date is a number, and a place in each cycle that the training rows go round twice."""
+    """A date is a number, and its phase in each cycle that the training rows cover 1.5 times."""
 
     moment: Number
     periods: list[int]  # in seconds
-    zoned: bool | None  # see `Cells.zoned`
 
     @classmethod
-    def fit(cls, seconds: Doubles, zoned: bool | None) -> Self:
-        """Return the encoding of these moments."""
+    def fit(cls, dates: NDArray[Any]) -> Self:
+        """Return the encoder for these dates."""
+        seconds = seconds_of(dates)
         known = seconds[np.isfinite(seconds)]
         periods = [
             period
             for period in (_DAY, 7 * _DAY, _YEAR)
             if known.size and np.ptp(known) >= 1.5 * period and np.ptp(known % period) > 0
         ]
-        return cls(Number.fit(seconds), periods, zoned)
+        return cls(Number.fit(seconds), periods)
 
-    def encode(self, seconds: Doubles) -> Parts:
-        """Return the inputs for some moments."""
-        parts = self.moment.encode(seconds)
+    def encode(self, dates: NDArray[Any]) -> Parts:
+        """Return the inputs for some dates."""
+        parts = self.moment.encode(seconds := seconds_of(dates))
         for period in self.periods:
             angles = 2 * np.pi * (seconds % period) / period
             parts.periodic.extend(
@@ -113,58 +126,61 @@ class Date:
 
 @dataclass(frozen=True)
 class Category:
-    """A few levels get an input each, and more an embedding.
+    """A few levels are one-hot encoded, and more go through an embedding.
 
     Attributes:
-        levels: Those with a place of their own. None is a missing value.
-        pools: Whether there is one more place, for the rare ones and for new ones.
+        levels: Those with an index of their own, commonest first. None is a missing value.
+        pools: Whether there is one more index, which rare levels and new ones share.
     """
 
     levels: list[str | None]
     pools: bool
 
     @classmethod
-    def fit(cls, cells: Cells) -> Self:
-        """Return the encoding of these cells."""
-        names, positions = cells.levels
-        counts = dict(zip(names, np.bincount(positions).tolist(), strict=True))
+    def fit(cls, names: NDArray[Any]) -> Self:
+        """Return the encoder for a column of levels."""
+        counts = Counter(names.tolist())
         # By name among equals, so that the order of the rows does not matter.
         common = sorted(counts, key=lambda name: (-counts[name], name or ""))
         if len(common) > _MAX_ONE_HOT:
             kept = [name for name in common[:_MAX_LEVELS] if counts[name] >= _MIN_ROWS_PER_LEVEL]
             # A pool of a few rows would lend their quirks to every new level.
-            if len(positions) - sum(counts[name] for name in kept) >= _MIN_POOLED_ROWS:
+            if len(names) - sum(counts[name] for name in kept) >= _MIN_POOLED_ROWS:
                 common = kept
-        return cls(common, len(common) < len(names))
+        return cls(common, len(common) < len(counts))
 
     @property
-    def places(self) -> int:
+    def size(self) -> int:
         """How many levels the network tells apart."""
         return len(self.levels) + self.pools
 
     @property
-    def is_embedded(self) -> bool:
-        """Whether the levels are too many for an input each."""
-        return self.places > _MAX_ONE_HOT
+    def has_missing(self) -> bool:
+        """Whether training had missing values, as far as can be told."""
+        return self.pools or None in self._index_of
 
-    def places_of(self, cells: Cells) -> Rows:
-        """Return each cell's place. Without a pool, a new level has -1."""
-        names, positions = cells.levels
-        exact = {name: place for place, name in enumerate(self.levels)}
-        near = {_roughly(name): exact[name] for name in reversed(self.levels)}
-        other = len(self.levels) if self.pools else -1
-        found: Rows = np.array([exact.get(name, near.get(_roughly(name), other)) for name in names])
-        return found[positions]
+    @cached_property
+    def matcher(self) -> Levels:
+        """Finds these levels in cells of any type."""
+        return Levels(self.levels)
 
-    def encode(self, cells: Cells) -> Parts:
-        """Return the inputs for some cells. Without a pool, a new level gives zeros."""
-        places = self.places_of(cells)
-        if self.is_embedded:
-            return Parts([], [], [places])
-        hot = [(places == place).astype(np.float64) for place in range(self.places)]
+    @cached_property
+    def _index_of(self) -> dict[str | None, int]:
+        return {name: index for index, name in enumerate(self.levels)}
+
+    def indices(self, names: NDArray[Any]) -> Rows:
+        """Return each level's index, or -1 for one that has none of its own."""
+        return np.fromiter(map(self._index_of.get, names.tolist(), repeat(-1)), np.int64)
+
+    def encode(self, names: NDArray[Any]) -> Parts:
+        """Return the inputs for some levels. Without a pool, a new level gives zeros."""
+        indices = self.indices(names)
+        indices[indices < 0] = len(self.levels) if self.pools else -1
+        if self.size > _MAX_ONE_HOT:
+            return Parts([], [], [indices])
+        hot = [(indices == index).astype(np.float64) for index in range(self.size)]
         return Parts([], hot if len(hot) > 2 else [hot[0] - hot[1]] if len(hot) == 2 else [], [])
 
 
-def _roughly(level: str | None) -> str | None:
-    """Return what is left of a level that was typed in another case, or lost its leading zeros."""
-    return level and (level.lstrip("0") if level.isdigit() else level.casefold())
+Encoder: TypeAlias = Number | Date | Category
+ENCODERS: dict[str, type[Encoder]] = {"number": Number, "date": Date, "category": Category}

@@ -1,6 +1,7 @@
 """Column names, which match however they are cased or padded."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -32,26 +33,30 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 
 class Finder:
-    """Looks names up among a file's."""
+    """Looks names up among a table's."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+        self._names, self._exact = names, set(names)
         self._by_key: dict[str, list[str]] = {}
         for name in names:
-            self._by_key.setdefault(key(name), []).append(name)
+            # Also by what `distinct_names` would call a name that pandas made up.
+            ours = re.sub(r"^Unnamed: (\d+)$", lambda found: f"column{int(found[1]) + 1}", name)
+            ours = re.sub(r"\.(\d\d?)$", lambda found: f" ({int(found[1]) + 1})", ours)
+            for each in {key(name), key(ours)}:
+                self._by_key.setdefault(each, []).append(name)
 
     def get(self, wanted: str) -> str | None:
-        """Return the file's spelling of a name, or None if it has no such column."""
+        """Return the table's spelling of a name, or None if it has no such column."""
         alike = self._by_key.get(key(wanted), [])
-        if tidy(wanted) in alike:
-            return tidy(wanted)
+        if exact := [name for name in (wanted, tidy(wanted)) if name in self._exact]:
+            return exact[0]
         if len(alike) > 1:
             raise ValueError(f"{wanted!r} could be the column {alike[0]!r} or {alike[1]!r}.")
         return alike[0] if alike else None
 
     def require(self, wanted: str, option: str) -> str:
         """Return the column with this name or, failing that, at this position from 1."""
-        if name := self.get(wanted):
+        if (name := self.get(wanted)) is not None:
             return name
         if wanted.isdecimal() and 1 <= int(wanted[:9]) <= len(self._names):
             return self._names[int(wanted) - 1]

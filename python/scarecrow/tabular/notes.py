@@ -1,4 +1,4 @@
-"""What a user should know about how a file was read."""
+"""What a user should know about how a table was read."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -22,13 +22,13 @@ class Notes:
         unit: "line" or "row".
     """
 
-    def __init__(self, unit: str) -> None:
-        self._unit = unit
+    def __init__(self, unit: str = "row") -> None:
+        self.unit = unit
         self._tallies: dict[str, _Tally] = {}
 
     def place(self, line: int) -> str:
         """Return "line 7", or "row 7"."""
-        return f"{self._unit} {line}"
+        return f"{self.unit} {line}"
 
     def add(self, sentence: str, lines: Sequence[int] | Rows, cells: Sequence[str] = ()) -> None:
         """Count some rows towards a sentence, whose "{rows}" stands for how many."""

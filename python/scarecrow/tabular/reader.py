@@ -1,0 +1,247 @@
+"""Applying a schema to a file, a frame or a record, and noting whatever is odd in it."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scarecrow._base import checks
+from scarecrow._base.arrays import Doubles, Rows
+from scarecrow.tabular.cells import Cells, is_missing
+from scarecrow.tabular.conventions import Conventions, Hints
+from scarecrow.tabular.dates import has_zone
+from scarecrow.tabular.encoders import Category, Date, Number
+from scarecrow.tabular.frames import Frame
+from scarecrow.tabular.levels import Levels, meaning
+from scarecrow.tabular.names import Finder
+from scarecrow.tabular.notes import Notes
+from scarecrow.tabular.numbers import MARKS, number_readings
+from scarecrow.tabular.schema import Columns, Schema
+from scarecrow.tabular.spellings import Spellings
+
+# A column holds something else if most of its cells fail, with more distinct texts than this.
+_MAX_FAILING_TEXTS = 3
+# A number this many training ranges outside that range is probably in another unit.
+_FAR = 10
+
+
+class ColumnWarning(UserWarning):
+    """Part of a table was left out, or may not be what it seems."""
+
+
+class Reader:
+    """Reads one table, a batch of rows at a time. `name` is the file's, or else the model's.
+
+    Attributes:
+        fields: The schema's, with what the rows so far have shown.
+    """
+
+    def __init__(self, schema: Schema, hints: Hints, notes: Notes, name: str = "") -> None:
+        self._schema, self._notes, self._name = schema, notes, name
+        self._from_file, trained = hints.separator is not None, schema.hints
+        self._date_format = hints.date_format or trained.date_format
+        self._missing = (*trained.missing, *hints.missing)
+        self._codes = [value for word in self._missing for value in number_readings(word)]
+        # Whoever separates with commas, and whoever does not, seldom share a decimal mark.
+        moved = hints.separator and (hints.separator == ",") != ((trained.separator or ",") == ",")
+        remembered = {
+            name: each.convention
+            for name, each in schema.fields.items()
+            if each.convention
+            and not (moved and each.convention in MARKS and len(schema.fields) > 1)
+        }
+        self.conventions = Conventions(hints, notes, remembered)
+        self.fields = dict(schema.fields)
+        self._seen: set[str] = set()  # the columns that have had a value which the model knows
+
+    def _match(self, frame: Frame) -> dict[str, Cells]:
+        """Return a table's columns under the schema's names: by name, or else by position."""
+        schema, origin = self._schema, self._schema.origin
+        if frame.named and schema.named:
+            needed = [name for name, kind in schema.kinds.items() if kind != "ignored"]
+            if all(name in frame.columns for name in needed):
+                return frame.columns
+            found = dict(zip(needed, map(Finder([*frame.columns]).get, needed), strict=True))
+            if not (lacking := [name for name in needed if found[name] is None]):
+                return {name: frame.columns[theirs or ""] for name, theirs in found.items()}
+            if not origin or origin.has_header:
+                hint = " If no row names the columns, pass --no-header."
+                hint *= self._from_file and lacking == needed
+                name = self._name if self._from_file else "X"
+                raise ValueError(f"{name} lacks {checks.quoted(lacking)}, needed as input.{hint}")
+        orders = [[*schema.fields]]
+        if origin:
+            orders = [
+                origin.names,
+                [name for name in origin.names if name != origin.target],
+                *orders,
+            ]
+        for names in orders:
+            if len(names) == len(frame.columns):
+                return dict(zip(names, frame.columns.values(), strict=True))
+        if not self._from_file:  # in scikit-learn's words, which its checks expect
+            raise ValueError(
+                f"X has {len(frame.columns)} features, but {self._name} is expecting "
+                f"{len(schema.fields)} features as input."
+            )
+        raise ValueError(
+            f"{self._name} has {checks.plural(len(frame.columns), 'column')}, which go by position "
+            f"for want of names. The model needs {len(orders[len(orders) // 2])}"
+            + (", or one more with the target." if origin else ".")
+        )
+
+    def read(self, frame: Frame) -> Columns:
+        """Return the values of the columns that are not ignored."""
+        cells, lines = self._match(frame), frame.lines
+        fields = {
+            name: each for name, each in self._schema.fields.items() if each.kind != "ignored"
+        }
+        spelled = {
+            name: Spellings(cells[name], each.kind, each.unit, self._date_format)
+            for name, each in fields.items()
+            if cells[name].values.dtype.kind not in _NATIVE.get(each.kind, "")
+            and each.kind in _NATIVE
+        }
+        self.conventions.update(spelled, lines)
+        values = {}
+        for name, each in fields.items():
+            column = (
+                self._parsed(name, spelled[name], lines) if name in spelled else cells[name].values
+            )
+            read = {"number": self._numbers, "date": self._dates, "category": self._levels}[
+                each.kind
+            ]
+            values[name] = read(name, cells[name], column, lines)
+            self._note_if_all_missing(name, values[name], lines)
+        return Columns(values, self._schema, lines, self._notes.unit)
+
+    def _parsed(self, name: str, column: Spellings, lines: Rows) -> Doubles:
+        kind, failed, convention = column.kind, column.failures, self.conventions.chosen.get(name)
+        if convention and (odd := column.exceptions(convention)).any():
+            sentence = f"Column {name!r} writes its {kind}s another way in {{rows}}"
+            self._notes.add(sentence, lines[odd], column.cells.texts(odd))
+        values, texts = column.values(convention), column.cells.texts(failed)
+        words = {
+            word.strip().casefold() for word in (*self._missing, *self.fields[name].placeholders)
+        }
+        failed[failed] = [text.casefold() not in words for text in texts]
+        texts = column.cells.texts(failed)
+        count = (~np.isnan(values)).sum()
+        mostly = len(texts) > count and len(set(texts)) > _MAX_FAILING_TEXTS
+        if mostly or (texts and not count and name not in self._seen):
+            remedy = " Pass --date-format, such as '%d/%m/%Y'." * (
+                kind == "date" and self._from_file
+            )
+            raise ValueError(
+                f"Column {name!r} should hold {kind}s, but has cells such as {texts[0][:60]!r}, on "
+                f"{self._notes.place(lines[failed][0])}.{remedy}"
+            )
+        sentence = f"Took as missing, in {{rows}}, what is no {kind} in column {name!r}"
+        self._notes.add(sentence, lines[failed], texts)
+        if not self._schema.encoders:  # or a row with such a word would be refused on its own
+            common = [text for text, _ in Counter(texts).most_common(10)]
+            self.fields[name] = self.fields[name]._replace(
+                convention=convention, placeholders=common
+            )
+        return values
+
+    def _numbers(self, name: str, cells: Cells, values: NDArray[Any], lines: Rows) -> Doubles:
+        seconds = values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
+        numbers: Doubles = seconds.astype(np.float64)
+        if self._codes:
+            numbers[np.isin(numbers, self._codes)] = np.nan
+        encoder = self._schema.encoders.get(name)
+        known = encoder.knots if isinstance(encoder, Number) else None
+        numbers = _in_one_scale(numbers, cells, self._schema.fields[name].unit == "%", known)
+        if known is not None and len(known) > 1:
+            low, high = known[[0, -1]].tolist()
+            far = (numbers < low - _FAR * (high - low)) | (numbers > high + _FAR * (high - low))
+            if (far := far & np.isfinite(numbers)).any():
+                sentence = (
+                    f"Column {name!r} is far outside its training range, {low:g} to {high:g},"
+                )
+                self._notes.add(sentence + " in {rows}", lines[far], cells.texts(far))
+        return numbers
+
+    def _dates(self, name: str, cells: Cells, values: NDArray[Any], lines: Rows) -> NDArray[Any]:
+        zones = {cells.zoned}
+        if values.dtype.kind != "M":
+            distinct, positions = cells.distinct
+            zones = {has_zone(distinct[at]) for at in np.unique(positions[~np.isnan(values)])}
+            values = (1000 * values).round()
+        known, zones = self.fields[name].zoned, zones - {None}
+        if len(zones) > 1:
+            raise ValueError(f"Column {name!r} mixes times with a time zone and times without one.")
+        if zones and known is not None and known not in zones:
+            raise ValueError(
+                f"Column {name!r} had {'a' if known else 'no'} time zone in training, and now has "
+                f"{'none' if known else 'one'}, so its times cannot be compared."
+            )
+        self.fields[name] = self.fields[name]._replace(zoned=zones.pop() if zones else known)
+        return values.astype("datetime64[ms]")
+
+    def _levels(self, name: str, cells: Cells, _: object, lines: Rows) -> NDArray[Any]:
+        if not isinstance(encoder := self._schema.encoders.get(name), Category):
+            return Levels().read(cells, self._missing)
+        names = encoder.matcher.read(cells, self._missing)
+        present = ~is_missing(names)
+        new = present & (encoder.indices(names) < 0)
+        if new.any() and name not in self._seen:
+            given, trained = _are_numbers(cells.texts(present)), _are_numbers(encoder.levels)
+            if (
+                len(given) == len(trained) == 1
+                and given != trained
+                and (True in given or not encoder.pools)
+            ):
+                raise ValueError(
+                    f"Column {name!r} has {names[new][0]!r:.60}, but the model was trained on "
+                    f"levels such as {checks.quoted([*filter(None, encoder.levels)], 3)}."
+                )
+        all_new = new.sum() == present.sum() and name not in self._seen
+        # A pool's rare levels were met in training, and a few new ones are usual in any table.
+        if (all_new and (not encoder.pools or new.sum() > 20)) or (
+            self._from_file and not encoder.pools
+        ):
+            sentence = f"Column {name!r} has a level that the model has never met, in {{rows}}"
+            self._notes.add(sentence, lines[new], names[new].tolist())
+        return names
+
+    def _note_if_all_missing(self, name: str, values: NDArray[Any], lines: Rows) -> None:
+        encoder = self._schema.encoders.get(name)
+        encoder = encoder.moment if isinstance(encoder, Date) else encoder
+        if not is_missing(values).all():
+            self._seen.add(name)
+        elif encoder and name not in self._seen and not encoder.has_missing:
+            self._notes.add(
+                f"Column {name!r} was never missing in training, but is in {{rows}}", lines
+            )
+
+
+_NATIVE = {"number": "biufm", "date": "M"}  # the dtypes that need no parsing
+
+
+def _are_numbers(names: list[Any]) -> set[bool]:
+    return {
+        any(map(str.isdigit, each)) and isinstance(meaning(each), int | float)
+        for each in set(names)
+        if each
+    }
+
+
+def _in_one_scale(numbers: Doubles, cells: Cells, percent: bool, known: Doubles | None) -> Doubles:
+    """Return numbers among which 40 and "40%" agree, where a percent sign was lost or added.
+
+    Cells that are written unlike their column are rescaled if that brings more into its range.
+    """
+    unlike = np.full(len(numbers), percent)
+    if cells.values.dtype.kind in "OUST":
+        distinct, positions = cells.distinct
+        unlike ^= np.array([type(cell) is str and "%" in cell for cell in distinct])[positions]
+    known = numbers[~unlike & np.isfinite(numbers)] if known is None and unlike.any() else known
+    if known is None or not known.size or not unlike.any():
+        return numbers
+    middle, reach = (known.max() + known.min()) / 2, 0.6 * np.ptp(known)
+    rescaled = np.where(unlike, numbers / 100 if percent else numbers * 100, numbers)
+    fits = [(abs(each[unlike] - middle) <= reach).sum() for each in (numbers, rescaled)]
+    return rescaled if fits[1] > fits[0] else numbers
