@@ -39,8 +39,8 @@ step_build() {
 
 step_test() {
   need_gpu
-  local files=(tests/test_engine.py tests/test_cuda.py)
-  if "$python" -c 'import torch' 2>/dev/null; then files+=(tests/test_against_pytorch.py); fi
+  local files=(tests/engine/test_engine.py tests/engine/test_cuda.py)
+  if "$python" -c 'import torch' 2>/dev/null; then files+=(tests/engine/test_against_pytorch.py); fi
   "${pytest[@]}" -k cuda_on_gpu "${files[@]}"
 }
 
@@ -49,7 +49,7 @@ step_sanitize() {
   need_gpu
   local tests='cuda_on_gpu and (with_everything or loss_function or larger_than_a_tile or large_block_tiles or one_launch or for_tables)'
   for tool in memcheck racecheck; do
-    timeout 150 compute-sanitizer --tool "$tool" --error-exitcode 1 "${pytest[@]}" -k "$tests" tests/test_cuda.py
+    timeout 150 compute-sanitizer --tool "$tool" --error-exitcode 1 "${pytest[@]}" -k "$tests" tests/engine/test_cuda.py
   done
 }
 

@@ -199,6 +199,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
+def test_every_source_file_that_is_named_exists():
+    scripts = ["Makefile", "pyproject.toml", ".ci/run", "cuda/check.sh"]
+    text = "".join([*PAGES.values(), *((ROOT / name).read_text("utf-8") for name in scripts)])
+    named = re.findall(r"\b(?:tests|python|cpp|cuda|benchmarks)/[\w/]+\.(?:py|h|cpp|cu|sh)\b", text)
+    assert len(named) > 20
+    assert not [name for name in named if not (ROOT / name).exists()]
+
+
 def test_every_extra_that_is_named_exists():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("python/**/*.py"))

@@ -4,8 +4,11 @@ import csv
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -447,13 +450,39 @@ def test_ten_times_the_rows_need_no_more_memory(tmp_path, run_python):
     assert peaks[1] < 1.1 * peaks[0]
 
 
-def test_a_missing_library_is_one_line(run_python):
-    program = """
-        sys.modules["typer"], sys.stderr = None, sys.stdout
-        print(main(["info"]))
+@pytest.mark.parametrize(
+    ("library", "name", "extra"), [("typer", "info", "cli"), ("gradio", "app", "app")]
+)
+def test_a_missing_library_is_one_line(run_python, library, name, extra):
+    program = f"""
+        sys.modules["{library}"], sys.stderr = None, sys.stdout
+        print(main(["{name}"]))
     """
     out = run_python(program, imports="import sys\nfrom scarecrow.cli import main")
-    assert out.strip().endswith('pip install ".[cli]"\n1')
+    assert out.strip().endswith(f'pip install ".[{extra}]"\n1')
+
+
+def test_no_temporary_folder_is_needed(command, models, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "absent/k=v")
+    command("train", models / "number.csv", "--target=price", "--effort=low", "-omodel")
+    command("predict", "model", models / "number.csv", "-opredicted.csv")
+    assert len(pd.read_csv("predicted.csv", sep=";").columns) == len(TABLE.columns) + 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_leaves_no_draft(models, tmp_path, number):
+    os.mkfifo(tmp_path / "slow.csv")
+    script = Path(sys.executable).with_name("scarecrow")
+    arguments = [script, "predict", models / "number", "slow.csv", "-o", "out.csv"]
+    restore = partial(signal.signal, number, signal.SIG_DFL)  # the tests may run under nohup
+    with (
+        subprocess.Popen(arguments, cwd=tmp_path, preexec_fn=restore) as process,
+        open(tmp_path / "slow.csv", "w"),  # returns once the command has started to read
+    ):
+        assert len(os.listdir(tmp_path)) == 2
+        process.send_signal(number)
+        assert process.wait() == 130
+    assert os.listdir(tmp_path) == ["slow.csv"]
 
 
 @pytest.mark.parametrize(
@@ -473,7 +502,7 @@ def test_a_version_1_table_model_opens_whole(kind, expected, command):
     assert_allclose(predicted, expected, rtol=1e-4)
 
 
-def test_python_knows_the_gaps_that_the_command_was_told_of(train, command):
+def test_python_knows_the_missing_values_that_the_command_was_told_of(train, command):
     table = TABLE.drop(columns="Sold")
     table.loc[::5, "Floor area"], table.loc[::7, "kind"] = -200, "Unknown"
     train(table, "--missing", "-200", "--missing", "unknown")

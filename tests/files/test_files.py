@@ -259,7 +259,7 @@ def test_a_stray_cell_is_reported_with_its_line(read):
     assert "'price': line 7 ('17 9O')" in note
 
 
-def test_what_is_a_gap(read):
+def test_what_is_a_missing_value(read):
     text = "a,b,c\n1.5,NA,None\n?,EU,mild\n-200,AS,NA\n#N/A,EU,lost\n-200.0,,?\n2,AS,mild\n"
     sheet = read(text, missing=("-200", "LOST"))
     assert np.isnan(sheet.values["a"]).tolist() == [False, True, True, True, True, False]

@@ -109,7 +109,7 @@ def test_levels_are_the_same_in_any_type(levels):
     assert encode(schema, pd.DataFrame({"level": levels})).tolist() == [[1, 0, 0], [0, 1, 0]]
 
 
-def test_long_codes_beside_gaps_stay_apart():
+def test_long_codes_beside_missing_values_stay_apart():
     table = pl.DataFrame({"code": [2**60, 2**60 + 1, None]})
     assert len(np.unique(encode(fit(table, code="category"), table), axis=0)) == 3
 

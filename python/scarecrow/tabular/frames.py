@@ -100,7 +100,7 @@ def _cells(series: nw.Series[Any]) -> Cells:
 
 
 def _as_pandas_meant(table: Any, columns: dict[str, Cells]) -> dict[str, Cells]:
-    """Return the columns that pandas' metadata in an Arrow table marks as periods or an index."""
+    """Return the columns of an Arrow table with the periods, categories and index that pandas noted."""
     metadata, found = table.schema.pandas_metadata or {}, {}
     for entry in metadata.get("columns", ()):
         name, kind = entry["field_name"], str(entry["numpy_type"])
@@ -113,6 +113,10 @@ def _as_pandas_meant(table: Any, columns: dict[str, Cells]) -> dict[str, Cells]:
             stored = table[name].combine_chunks()
             counts = getattr(stored, "storage", stored).to_numpy(zero_copy_only=False)
             found[name] = Cells((counts * size + start).astype(f"M8[{unit}]").astype("M8[ms]"))
-        elif name in columns and name in metadata.get("index_columns", ()):
-            found[name] = dataclasses.replace(columns[name], is_index=True)
+        elif name in columns:
+            found[name] = dataclasses.replace(
+                columns[name],
+                categorical=entry["pandas_type"] == "categorical",
+                is_index=name in metadata.get("index_columns", ()),
+            )
     return found
