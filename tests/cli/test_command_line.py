@@ -198,7 +198,7 @@ def test_time_keeps_the_future_out(train, monkeypatch, more):
 
     seen = []
     monkeypatch.setattr(training, "folds", folds)
-    assert train(TABLE, "--time", "sold", *more)["columns"]["Sold"] == (
+    assert train(TABLE, "--time", "sold", "--no-refit", *more)["columns"]["Sold"] == (
         "ignored" if "--drop" in more else "date"
     )
     assert seen == [True] * 4

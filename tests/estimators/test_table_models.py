@@ -191,7 +191,8 @@ def test_several_targets_of_wild_scales(random):
 
 def test_a_new_level_does_not_take_after_two_odd_rows():
     levels = [f"level {n % 12}" for n in range(300)] + ["odd"] * 2
-    model = Regressor().fit({"a": levels}, [100 + n % 3 for n in range(300)] + [500, 480])
+    model = Regressor(outliers="keep")
+    model.fit({"a": levels}, [100 + n % 3 for n in range(300)] + [500, 480])
     with pytest.warns(ColumnWarning, match="never met"):
         assert model.predict({"a": ["new"]})[0] < 200
 
@@ -209,8 +210,6 @@ def test_times_with_and_without_a_zone_do_not_mix(regressor):
 def test_doubts_are_said(regressor):
     with pytest.warns(ColumnWarning, match="by position"):
         regressor.predict(NEW.to_numpy())
-    with pytest.warns(ColumnWarning, match="at row 599, which outweighs"):
-        Regressor().fit(TABLE, np.r_[PRICE[:-1], 1e9])
 
 
 def test_absolute_error_trains_for_the_median(random):
@@ -310,11 +309,13 @@ def test_probabilities_are_calibrated_at_three_percent_positives(random):
 )
 def test_a_metric_picks_the_epoch(make, metric, random, monkeypatch):
     monkeypatch.setitem(recipes.EFFORTS, "low", recipes.Effort((recipes.Recipe("one", 16, 1),)))
-    monkeypatch.setattr(Calibration, "fit", lambda logits, *rows: Calibration.identity(*rows, 2))
+    monkeypatch.setattr(
+        Calibration, "fit", lambda logits, *rows: Calibration.identity(*rows[:2], 2)
+    )
     looks = []
 
     def train(executor, jobs, validation_loss, on_progress):
-        stopping.train_together(
+        return stopping.train_together(
             executor, jobs, lambda: looks.append(validation_loss()) or looks[-1], on_progress
         )
 

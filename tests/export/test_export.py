@@ -59,11 +59,19 @@ def rare_events():
     return net
 
 
-def table_model(kind, y):
+def table_model(kind, y, table=TABLE):
     small = [recipes.Recipe(f"{counts}", 8, 2, 1, counts=counts) for counts in (False, True)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(recipes.EFFORTS, "low", recipes.Effort(tuple(small)))
-        return kind(effort="low", cv=2, random_state=0).fit(TABLE, y)
+        return kind(effort="low", cv=2, random_state=0).fit(table, y)
+
+
+def with_a_trend():
+    days = TABLE.assign(day=pd.date_range("2020", periods=120))
+    y = np.c_[150 - np.arange(120), -np.arange(120), np.zeros(120)] + X
+    model = table_model(TableRegressor, y, days)
+    assert [bool(slope) for slope in model.trend_.slopes] == [True, True, False]
+    return model, TABLE.assign(day=pd.date_range("2019-10", periods=120, freq="6D"))
 
 
 def perceptron(kind, y, **settings):
@@ -97,6 +105,7 @@ BEYOND_TFJS = {
     },
 }
 TABLES = {
+    "table with a trend": with_a_trend,
     "table of classes": lambda: (table_model(TableClassifier, X.argmax(axis=1)), TABLE),
     "table of numbers": lambda: (table_model(TableRegressor, np.exp(X[:, :2]).clip(0, 2)), TABLE),
 }

@@ -12,7 +12,7 @@ from scarecrow.estimators.table.recipes import EFFORTS
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.holdout import divide
 from scarecrow.workflow.scores import outputs_of, score
-from scarecrow.workflow.training import new_model
+from scarecrow.workflow.training import new_model, refuse_outliers
 
 _FRAME_SECONDS = 0.15
 _MAX_SCORED_ROWS = 2000
@@ -31,6 +31,7 @@ class TrainingRun:
 
     def __init__(self, data: Dataset, design: Design | None, stop: Event) -> None:
         self.data, self.design, self.stop = data, design, stop
+        refuse_outliers(data, "use the command: scarecrow train --keep-outliers")
         self.holdout = divide(data, seed=0)
         self.model = new_model(data, random_state=0, progress=False)
         self.score = "accuracy" if data.classifies else "r2"

@@ -1,8 +1,10 @@
 """The `train` command."""
 
 import json
+import math
 import sys
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from scarecrow.workflow.dataset import Dataset
 
 _CORRECTING, _TRAINING = "Correcting a guess", "Training"
+_REPORT_SHARE = 0.25  # of the time limit
 
 
 def _correction(text: str, metavar: str = "COLUMN", *names: str) -> object:
@@ -54,20 +57,31 @@ def train(
     time: Annotated[
         str | None, _correction("Learn from the past, and score on the future.")
     ] = None,
+    keep_outliers: Annotated[
+        bool,
+        Option("--keep-outliers", help="Wild targets are real.", rich_help_panel=_CORRECTING),
+    ] = False,
     effort: Annotated[
         Literal["low", "medium", "high"],
         Option(help="More is slower and better.", rich_help_panel=_TRAINING),
     ] = "medium",
     time_limit: Annotated[
         float | None,
-        Option(help="The most for a fit.", metavar="SECONDS", rich_help_panel=_TRAINING),
+        Option(
+            help="For training and the report together.",
+            metavar="SECONDS",
+            rich_help_panel=_TRAINING,
+        ),
     ] = None,
     refit: Annotated[
-        bool,
+        bool | None,
         Option(
-            "--refit", help="After scoring, train again on all the rows.", rich_help_panel=_TRAINING
+            "--refit/--no-refit",
+            help="After scoring, train again on all the rows. The default with --time.",
+            show_default=False,
+            rich_help_panel=_TRAINING,
         ),
-    ] = False,
+    ] = None,
     seed: Annotated[
         int,
         Option(
@@ -106,12 +120,18 @@ def train(
         from scarecrow.workflow.report import report as write_report
 
     dataset = _read(data, options, target, task, drop or [], types or [], group, time)
+    if not keep_outliers:
+        training.refuse_outliers(dataset, "pass --keep-outliers")
     holdout, stream = divide(dataset, seed), sys.stderr if as_json else sys.stdout
     say(describing.task_sentence(dataset), stream)
     say_table([("column", "read as", ""), *describing.column_table(dataset)], "<<<", stream)
     say_all(dataset.notes, "Note", stream)
 
-    settings = {"effort": effort, "time_limit": time_limit, "random_state": seed}
+    # A model for the future must not lack the latest rows, which it was scored on.
+    refit = time is not None if refit is None else refit
+    deadline = monotonic() + (time_limit or math.inf)
+    seconds = time_limit and time_limit * (1 - _REPORT_SHARE * bool(report)) / (1 + refit)
+    settings = {"effort": effort, "time_limit": seconds, "random_state": seed}
     say(f"Training on {len(holdout.training):,} rows...", stream)
     model = training.fit(dataset, holdout.training, **settings)
     outcome = training.assess(dataset, holdout, model)
@@ -123,7 +143,7 @@ def train(
     model.save(output)
     say(f"Saved the model to {output}", stream)
     if report:
-        atomic.write(report, write_report(outcome).encode(errors="replace"))
+        atomic.write(report, write_report(outcome, deadline).encode(errors="replace"))
         say(f"Saved the report to {report}", stream)
     if as_json:
         facts = {

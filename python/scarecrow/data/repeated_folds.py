@@ -45,3 +45,11 @@ def repeated_folds(
         return [(kept[rows], kept[held]) for rows, _, held in folds]
 
     return map(partition, range(seed, seed + checks.MAX_COUNT))
+
+
+def trains_on_every_row(folds: Partition, weights: Doubles) -> bool:
+    """Return whether each row of some weight is in some fold's training rows."""
+    untrained = weights > 0
+    for training, _ in folds:
+        untrained[training] = False
+    return not untrained.any()

@@ -19,6 +19,7 @@ from scarecrow.export.steps import (
     Program,
     Skip,
     Step,
+    Unclip,
     inexpressible,
     lower,
 )
@@ -121,6 +122,9 @@ class _Code:
                 return self._each(
                     x, f"fminf(fmaxf(x, {constant(step.lowest)}[i]), {constant(step.highest)}[i])"
                 )
+            case Unclip():
+                limit = _literal(step.limit)
+                return self._each(x, f"{limit} * x / sqrtf(({limit} - x) * ({limit} + x))")
             case LogSoftmax():
                 return self._call("log_softmax", x, self._in_place(x))
             case Skip():

@@ -20,6 +20,7 @@ from scarecrow.export.steps import (
     Skip,
     Standardise,
     Step,
+    Unclip,
     inexpressible,
     lower,
     walk,
@@ -129,6 +130,9 @@ class _Graph:
                 return node("Add", scaled, step.shift) if step.shift.any() else scaled
             case Clip():
                 return node("Min", node("Max", x, step.lowest), step.highest)
+            case Unclip():
+                rest = node("Mul", node("Sub", step.limit, x), node("Add", step.limit, x))
+                return node("Div", node("Mul", x, step.limit), node("Sqrt", rest))
             case LogSoftmax():
                 return node("LogSoftmax", x)
             case Skip():

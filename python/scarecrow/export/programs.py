@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles
 from scarecrow.export.steps import (
     Average,
@@ -14,6 +15,7 @@ from scarecrow.export.steps import (
     Skip,
     Standardise,
     Step,
+    Unclip,
     affine,
     single,
 )
@@ -96,4 +98,22 @@ def _table_program(model: Any) -> Program:
         program.steps.append(affine(spread, model.baseline_ - offset * spread))
         if model.clip:
             program.steps.append(Clip(single(lowest), single(highest)))
+        if model.trend_:
+            return program._replace(steps=_with_trend(program, model.trend_, model.clip))
     return program
+
+
+def _with_trend(program: Program, trend: Any, clip: bool) -> list[Step]:
+    from scarecrow.tabular.encoders import SOFT_LIMIT
+
+    pick, line = (
+        DenseLayer(program.inputs, 1, bias=False),
+        DenseLayer(1, program.outputs, bias=False),
+    )
+    pick.weights = np.arange(program.inputs)[:, None] == [[trend.position]]
+    line.weights = single(np.array([trend.slopes]))
+    ends = single(np.array([[trend.earliest], [trend.latest]]))
+    branch: list[Step] = [pick, Clip(*ends), Unclip(SOFT_LIMIT), affine(1, [-trend.centre]), line]
+    total = Average([program.steps, branch], np.ones(2, np.float32))
+    largest = np.full(program.outputs, checks.FLOAT32_MAX, np.float32)
+    return [total, Clip(np.where(trend.nonnegative, 0, -largest), largest)] if clip else [total]

@@ -72,6 +72,13 @@ class Clip:
 
 
 @dataclass(frozen=True)
+class Unclip:
+    """`x / sqrt(1 - (x / limit)²)`, which undoes a table model's soft clipping of an input."""
+
+    limit: float
+
+
+@dataclass(frozen=True)
 class LogSoftmax:
     """The logarithm of the softmax."""
 
@@ -91,7 +98,7 @@ class Average:
     shares: Floats
 
 
-Step: TypeAlias = Layer | Affine | Standardise | Clip | LogSoftmax | Skip | Average
+Step: TypeAlias = Layer | Affine | Standardise | Clip | Unclip | LogSoftmax | Skip | Average
 
 
 class Program(NamedTuple):
@@ -152,5 +159,6 @@ def inexpressible(step: Step, target: str) -> ValueError:
 _MODELS_WITH = {
     Average: "an ensemble or a table model",
     Clip: "a table model",
+    Unclip: "a table model",
     LogSoftmax: "a table model",
 }

@@ -29,5 +29,12 @@ def load(path: atomic.Path) -> Any:
         return getattr(import_module(_MODELS[kind]), kind).from_snapshot(saved)
     except KeyError as error:
         raise ModelFileError(f"Cannot open {os.fspath(path)}. It lacks {error}.") from error
-    except (ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        IndexError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         raise ModelFileError(f"Cannot open {os.fspath(path)}. {error}") from error

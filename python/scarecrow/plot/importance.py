@@ -21,26 +21,47 @@ def permutation_importance(
     repeats: int = 5,
     most: int = 15,
     seed: int | None = 0,
+    time_limit: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw how far the loss rises when each column is shuffled. Use rows that were held out.
 
-    Columns that stand in for each other share their worth, and so each looks smaller.
+    Columns that stand in for each other share their worth, and so each looks smaller. Of a table
+    model with over `4 * most` columns, groups are shuffled first, and the best are taken apart.
 
     Args:
         names: For the columns, in place of `x`'s own.
         repeats: How many shuffles each bar is the mean of. Its whisker is their deviation.
         most: How many of the longest bars to draw.
+        time_limit: For a table model, about how many seconds to take, by using fewer rows.
     """
     inputs, random, rows = Inputs(x), np.random.default_rng(seed), len(np.asarray(y))
     names = inputs.names if names is None else list(names)
     if len(names) != len(inputs.names):
         raise ValueError(f"There are {len(names)} names for {len(inputs.names)} columns.")
-    title, loss = _loss(model, y)
-    orders = [random.permutation(rows) for _ in range(checks.integer("repeats", repeats, 1))]
-    losses = [[loss(inputs.reordered(at, order)) for order in orders] for at in range(len(names))]
-    rises = np.array(losses) - loss(inputs.reordered(0, np.arange(rows)))
-    shown = np.argsort(-rises.mean(axis=1), kind="stable")[: checks.integer("most", most, 1)][::-1]
+    checks.integer("repeats", repeats, 1)
+    checks.integer("most", most, 1)
+    if hasattr(model, "schema_"):
+        from scarecrow.estimators.table.importance import rises_in_loss
+
+        limit = np.inf if time_limit is None else checks.real("time_limit", time_limit, above=0)
+        title, found = rises_in_loss(model, x, y, repeats, most, limit, random)
+        # Columns go by name, as they do in `predict`.
+        known = [*model.schema_.fields]
+        by_name = model.schema_.named and {*found} <= {*map(str, inputs.names)}
+        order = [*map(str, inputs.names)] if by_name else known
+        measured = [at for at, name in enumerate(order) if name in found]
+        names, rises = (
+            [names[at] for at in measured],
+            np.array([found[order[at]] for at in measured]),
+        )
+    else:
+        title, loss = _loss(model, y)
+        orders = [random.permutation(rows) for _ in range(repeats)]
+        losses = [[loss(inputs.reordered(at, each)) for each in orders] for at in range(len(names))]
+        rises = np.array(losses) - loss(inputs.reordered(0, np.arange(rows)))
+    rises = rises.reshape(-1, repeats)
+    shown = np.argsort(-rises.mean(axis=1), kind="stable")[:most][::-1]
     ax = axes(ax)
     ax.barh(
         range(len(shown)), rises[shown].mean(axis=1), xerr=rises[shown].std(axis=1), ecolor="grey"

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scarecrow._base.arrays import Doubles, Rows
 from scarecrow.tabular.levels import Levels
 
+SOFT_LIMIT = 3
 _KNOTS = 65
 _SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 _MAX_ONE_HOT = 8
@@ -82,11 +83,15 @@ class Number:
         filled = np.where(is_missing, self.centre, values)
         with np.errstate(over="ignore"):
             scaled = np.clip((filled - self.centre) / self.spread, -1e6, 1e6)
-        # An outlier ends up near 3, but still beyond the values before it.
-        parts.plain.append(scaled / np.sqrt(1 + (scaled / 3) ** 2))
+        parts.plain.append(soft_clipped(scaled))
         if len(self.knots) > 2:
             parts.periodic.append((np.interp(filled, self.knots, self.ranks) - 0.5) * np.sqrt(12))
         return parts
+
+
+def soft_clipped(scaled: Doubles) -> Doubles:
+    """Return values within `SOFT_LIMIT`. An outlier stays beyond the values before it."""
+    return scaled / np.sqrt(1 + (scaled / SOFT_LIMIT) ** 2)
 
 
 def seconds_of(dates: NDArray[Any]) -> Doubles:

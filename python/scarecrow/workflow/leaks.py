@@ -40,8 +40,20 @@ def _ordered(values: NDArray[Any], y: NDArray[Any]) -> Doubles:
     return np.asarray(rankdata(np.where(absent, -np.inf, values.astype(np.float64))))
 
 
+def _roughness(y: NDArray[Any], classifies: bool) -> float:
+    steps = np.diff(y)
+    return float((steps != 0).sum() if classifies else abs(steps).sum())
+
+
 def _tells(ranks: Doubles, y: NDArray[Any], classifies: bool) -> bool:
     """Return whether a small tree, grown on half of the rows, gets the rest nearly right."""
+    # Most columns need no tree: sorting by them leaves neighbouring targets as unlike as before.
+    order = ranks.argsort(kind="stable")
+    if all(
+        _roughness(each[order], classifies) > 0.7 * _roughness(each, classifies)
+        for each in ([y] if classifies else [y, y.argsort().argsort()])
+    ):
+        return False
     half = len(y) // 2
     kind = DecisionTreeClassifier if classifies else DecisionTreeRegressor
     scaled = y if classifies else (y - y.mean()) / (y.std() or 1)

@@ -72,15 +72,16 @@ def result_plot(data: Dataset, model: TableModel, rows: Rows, outputs: Doubles) 
     )
 
 
-def importance_plot(outcome: Outcome) -> Image:
-    """Return what each column is worth on the test rows."""
+def importance_plot(outcome: Outcome, seconds: float) -> Image:
+    """Return what each column is worth on the test rows, measured within about so long."""
     data, test = outcome.data, outcome.holdout.test
     rows = np.random.default_rng(0).permutation(test)[
         : max(_MAX_IMPORTANCE_CELLS // len(data.inputs), 50)
     ]
+    limit = max(seconds, 1e-3) if seconds < np.inf else None
     return plot_image(
         "What each column is worth",
         lambda ax: plot.permutation_importance(
-            outcome.model, data.inputs.take(rows), data.y[rows], repeats=3, ax=ax
+            outcome.model, data.inputs.take(rows), data.y[rows], repeats=3, time_limit=limit, ax=ax
         ),
     )

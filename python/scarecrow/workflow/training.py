@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from scarecrow._base.arrays import Doubles, Rows
 from scarecrow.estimators.table.classifier import TableClassifier
 from scarecrow.estimators.table.model import TableModel
+from scarecrow.estimators.table.outliers import find_outliers
 from scarecrow.estimators.table.regressor import TableRegressor
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.holdout import Holdout, folds
@@ -27,10 +30,25 @@ class Outcome:
     warnings: list[str]
 
 
+def refuse_outliers(data: Dataset, remedy: str) -> None:
+    """Raise if the target has wild values or a code, in any row. `remedy` says how to keep them."""
+    inputs, rows = data.inputs, np.arange(len(data.y))
+    if not data.classifies and (
+        found := find_outliers(data.y, rows, lambda: inputs.schema.fitted(inputs).encode(inputs))
+    ):
+        raise ValueError(
+            f"{found.describe(repr(data.target), inputs)} Correct the file, or pass --missing "
+            f"{found.values[0]:.15g} to leave out a value that stands for a missing one. If the "
+            f"values are real, {remedy}."
+        )
+
+
 def new_model(data: Dataset, **settings: Any) -> TableModel:
     """Return a model that is yet to be fitted, and takes the columns as they have been read."""
-    kind = TableClassifier if data.classifies else TableRegressor
-    return kind(column_types={name: data.kinds[name] for name in data.inputs}, **settings)
+    settings["column_types"] = {name: data.kinds[name] for name in data.inputs}
+    if data.classifies:
+        return TableClassifier(**settings)
+    return TableRegressor(outliers="keep", **settings)  # `refuse_outliers` sees the test rows too
 
 
 def fit(data: Dataset, rows: Rows, **settings: Any) -> TableModel:

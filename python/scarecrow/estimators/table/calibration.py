@@ -10,6 +10,8 @@ from scarecrow._base.arrays import Doubles, Rows
 # The strength, in rows, of an L2 penalty towards the calibration that changes nothing.
 _PRIOR_ROWS = 5.0
 _MIN_SHARPNESS = 0.05
+_MANY_CLASSES = 50
+_MAX_OUTPUTS = 500_000  # rows times classes
 
 
 class Calibration(NamedTuple):
@@ -35,11 +37,21 @@ class Calibration(NamedTuple):
         return cls(special.log_softmax(np.log1p(counts)).tolist(), [1, 1], [0] * classes)
 
     @classmethod
-    def fit(cls, logits: Doubles, labels: Rows, weights: Doubles) -> Self:
-        """Return the calibration with the least log loss on some rows that were held out."""
-        rows, weights, classes = np.arange(len(labels)), weights / weights.mean(), logits.shape[1]
+    def fit(cls, logits: Doubles, labels: Rows, weights: Doubles, biased: bool = True) -> Self:
+        """Return the calibration with the least log loss on some rows that were held out.
+
+        Args:
+            biased: Whether the classes get biases.
+        """
+        classes = logits.shape[1]
         usual = np.array(cls.identity(labels, weights, classes).usual)
-        evidence, identity = _evidence(logits, usual), np.r_[1, 1, np.zeros(classes)]
+        # With many classes, a sample settles the temperatures, but has too few rows for biases.
+        if classes > _MANY_CLASSES and logits.size > _MAX_OUTPUTS:
+            sample = np.random.default_rng(0).permutation(len(labels))[: _MAX_OUTPUTS // classes]
+            logits, labels, weights, biased = logits[sample], labels[sample], weights[sample], False
+        rows, weights = np.arange(len(labels)), weights / weights.mean()
+        evidence = np.stack(_evidence(logits, usual), axis=2)
+        identity = np.r_[1, 1, np.zeros(classes)]
 
         def loss(parameters: Doubles) -> tuple[float, Doubles]:
             fitted = special.log_softmax(evidence @ parameters[:2] + parameters[2:] + usual, axis=1)
@@ -54,7 +66,7 @@ class Calibration(NamedTuple):
             )
             return value / len(rows), gradient / len(rows)
 
-        bounds = [(_MIN_SHARPNESS, None)] * 2 + [(None, None)] * classes
+        bounds = [(_MIN_SHARPNESS, None)] * 2 + [(None, None) if biased else (0, 0)] * classes
         best = optimize.minimize(
             loss, identity, jac=True, method="L-BFGS-B", bounds=bounds
         ).x.tolist()
@@ -62,14 +74,14 @@ class Calibration(NamedTuple):
 
     def apply(self, logits: Doubles) -> Doubles:
         """Return calibrated probabilities [rows, classes]."""
-        # Not a matrix product, whose bits would depend on the other rows.
-        scaled = (_evidence(logits, np.array(self.usual)) * self.sharpness).sum(axis=2)
-        calibrated: Doubles = special.softmax(scaled + self.shifts + self.usual, axis=1)
+        above, below = _evidence(logits, np.array(self.usual))
+        scaled = above * self.sharpness[0] + below * self.sharpness[1]
+        calibrated: Doubles = special.softmax(scaled + np.add(self.shifts, self.usual), axis=1)
         return calibrated
 
 
-def _evidence(logits: Doubles, usual: Doubles) -> Doubles:
-    """Return [rows, classes, 2]: smooth parts above and below zero, which add up to the whole."""
+def _evidence(logits: Doubles, usual: Doubles) -> tuple[Doubles, Doubles]:
+    """Return smooth parts above and below zero, which add up to the whole."""
     whole = special.log_softmax(logits, axis=1) - usual
-    above = np.logaddexp(0, whole)
-    return np.stack([above, whole - above], axis=2)
+    above = np.log1p(np.exp(whole))  # the whole is at most -usual, so this cannot overflow
+    return above, whole - above

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import roc_auc_score
-from sklearn.utils.validation import column_or_1d
 
 from scarecrow._base import checks
-from scarecrow._base.arrays import Doubles, Matrix, Rows
-from scarecrow.data.labels import distinct
+from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows
+from scarecrow.estimators.options import row_weights
+from scarecrow.estimators.table import labels as class_labels
+from scarecrow.estimators.table.base import TrainingSet
 from scarecrow.estimators.table.calibration import Calibration
 from scarecrow.estimators.table.model import TableModel
+from scarecrow.estimators.table.saving import numbers
 from scarecrow.estimators.table.selection import Task
 from scarecrow.parallel.executor import Executor
 
 MAX_CLASSES = 1000
+_CLOSING_COST = 15  # calibrating and scoring take about as long as so many log losses
 
 
 def _log_loss(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
@@ -38,13 +40,20 @@ def _roc_auc(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
         return math.nan
     compared = present[1:] if probabilities.shape[1] == 2 else present
     return float(
-        np.mean(
-            [
-                roc_auc_score(labels == each, probabilities[:, each], sample_weight=weights)
-                for each in compared
-            ]
-        )
+        np.mean([_auc(probabilities[:, each], labels == each, weights) for each in compared])
     )
+
+
+def _auc(scores: Doubles, positive: NDArray[np.bool_], weights: Doubles) -> float:
+    """Return the Mann-Whitney statistic. It sorts only the positives, for speed."""
+    scores = np.ascontiguousarray(scores)
+    order = scores[positive].argsort()
+    marks, below = scores[positive][order], np.r_[0, weights[positive][order].cumsum()]
+    # A row under every positive adds nothing.
+    rivals = np.flatnonzero((scores >= marks[0]) & ~positive)
+    ends = (below[marks.searchsorted(scores[rivals], side)] for side in ("left", "right"))
+    beaten = (weights[rivals] * (next(ends) + next(ends))).sum() / 2
+    return float(1 - beaten / below[-1] / (weights.sum() - below[-1]))
 
 
 SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
@@ -91,22 +100,37 @@ class TableClassifier(ClassifierMixin, TableModel):
         ['ripe']
     """
 
+    _TYPE = "TableClassifier"
     _POSTPROCESSING = Calibration
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's likeliest label."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
+        likeliest = self._likeliest(X)
         labels: NDArray[Any] = self.classes_[likeliest]
         return labels
 
     def predict_proba(self, X: Any) -> Doubles:
         """Return probabilities [rows, classes], in the order of `classes_`."""
-        blend = self._blend(X)
-        probabilities: Doubles = self.postprocessing_.apply(blend)
+        return self.outputs_for(self._matrix(X))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy. A label matches in any type: 1 is the class "01" or "1.0"."""
+        predicted = self._likeliest(X)
+        actual = class_labels.positions(self.classes_, y)
+        if len(actual) != len(predicted):
+            raise ValueError(f"y has {len(actual):,} rows, but X has {len(predicted):,}.")
+        weights = row_weights(sample_weight, len(actual))
+        return float(np.average(predicted == actual, weights=weights))
+
+    def _likeliest(self, X: Any) -> Rows:
+        return self._in_batches(self._matrix(X), lambda x: self._outputs(x).argmax(axis=1))
+
+    def _outputs(self, x: Floats) -> Doubles:
+        probabilities: Doubles = self.postprocessing_.apply(self._blend(x))
         return probabilities
 
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
-        classes, labels = distinct(column_or_1d(y, warn=True), "y")
+        classes, labels = class_labels.read(y)
         if (
             classes.dtype.kind in "fc"
             and not (np.isfinite(classes) & (classes == classes.round())).all()
@@ -125,11 +149,10 @@ class TableClassifier(ClassifierMixin, TableModel):
         self.baseline_ = np.bincount(labels, weights) / weights.sum()
         return labels[:, None], labels
 
-    def _task(self, executor: Executor, weights: Doubles) -> Task:
-        metric, labels = (
-            checks.choice("metric", self.metric or "log_loss", SCORES),
-            executor.shared.y[:, 0],
-        )
+    def _task(self, executor: Executor, data: TrainingSet) -> Task:
+        metric = checks.choice("metric", self.metric or "log_loss", SCORES)
+        labels = executor.shared.y[:, 0].astype(np.int64)
+        weights = _validation_weights(labels, data)
 
         def validation_loss(logits: Doubles, rows: Rows) -> float:
             scored = softmax(logits, axis=1), labels[rows], weights[rows]
@@ -137,33 +160,50 @@ class TableClassifier(ClassifierMixin, TableModel):
                 return _log_loss(*scored)
             return 1e-9 * _log_loss(*scored) - SCORES[metric](*scored)  # the loss breaks ties
 
-        return Task("cross_entropy", len(self.classes_), validation_loss)
+        return Task(
+            "cross_entropy", len(self.classes_), validation_loss, closing_cost=_CLOSING_COST
+        )
 
-    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, weights: Doubles) -> None:
-        scored = targets[held, 0], weights[held]
-        self.postprocessing_ = Calibration.fit(blend, *scored)
-        self.oof_probabilities_ = probabilities = np.full(
-            (len(targets), len(self.classes_)), np.nan
+    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
+        scored = targets[held, 0], data.weights[held]
+        # Biases would make up for what the folds had not yet seen, but the final networks have.
+        self.postprocessing_ = Calibration.fit(
+            blend,
+            targets[held, 0],
+            _validation_weights(targets[:, 0], data)[held],
+            not data.is_forward,
         )
-        probabilities[held] = self.postprocessing_.apply(blend)
-        self.oof_predictions_ = np.ma.array(
-            self.classes_[probabilities.argmax(axis=1)], mask=np.isnan(probabilities[:, 0])
+        self.oof_probabilities_ = probabilities = self._in_batches(
+            blend, self.postprocessing_.apply
         )
-        self.oof_scores_ = {
-            name: score(probabilities[held], *scored) for name, score in SCORES.items()
-        }
+        self.oof_scores_ = {name: score(probabilities, *scored) for name, score in SCORES.items()}
+        if len(held) < len(targets):
+            self.oof_probabilities_ = np.full((len(targets), len(self.classes_)), np.nan)
+            self.oof_probabilities_[held] = probabilities
+        likeliest = self.oof_probabilities_.argmax(axis=1)
+        absent = np.isnan(self.oof_probabilities_[:, 0])
+        self.oof_predictions_ = np.ma.array(self.classes_[likeliest], mask=absent)
 
     def _describe_targets(self) -> dict[str, Any]:
-        plain = self.classes_ if self.classes_.dtype.kind in "biufO" else self.classes_.astype(str)
-        labels = [each.item() if isinstance(each, np.generic) else each for each in plain]
-        if odd := [each for each in labels if not isinstance(each, str | int | float)]:
-            raise ValueError(f"A file cannot hold the label {odd[0]!r}. Use text or numbers.")
-        return {
-            "classes": labels,
-            "dtype": self.classes_.dtype.str,
-            **self.postprocessing_._asdict(),
-        }
+        return {**class_labels.describe(self.classes_), **self.postprocessing_._asdict()}
 
     def _restore_targets(self, described: dict[str, Any]) -> None:
-        self.classes_ = np.array(described["classes"], described["dtype"])
-        self.postprocessing_ = Calibration(*(described[name] for name in Calibration._fields))
+        count = len(self.baseline_)
+        self.classes_ = class_labels.restore(described, count)
+        self.postprocessing_ = Calibration(
+            numbers(described, "usual", count, -100, 0).tolist(),
+            numbers(described, "sharpness", 2, 1e-6, 1e6).tolist(),
+            numbers(described, "shifts", count, -1e6, 1e6).tolist(),
+        )
+
+
+def _validation_weights(labels: Rows, data: TrainingSet) -> Doubles:
+    """Return weights under which a class that is new to a time fold does not count.
+
+    Its loss only grows with training, so it would pick the first epoch and flatten the calibration.
+    """
+    weights = data.weights.copy()
+    if data.is_forward:
+        for training, held in data.folds:
+            weights[held[~np.isin(labels[held], labels[training])]] *= 1e-9
+    return weights

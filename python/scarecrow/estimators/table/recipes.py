@@ -24,6 +24,9 @@ from scarecrow.training.schedules import Cycles, LateDecay
 
 _USUAL_ROWS = 10_000
 _FEW_ROWS = 8000
+# With more columns of numbers, periodic features triple a first layer that is already huge, and
+# a few rows are memorised without the extra epochs.
+_MANY_NUMBERS = 5000
 
 
 class Recipe(NamedTuple):
@@ -48,9 +51,10 @@ class Recipe(NamedTuple):
     decay: float = 0.01
     counts: bool = False
 
-    def epochs_for(self, rows: int) -> int:
+    def epochs_for(self, rows: int, layout: Layout) -> int:
         """Return the length of training for a table."""
-        return max(2, round(self.epochs * min(math.sqrt(_USUAL_ROWS / rows), 10)))
+        max_factor = 10 if layout.periodic <= _MANY_NUMBERS else 1
+        return max(2, round(self.epochs * min(math.sqrt(_USUAL_ROWS / rows), max_factor)))
 
     def network(self, layout: Layout, outputs: int, seed: int) -> Sequential:
         """Return an untrained network. For classes it gives logits."""
@@ -89,7 +93,7 @@ class Recipe(NamedTuple):
     def _embeddings(self, layout: Layout, random: np.random.Generator) -> list[Layer]:
         layers: list[Layer] = []
         inputs = layout.inputs
-        if layout.periodic:
+        if 0 < layout.periodic <= _MANY_NUMBERS:
             periodic = PeriodicLayer(
                 inputs, columns=layout.periodic, waves=self.waves, rate_factor=0.2, decay_factor=0
             )

@@ -1,6 +1,5 @@
 """The table model for numbers."""
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
@@ -11,11 +10,15 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 from sklearn.utils import Tags
 
 from scarecrow._base import checks
-from scarecrow._base.arrays import Doubles, Matrix, Rows, as_numbers
+from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_numbers
+from scarecrow.estimators.table.base import TrainingSet
 from scarecrow.estimators.table.model import TableModel
+from scarecrow.estimators.table.outliers import find_outliers
+from scarecrow.estimators.table.saving import MAX_TARGET, numbers
 from scarecrow.estimators.table.selection import Task
+from scarecrow.estimators.table.trend import Trend, find_trend
 from scarecrow.parallel.executor import Executor
-from scarecrow.tabular.reader import ColumnWarning
+from scarecrow.tabular.schema import Columns
 from scarecrow.training.shared_data import SharedData
 
 SCORES = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
@@ -25,7 +28,10 @@ _MAX_COUNT_OFFSET = 5
 
 
 class TargetScaling(NamedTuple):
-    """A prediction is `(blend - offset) * spread + baseline_`, clipped to the last two."""
+    """A prediction is `(blend - offset) * spread + baseline_`, clipped to the last two.
+
+    Any trend is added after that.
+    """
 
     flat: bool  # whether `y` was 1-D
     offset: Doubles
@@ -41,10 +47,15 @@ class TableRegressor(RegressorMixin, TableModel):
     Args:
         metric: "rmse" (the default), "r2", which comes to the same, or "mae", which also trains for
             the median.
-        clip: Whether predictions stay within the range of the training targets.
+        clip: Whether predictions stay within the range of the training targets, or with a trend
+            within the range of what it leaves of them.
+        trend: Whether a steady trend over time goes on past the training rows.
+        outliers: What becomes of a few wild targets, or of a code such as -999 among them:
+            "refuse" names their rows in an error, "drop" leaves those out, and "keep" learns them.
 
     Attributes:
         baseline_: The mean of each target.
+        trend_: None, or the trend that was found, with its `column`.
         oof_predictions_: For each training row, from the networks that did not learn from it. NaN
             for a row that no fold held out.
         oof_scores_: Their "rmse", "mae" and "r2", each a mean over the targets.
@@ -52,83 +63,169 @@ class TableRegressor(RegressorMixin, TableModel):
 
     _: KW_ONLY
     clip: bool = True
+    trend: bool = True
+    outliers: str = "refuse"
 
+    _TYPE = "TableRegressor"
     _POSTPROCESSING = TargetScaling
 
     def predict(self, X: Any) -> Doubles:
         """Return [rows] if `y` had that shape, and otherwise [rows, targets]."""
-        return self._in_targets_units(self._blend(X) - self.postprocessing_.offset)
+        values = self.outputs_for(self._matrix(X))
+        return values[:, 0] if self.postprocessing_.flat else values
 
-    def _in_targets_units(self, standard: Doubles) -> Doubles:
-        flat, _, spread, lowest, highest = self.postprocessing_
-        values: Doubles = standard * spread + self.baseline_
+    def _outputs(self, x: Floats) -> Doubles:
+        return self._in_targets_units(self._blend(x), x)
+
+    def _in_targets_units(self, blend: Doubles, x: Floats) -> Doubles:
+        _, offset, spread, lowest, highest = self.postprocessing_
+        values: Doubles = (blend - offset) * spread + self.baseline_
         if checks.flag("clip", self.clip):
             values = values.clip(lowest, highest)
-        return values[:, 0] if flat else values
+        if self.trend_:
+            values += self.trend_.at(x)
+            values[(values < 0) & self.trend_.nonnegative & self.clip] = 0
+        return values
 
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
-        targets = as_numbers(y, "y").astype(np.float64).reshape(len(y), -1)
-        if not (finite := (abs(targets) < 1e150).all(axis=1)).all():
-            row = finite.argmin()
-            raise ValueError(
-                f"y has {y[row]} at row {row:,}, but NaN and infinity cannot be learned."
-            )
-        counted = targets[weights > 0]
-        lowest, highest = counted.min(axis=0), counted.max(axis=0)
+        targets = _as_targets(y)
         self.baseline_ = np.average(targets, axis=0, weights=weights)
-        variance = np.average((targets - self.baseline_) ** 2, axis=0, weights=weights)
-        spread = (lowest < highest) * np.sqrt(variance)
-        self.postprocessing_ = TargetScaling(y.ndim == 1, 0 * spread, spread, lowest, highest)
-        offsets = targets.clip(lowest, highest) - self.baseline_
-        standard = offsets / np.where(lowest < highest, spread, np.inf)
-        squares = (weights[:, None] * standard**2).max(axis=1) / weights.sum()
-        if len(y) >= 50 and squares.max() > 0.9:
-            warnings.warn(
-                f"y has {y[squares.argmax()]} at row {squares.argmax():,}, which outweighs all the "
-                "other rows together. If it is a mistake, remove it.",
-                ColumnWarning,
-                stacklevel=4,
-            )
+        self.trend_: Trend | None = None
+        standard = self._standardised(targets, weights, y.ndim == 1)
         ranks = standard[:, 0].argsort(kind="stable").argsort()
         return standard, ranks * _STRATA // len(ranks)
 
-    def _task(self, executor: Executor, weights: Doubles) -> Task:
+    def _standardised(self, targets: Doubles, weights: Doubles, flat: bool) -> Doubles:
+        counted = targets[weights > 0]
+        lowest, highest = counted.min(axis=0), counted.max(axis=0)
+        variance = np.average((targets - self.baseline_) ** 2, axis=0, weights=weights)
+        spread = (lowest < highest) * np.sqrt(variance)
+        self.postprocessing_ = TargetScaling(flat, 0 * spread, spread, lowest, highest)
+        offsets = targets.clip(lowest, highest) - self.baseline_
+        return np.asarray(offsets / np.where(lowest < highest, spread, np.inf))
+
+    def _dropped_rows(self, y: NDArray[Any], weights: Doubles, columns: Columns, x: Floats) -> Rows:
+        action = checks.choice("outliers", self.outliers, ("refuse", "drop", "keep"))
+        dropped = [np.zeros(0, np.int64)]
+        for number, target in enumerate(() if action == "keep" else _as_targets(y).T):
+            if found := find_outliers(target, np.flatnonzero(weights), lambda: x):
+                if action == "refuse":
+                    raise ValueError(
+                        found.describe("y" if y.ndim == 1 else f"Column {number} of y", columns)
+                        + ' Pass outliers="drop" to leave those rows out, or outliers="keep" if '
+                        "the values are real."
+                    )
+                dropped.append(found.rows)
+        return np.concatenate(dropped)
+
+    def _detrended(self, targets: Matrix, data: TrainingSet) -> Matrix:
+        if checks.flag("trend", self.trend):
+            y = _as_targets(data.y)
+            self.trend_ = find_trend(data.columns, data.schema, data.x, y, data.weights, data.folds)
+        return self._standardised(self._less_trend(data), data.weights, data.y.ndim == 1)
+
+    def _less_trend(self, data: TrainingSet) -> Doubles:
+        return _as_targets(data.y) - (self.trend_.at(data.x) if self.trend_ else 0)
+
+    def _task(self, executor: Executor, data: TrainingSet) -> Task:
         absolute = checks.choice("metric", self.metric or "rmse", SCORES) == "mae"
-        data = executor.shared
+        shared, weights = executor.shared, data.weights
 
         def validation_loss(predictions: Doubles, rows: Rows) -> float:
-            errors = abs(predictions - data.y[rows]) ** (1 if absolute else 2)
+            errors = abs(predictions - shared.y[rows]) ** (1 if absolute else 2)
             return float(np.average(errors.mean(axis=1), weights=weights[rows]))
 
-        task = Task("mae" if absolute else "mse", data.y.shape[1], validation_loss)
-        _, _, spread, lowest, _ = self.postprocessing_
-        if absolute or (lowest < 0).any() or (self.baseline_ >= _MAX_COUNT_OFFSET * spread).any():
+        task = Task("mae" if absolute else "mse", shared.y.shape[1], validation_loss)
+        mean, spread = self._above_zero(), self.postprocessing_.spread
+        signed = not all(
+            self.trend_.nonnegative if self.trend_ else self.postprocessing_.lowest >= 0
+        )
+        if absolute or signed or (mean >= _MAX_COUNT_OFFSET * spread).any():
             return task
-        offset = self.baseline_ / spread
-        counts = SharedData(data.x, np.maximum(data.y + offset, 0), data.sample_weight, None)
+        offset = mean / spread
+        counts = SharedData(shared.x, np.maximum(shared.y + offset, 0), shared.sample_weight, None)
         return task._replace(counts=self._executor(counts), offset=offset)
 
-    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, weights: Doubles) -> None:
+    def _above_zero(self) -> Doubles:
+        """Return the mean count. What a trend leaves of one is measured from its minimum."""
+        return np.asarray(self.baseline_ - np.minimum(self.postprocessing_.lowest, 0))
+
+    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
+        self._standardised(self._less_trend(data), data.weights, data.y.ndim == 1)
         if counted := sum(recipe["share"] for recipe in self.recipes_ if recipe["counts"]):
-            offset = counted * self.baseline_ / self.postprocessing_.spread
+            offset = counted * self._above_zero() / self.postprocessing_.spread
             self.postprocessing_ = self.postprocessing_._replace(offset=offset)
-        predicted, actual = self._in_targets_units(blend), self._in_targets_units(targets[held])
-        self.oof_predictions_ = np.full((len(targets), *predicted.shape[1:]), np.nan)
-        self.oof_predictions_[held] = predicted
+        blend = blend + self.postprocessing_.offset  # as the networks give it
+        if self.metric != "mae" and data.is_forward:
+            self._balance(self._blend(data.x), _as_targets(data.y), data.x, data.weights)
+        elif self.metric != "mae":
+            self._balance(blend, _as_targets(data.y)[held], data.x[held], data.weights[held])
+        predicted, actual = self._in_targets_units(blend, data.x[held]), _as_targets(data.y)[held]
+        everywhere = np.full(targets.shape, np.nan)
+        everywhere[held] = predicted
+        self.oof_predictions_ = everywhere[:, 0] if self.postprocessing_.flat else everywhere
         self.oof_scores_ = {
-            name: float(score(actual, predicted, sample_weight=weights[held]))
+            name: float(score(actual, predicted, sample_weight=data.weights[held]))
             for name, score in SCORES.items()
         }
 
+    def _balance(self, blend: Doubles, y: Doubles, x: Floats, weights: Doubles) -> None:
+        """Make the mean prediction the mean target (the balance property).
+
+        Adam damps the rare, huge gradients of a heavy tail, which leaves predictions too low.
+        Amounts are corrected by a factor, so that zero stays zero, and other targets by a shift.
+        """
+        _, offset, spread, lowest, _ = self.postprocessing_
+        predicted, actual = (
+            np.average(each, axis=0, weights=weights)
+            for each in (self._in_targets_units(blend, x), y)
+        )
+        scales = (lowest >= 0) & (actual > 0) & (actual < 2 * predicted) & (not self.trend_)
+        factor = np.where(scales, actual, 1) / np.where(scales, predicted, 1)
+        shift = np.where(scales, (factor - 1) * self.baseline_, actual - predicted)
+        offset = offset - shift / np.where(spread > 0, factor * spread, np.inf)
+        self.postprocessing_ = self.postprocessing_._replace(offset=offset, spread=factor * spread)
+
     def _describe_targets(self) -> dict[str, Any]:
         fields = self.postprocessing_._asdict()
-        return {name: np.asarray(value).tolist() for name, value in fields.items()}
+        trend = self.trend_._asdict() if self.trend_ else None
+        return {name: np.asarray(each).tolist() for name, each in fields.items()} | {"trend": trend}
 
     def _restore_targets(self, described: dict[str, Any]) -> None:
-        arrays = (np.array(described[name], np.float64) for name in TargetScaling._fields[1:])
-        self.postprocessing_ = TargetScaling(described["flat"], *arrays)
+        count = len(self.baseline_)
+        checks.flag("clip", self.clip)
+        flat = checks.flag("flat", described["flat"])
+        self.postprocessing_ = scaling = TargetScaling(
+            flat,
+            numbers(described, "offset", count, -1e6, 1e6),
+            numbers(described, "spread", count, 0),
+            numbers(described, "lowest", count),
+            numbers(described, "highest", count),
+        )
+        if (flat and count > 1) or (scaling.lowest > scaling.highest).any():
+            raise ValueError("Its 'targets' contradict each other.")
+        self.trend_ = None
+        if (trend := described.get("trend")) is not None:
+            self.trend_ = Trend(**trend).checked(self.schema_, count)
+
+    def _to_pickle(self) -> dict[str, Any]:
+        state = super()._to_pickle()
+        return state | {"trend_": tuple(state["trend_"])} if state.get("trend_") else state
+
+    def _from_pickle(self, state: dict[str, Any], version: int) -> None:
+        super()._from_pickle(state, version)
+        if self.__sklearn_is_fitted__():
+            self.trend_ = Trend(*state["trend_"]) if state.get("trend_") else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _as_targets(y: NDArray[Any]) -> Doubles:
+    targets = as_numbers(y, "y").astype(np.float64).reshape(len(y), -1)
+    if not (finite := (abs(targets) < MAX_TARGET).all(axis=1)).all():
+        row = finite.argmin()
+        raise ValueError(f"y has {y[row]} at row {row:,}, but NaN and infinity cannot be learned.")
+    return targets

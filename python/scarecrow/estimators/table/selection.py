@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from threading import Event
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from scarecrow._base.arrays import Doubles, Rows
 from scarecrow._base.errors import DivergenceError
 from scarecrow.data.repeated_folds import Partition
 from scarecrow.estimators.table.recipes import Effort, Recipe
-from scarecrow.estimators.table.stopping import train_together
+from scarecrow.estimators.table.stopping import EVALUATIONS, train_together, train_whole
 from scarecrow.model.network import Sequential
 from scarecrow.parallel.executor import Executor
 from scarecrow.parallel.jobs import Job
@@ -22,6 +23,8 @@ from scarecrow.training.progress_bar import ProgressBar
 
 _ROUNDS = 20
 _MAX_SELECTION_ROWS = 50_000
+_MAX_SCORED_OUTPUTS = 2_000_000  # rows times outputs, for each of the many losses that are computed
+_FINAL_NETWORKS = 5  # as many as the default folds give
 # Only this fraction of the time left is planned for, since speed varies and scoring comes after.
 _TIME_MARGIN = 0.8
 
@@ -34,6 +37,7 @@ class Task(NamedTuple):
         validation_loss: Scores predictions [rows, outputs] for some rows. Lower is better.
         counts: Trains the recipes with the Poisson loss, if the targets allow those.
         offset: What such a network's outputs exceed the others' by.
+        closing_cost: What is left to do after training, in validation losses over all the rows.
     """
 
     loss: str
@@ -41,14 +45,15 @@ class Task(NamedTuple):
     validation_loss: Callable[[Doubles, Rows], float]
     counts: Executor | None = None
     offset: Doubles | float = 0.0
+    closing_cost: float = 0.0
 
 
 class Candidate(NamedTuple):
-    """One recipe's networks, one for each fold, and their out-of-fold predictions."""
+    """One recipe's networks, and its out-of-fold predictions."""
 
     recipe: Recipe
     networks: list[Sequential]
-    fold_shares: Doubles
+    network_shares: Doubles
     predictions: Doubles  # [held rows, outputs]
 
 
@@ -57,6 +62,8 @@ class EnsembleSelection:
 
     Args:
         partitions: One for each candidate.
+        final_rows: If given, the folds only choose the epochs and the weights, and the networks
+            that are kept learn from these rows.
         deadline: On `time.monotonic`'s clock, or infinity.
         stop: Ends the training early, once it is set.
     """
@@ -67,6 +74,7 @@ class EnsembleSelection:
         layout: Layout,
         task: Task,
         partitions: Iterator[Partition],
+        final_rows: Rows | None,
         seed: int,
         deadline: float,
         stop: Event | None,
@@ -78,6 +86,24 @@ class EnsembleSelection:
         self.held: Rows = np.unique(np.concatenate([held for _, held in self._folds]))
         self.candidates: list[Candidate] = []
         self._stop, self._fraction_done = stop, 0.0
+        self._final: Partition = []
+        if final_rows is not None:
+            self._final = [(final_rows, final_rows[:0])] * _FINAL_NETWORKS
+        self._max_scored = max(_MAX_SCORED_OUTPUTS // task.outputs, 1)
+        if math.isfinite(deadline):
+            self._reserve_time()
+
+    def _reserve_time(self) -> None:
+        """Time the validation loss, which with many classes can cost more than training."""
+        rows = self.held[: max(50_000 // self._task.outputs, 1)]
+        start = time.monotonic()
+        self._task.validation_loss(np.zeros((len(rows), self._task.outputs)), rows)
+        now = time.monotonic()
+        a_row, left = max(now - start, 1e-9) / len(rows), max(self._deadline - now, 0)
+        # No single loss may take over a 500th of the time, since there can be a few hundred.
+        self._max_scored = min(self._max_scored, max(int(left / 500 / a_row), len(rows)))
+        closing = a_row * len(self.held) * self._task.closing_cost
+        self._deadline -= min(closing, 0.75 * left)
 
     def train(self, effort: Effort, progress: bool | None) -> Iterator[None]:
         """Train the recipes that there is time for, and yield after each."""
@@ -98,7 +124,7 @@ class EnsembleSelection:
                 if candidate:
                     self.candidates.append(candidate)
                     yield
-                if self._is_over():
+                if self._is_over(self._deadline):
                     return
 
     def _recipes_in_order(self, recipes: list[Recipe], effort: Effort) -> Iterator[Recipe]:
@@ -119,7 +145,9 @@ class EnsembleSelection:
 
     def shares(self) -> Doubles:
         """Return the candidates' weights: each round adds the one that lowers the loss most."""
-        sample = slice(None, None, -(-len(self.held) // _MAX_SELECTION_ROWS))
+        sample = slice(
+            None, None, math.ceil(len(self.held) / min(_MAX_SELECTION_ROWS, self._max_scored))
+        )
         rows, options = (
             self.held[sample],
             [candidate.predictions[sample] for candidate in self.candidates],
@@ -133,35 +161,57 @@ class EnsembleSelection:
             total += options[best]
         return picks / float(picks.sum())
 
-    def _is_over(self) -> bool:
-        return time.monotonic() > self._deadline or bool(self._stop and self._stop.is_set())
+    def _is_over(self, deadline: float) -> bool:
+        return time.monotonic() > deadline or bool(self._stop and self._stop.is_set())
 
-    def _on_progress(self, share: float) -> None:
-        self._fraction_done = share
+    def _on_progress(self, start: float, end: float, deadline: float, share: float) -> None:
+        self._fraction_done = start + share * (end - start)
         self._bar.refresh()
-        if self._is_over():
+        if self._is_over(deadline):
             raise TimeoutError
 
     def _train(self, recipe: Recipe) -> Candidate | None:
         """Return None if it diverges or time runs out. The first is kept however far it gets."""
         if self.candidates:
             self._folds = next(self._partitions)
-        folds, epochs = self._folds, recipe.epochs_for(self._rows)
+        folds, final, epochs = self._folds, self._final, recipe.epochs_for(self._rows, self._layout)
+        on_folds = _size(folds) / _size(folds + final)  # their share of the work
         if math.isfinite(self._deadline):
-            affordable = self._affordable_epochs(recipe)
+            affordable = self._affordable_epochs(recipe, on_folds)
             if self.candidates and affordable < epochs / 2:
                 return None
             if affordable < 1:
-                folds = self._subsampled(affordable)
+                folds, final = (self._subsampled(each, affordable) for each in (folds, final))
             epochs = max(1, min(epochs, int(affordable)))
-        jobs = self._jobs(recipe, folds, epochs)
-        networks = [job.net for job in jobs]
+        executor, jobs = self._executor_for(recipe), self._jobs(recipe, folds, epochs)
+        networks = kept = [job.net for job in jobs]
+        # By the size of the training rows, which a splitter may vary.
+        sizes = np.array([len(training) for training, _ in self._folds])
+        step = math.ceil(len(self.held) / self._max_scored)
+        scored = [(training, held[::step]) for training, held in folds]
 
         def validation_loss() -> float:
-            return self._task.validation_loss(*self._out_of_fold(recipe, networks, folds))
+            return self._task.validation_loss(*self._out_of_fold(recipe, networks, scored))
 
+        fold_deadline = final_deadline = self._deadline
+        if final and not self.candidates:
+            # The first final networks must be finished, so the folds leave them their time.
+            now, final_deadline = time.monotonic(), math.inf
+            fold_deadline = now + on_folds * (self._deadline - now)
         try:
-            train_together(self._executor_for(recipe), jobs, validation_loss, self._on_progress)
+            try:
+                progress = partial(self._on_progress, 0, on_folds, fold_deadline)
+                epochs = train_together(executor, jobs, validation_loss, progress)
+            except TimeoutError:
+                if self.candidates or self._is_over(math.inf):
+                    raise
+                epochs = max(int(epochs * self._fraction_done / on_folds), 1)
+            if final:
+                # A whole schedule, since one that is cut short ends at a high learning rate.
+                jobs = self._jobs(recipe, final, epochs)
+                progress = partial(self._on_progress, on_folds, 1, final_deadline)
+                train_whole(executor, jobs, progress)
+                kept, sizes = [job.net for job in jobs], np.ones(len(jobs))
         except TimeoutError:
             if self.candidates:
                 return None
@@ -169,10 +219,8 @@ class EnsembleSelection:
             if self.candidates:
                 return None
             raise
-        # Weighted by size, since a time-series splitter gives its first folds few training rows.
-        sizes = np.array([len(training) for training, _ in self._folds])
         predictions, _ = self._out_of_fold(recipe, networks, self._folds)
-        return Candidate(recipe, networks, sizes / sizes.sum(), predictions)
+        return Candidate(recipe, kept, sizes / sizes.sum(), predictions)
 
     def _executor_for(self, recipe: Recipe) -> Executor:
         return self._task.counts if recipe.counts and self._task.counts else self._executor
@@ -188,32 +236,45 @@ class EnsembleSelection:
             for (training, _), seed in zip(folds, seeds, strict=True)
         ]
 
-    def _subsampled(self, share: float) -> Partition:
+    def _subsampled(self, folds: Partition, share: float) -> Partition:
         """Return the folds with a share of their rows, evenly spread."""
         step = math.ceil(1 / max(share, 1 / self._rows))
-        return [(training[::step], held[::step]) for training, held in self._folds]
+        return [(training[::step], held[::step]) for training, held in folds]
 
-    def _affordable_epochs(self, recipe: Recipe) -> float:
+    def _affordable_epochs(self, recipe: Recipe, on_folds: float) -> float:
         """Time an epoch over a few rows, and return how many whole ones the time left allows."""
+
+        def seconds(share: float) -> float:
+            jobs = self._jobs(recipe, self._subsampled(self._folds, share), 1)
+            start = time.monotonic()
+            self._executor_for(recipe).train(jobs)
+            return time.monotonic() - start
+
+        if self._is_over(self._deadline):
+            return 0
+        if not self.candidates:
+            seconds(0)  # checks the data, and starts any cluster's workers
         share = min(1, 1000 / self._rows)
-        jobs = self._jobs(recipe, self._subsampled(share), 1)
-        self._executor_for(recipe).shared.checked(
-            jobs[0].net, jobs[0].trainer
-        )  # checks the data, once
-        start = time.monotonic()
-        self._executor_for(recipe).train(jobs)
-        now = time.monotonic()
+        call, sample = seconds(0), seconds(share)
+        left = _TIME_MARGIN * (self._deadline - time.monotonic())
         # Predicting the held rows costs about a tenth of an epoch.
-        return _TIME_MARGIN * (self._deadline - now) * share / (now - start) / 1.1 - 0.1
+        epoch = 1.1 * max(sample - call, sample / 2, 1e-9) / share / on_folds
+        # Each call has a cost of its own, and there is one an epoch up to a limit.
+        return max(left / (epoch + call), (left - EVALUATIONS * call) / epoch) - 0.1
 
     def _out_of_fold(
         self, recipe: Recipe, networks: list[Sequential], folds: Partition
     ) -> tuple[Doubles, Rows]:
         """Return the mean prediction for each row that is held out, and those rows."""
         x, threads = self._executor.shared.x, self._executor.threads or None
-        total, times = np.zeros((self._rows, self._task.outputs)), np.zeros((self._rows, 1))
+        rows, times = np.unique(np.concatenate([held for _, held in folds]), return_counts=True)
+        total = np.zeros((len(rows), self._task.outputs))
         for net, (_, held) in zip(networks, folds, strict=True):
-            total[held] += net.predict(x[held], threads=threads)
-            times[held] += 1
-        rows = np.flatnonzero(times)
-        return total[rows] / times[rows] - recipe.counts * self._task.offset, rows
+            total[rows.searchsorted(held)] += net.predict(x[held], threads=threads)
+        total /= times[:, None]
+        total -= recipe.counts * self._task.offset
+        return total, rows
+
+
+def _size(folds: Partition) -> int:
+    return sum(len(training) for training, _ in folds)

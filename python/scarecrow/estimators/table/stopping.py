@@ -12,7 +12,7 @@ from itertools import pairwise
 from scarecrow.parallel.executor import Executor
 from scarecrow.parallel.jobs import Job
 
-_EVALUATIONS = 15  # so that each cycle of the schedule ends with one
+EVALUATIONS = 15  # so that each cycle of the schedule ends with one
 
 
 def train_together(
@@ -20,31 +20,28 @@ def train_together(
     jobs: list[Job],
     validation_loss: Callable[[], float],
     on_progress: Callable[[float], None],
-) -> None:
+) -> int:
     """Leave the networks as they were when `validation_loss` was lowest, also after an error.
 
     Args:
         on_progress: Gets the fraction of the work that is done, and may raise.
+
+    Returns:
+        After how many epochs that was.
     """
     epochs = jobs[0].trainer.epochs or 0
-    min_loss, best = math.inf, [job.net.parameters for job in jobs]
+    min_loss, best_epoch, best = math.inf, epochs, [job.net.parameters for job in jobs]
 
     def report(start: int, end: int, share: float) -> None:
         on_progress(min(start + share * end, end) / epochs)
 
     try:
         for start, end in pairwise(
-            sorted({number * epochs // _EVALUATIONS for number in range(_EVALUATIONS + 1)})
+            sorted({number * epochs // EVALUATIONS for number in range(EVALUATIONS + 1)})
         ):
-            for job in jobs:
-                job.pause_after = end
-            for history in executor.train(
-                jobs, resume=start > 0, on_progress=partial(report, start, end)
-            ):
-                if history.error:
-                    raise history.error
+            _advance(executor, jobs, start, end, partial(report, start, end))
             if (loss := validation_loss()) <= min_loss:
-                min_loss, best = loss, [job.net.parameters for job in jobs]
+                min_loss, best_epoch, best = loss, end, [job.net.parameters for job in jobs]
             if end < epochs:
                 on_progress(end / epochs)
     finally:
@@ -52,3 +49,21 @@ def train_together(
             job.net.forget_training()
             if min_loss < math.inf:
                 job.net.parameters = parameters
+    return best_epoch
+
+
+def train_whole(executor: Executor, jobs: list[Job], on_progress: Callable[[float], None]) -> None:
+    """Train to the end of the schedule, with no validation."""
+    _advance(executor, jobs, 0, jobs[0].trainer.epochs or 0, on_progress)
+    for job in jobs:
+        job.net.forget_training()
+
+
+def _advance(
+    executor: Executor, jobs: list[Job], start: int, end: int, on_progress: Callable[[float], None]
+) -> None:
+    for job in jobs:
+        job.pause_after = end
+    for history in executor.train(jobs, resume=start > 0, on_progress=on_progress):
+        if history.error:
+            raise history.error

@@ -1,0 +1,115 @@
+"""What fitting, saving and predicting share in a table model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows
+from scarecrow._base.versions import Versioned
+from scarecrow.data.repeated_folds import Partition, trains_on_every_row
+from scarecrow.estimators.options import RandomState, threads_of
+from scarecrow.estimators.table.selection import Task
+from scarecrow.model.network import Sequential
+from scarecrow.parallel.executor import Executor
+from scarecrow.tabular.schema import Columns, Schema
+from scarecrow.training.shared_data import SharedData
+
+
+class TrainingSet(NamedTuple):
+    """A table that is ready to learn from.
+
+    Attributes:
+        x: The `columns`, as the fitted `schema` encodes them.
+        y: The targets, as they were given.
+        folds: The first recipe's.
+    """
+
+    columns: Columns
+    schema: Schema
+    x: Floats
+    y: NDArray[Any]
+    weights: Doubles
+    folds: Partition
+
+    @property
+    def is_forward(self) -> bool:
+        """Whether the folds never learn from some rows, as those that go forward in time do not."""
+        return not trains_on_every_row(self.folds, self.weights)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableBase(Versioned, TransformerMixin, BaseEstimator, ABC):
+    """The settings, the fitted attributes, and what a kind of target must supply."""
+
+    effort: str = "medium"
+    time_limit: float | None = None
+    column_types: Mapping[str | int, str] | None = None
+    cv: Any = 5
+    metric: str | None = None
+    random_state: RandomState = None
+    n_jobs: int | None = None
+    device: str = "cpu"
+    progress: bool | None = None
+
+    if TYPE_CHECKING:
+        networks_: list[Sequential] = field(init=False)
+        shares_: Doubles = field(init=False)
+        recipes_: list[dict[str, Any]] = field(init=False)
+        oof_scores_: dict[str, float] = field(init=False)
+        baseline_: Doubles = field(init=False)
+        postprocessing_: Any = field(init=False)
+        _TYPE: ClassVar[str]
+        _POSTPROCESSING: ClassVar[type]
+
+    @abstractmethod
+    def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
+        """Return the targets as the networks take them, and a class a row to stratify folds by."""
+
+    def _dropped_rows(self, y: NDArray[Any], weights: Doubles, columns: Columns, x: Floats) -> Rows:
+        """Return the rows whose targets are not to be learned, or refuse them."""
+        return np.zeros(0, np.int64)
+
+    def _detrended(self, targets: Matrix, data: TrainingSet) -> Matrix:
+        """Return what `_learn_targets` did, less any trend that the model adds back itself."""
+        return targets
+
+    @abstractmethod
+    def _task(self, executor: Executor, data: TrainingSet) -> Task:
+        """Return what the networks are to learn."""
+
+    @abstractmethod
+    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
+        """Set the attributes that come from the blend's predictions for the rows held out."""
+
+    @abstractmethod
+    def _outputs(self, x: Floats) -> Doubles:
+        """Return probabilities or numbers [rows, outputs] for what `transform` returns."""
+
+    @abstractmethod
+    def _describe_targets(self) -> dict[str, Any]:
+        """Return what turns a blend into predictions, as data that JSON can hold."""
+
+    @abstractmethod
+    def _restore_targets(self, described: dict[str, Any]) -> None:
+        """Take what `_describe_targets` returned."""
+
+    def _adopt(self, schema: Schema) -> None:
+        self.column_types_, self.n_features_in_ = dict(schema.kinds), len(schema.fields)
+        self.ignored_columns_ = {
+            name: each.reason for name, each in schema.fields.items() if each.reason
+        }
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array(list(schema.fields), object)
+        self.schema_ = schema
+
+    def _executor(self, data: SharedData) -> Executor:
+        return Executor(data, threads_of(self.n_jobs), self.device, False)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "schema_")

@@ -1,0 +1,189 @@
+"""Fitting a table model: from a table to an ensemble, within the time limit."""
+
+import math
+import numbers
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
+from threading import Event
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
+from sklearn.utils import check_random_state
+
+from scarecrow._base import checks
+from scarecrow._base.arrays import Rows
+from scarecrow.data.duplicates import duplicate_groups
+from scarecrow.data.repeated_folds import repeated_folds
+from scarecrow.estimators.options import draw_seed, row_weights
+from scarecrow.estimators.table.base import TableBase, TrainingSet
+from scarecrow.estimators.table.design import Design, without_ranks
+from scarecrow.estimators.table.reading import read_training_data
+from scarecrow.estimators.table.recipes import EFFORTS
+from scarecrow.estimators.table.selection import EnsembleSelection
+from scarecrow.tabular.schema import Columns
+from scarecrow.training.history import History
+from scarecrow.training.shared_data import SharedData
+
+
+class Fitting(TableBase):
+    """The methods that fit a table model."""
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model to a pandas, Polars or Arrow table, a dict of columns, dicts or an array.
+
+        If this fails, the model stays as it was.
+
+        Args:
+            X: [rows, columns].
+            y: A target for each row, without missing values.
+            sample_weight: A weight for each row, in training and in the scores.
+            groups: A label for each row, such as the customer. A group's rows stay in one fold.
+        """
+        for _ in self._stages(X, y, sample_weight, groups, None, staged=False):
+            pass
+        return self
+
+    def fit_in_stages(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        stop: Event | None = None,
+    ) -> Iterator[Self]:
+        """Fit as `fit` does, and yield the model, ready for use, after each kind of network.
+
+        Setting `stop` from another thread ends the fit at once, with the networks so far.
+        """
+        return self._stages(X, y, sample_weight, groups, stop, staged=True)
+
+    def _stages(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        stop: Event | None,
+        staged: bool,
+    ) -> Iterator[Self]:
+        # The work is done on another model, so that this one is whole at all times.
+        draft: Fitting = object.__new__(type(self))
+        draft.__dict__ = self._unfitted_state()
+        for _ in draft._fit_in_place(X, y, sample_weight, groups, stop, staged):
+            self.__dict__ = vars(draft) | self._unfitted_state()
+            yield self
+
+    def _unfitted_state(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if not name.endswith("_")}
+
+    def _fit_in_place(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        stop: Event | None,
+        staged: bool,
+    ) -> Iterator[None]:
+        """Yield when the model is ready for use: at the end, or if `staged` after each recipe."""
+        limit = math.inf
+        if self.time_limit is not None:
+            limit = checks.real("time_limit", self.time_limit, above=0)
+        start = time.monotonic()
+        effort = EFFORTS[checks.choice("effort", self.effort, EFFORTS)]
+        columns, given = read_training_data(X, y, self.column_types, type(self).__name__)
+        sample_weight = row_weights(sample_weight, len(given))
+        weights = np.ones(len(given)) if sample_weight is None else sample_weight
+        targets, strata = self._learn_targets(given, weights)
+        schema = columns.schema.fitted(columns)
+        x, random = schema.encode(columns), check_random_state(self.random_state)
+        if len(dropped := self._dropped_rows(given, weights, columns, x)):
+            sample_weight = weights = np.where(np.isin(np.arange(len(x)), dropped), 0, weights)
+            targets, strata = self._learn_targets(given, weights)
+        if groups is None and isinstance(self.cv, numbers.Integral):
+            groups = duplicate_groups([*x.T, *targets.T], schema.layout.periodic)
+        labels = strata if is_classifier(self) else given  # splitters refuse some types of label
+        partitions = repeated_folds(self.cv, x, labels, strata, weights, groups, draw_seed(random))
+        data = TrainingSet(columns, schema, x, given, weights, next(partitions))
+        targets = self._detrended(targets, data)
+
+        # Folds that are forward in time never learn from the latest rows, which matter most.
+        final_rows = np.flatnonzero(weights) if data.is_forward else None
+        with _backend(limit):
+            executor = self._executor(SharedData(x, targets, sample_weight, None))
+            task = self._task(executor, data)
+        # Blending and calibrating take about as long as preparing did, if there are few outputs.
+        deadline = start + 0.95 * limit - (time.monotonic() - start) / 2
+        selection = EnsembleSelection(
+            executor,
+            schema.layout,
+            task,
+            chain([data.folds], partitions),
+            final_rows,
+            draw_seed(random),
+            deadline,
+            stop,
+        )
+
+        def conclude() -> None:
+            shared = list(zip(selection.candidates, selection.shares().tolist(), strict=True))
+            self.networks_ = [net for candidate, _ in shared for net in candidate.networks]
+            self.shares_ = np.concatenate([share * each.network_shares for each, share in shared])
+            self.recipes_ = [each.recipe._asdict() | {"share": share} for each, share in shared]
+            blend = np.zeros_like(selection.candidates[0].predictions)
+            for candidate, share in shared:
+                blend += share * candidate.predictions
+            self._conclude(blend, selection.held, targets, data)
+            self._adopt(schema)
+
+        for _ in selection.train(effort, checks.optional_flag("progress", self.progress)):
+            if staged:
+                conclude()
+                yield
+        if not staged:
+            conclude()
+            yield
+
+    def fit_design(
+        self,
+        design: Design,
+        columns: Columns,
+        y: NDArray[Any],
+        rows: tuple[Rows, Rows],
+        stop: Event,
+    ) -> Iterator[History]:
+        # For the page: one network in place of the recipes, trained on the first of `rows` and
+        # validated on the second. The model is ready for use before and after each epoch.
+        counts = np.bincount(rows[0], minlength=len(y))
+        targets, _ = self._learn_targets(y, counts.astype(np.float64))
+        schema = without_ranks(columns.schema.fitted(columns.take(rows[0])))
+        net = design.network(schema.layout, len(self.baseline_))
+        self.networks_, self.shares_, self.recipes_, self.oof_scores_ = [net], np.ones(1), [], {}
+        self._adopt(schema)
+        executor = self._executor(SharedData(schema.encode(columns), targets, None, None))
+        yield History()
+        yield from design.train(net, executor, rows, is_classifier(self), stop)
+
+
+def _backend(limit: float) -> AbstractContextManager[object]:
+    """Under a time limit, use threads in place of worker processes on this same machine.
+
+    Those take seconds to start and cannot be interrupted, and have no more cores to offer.
+    """
+    local = [joblib.parallel.BACKENDS.get(name) for name in ("loky", "multiprocessing")]
+    if math.isfinite(limit) and type(joblib.parallel.get_active_backend()[0]) in local:
+        config: AbstractContextManager[object] = joblib.parallel_config("sequential")
+        return config
+    return nullcontext()
