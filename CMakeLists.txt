@@ -79,7 +79,7 @@ if(SCARECROW_OPENMP)
   find_package(OpenMP COMPONENTS CXX)
 endif()
 if(OpenMP_CXX_FOUND)
-  target_link_libraries(scarecrow_engine PUBLIC OpenMP::OpenMP_CXX)
+  target_link_libraries(scarecrow_engine PUBLIC OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 endif()
 
 if(SCARECROW_CUDA STREQUAL "AUTO")

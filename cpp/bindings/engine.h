@@ -4,6 +4,7 @@
 #include <shared_mutex>
 
 #include "bindings/arrays.h"
+#include "bindings/forking.h"
 #include "cpu/manual_loop.h"
 
 namespace scarecrow::bindings {
@@ -16,28 +17,29 @@ struct Engine {
   Index revision = 0;  // goes up whenever the weights may have changed
   Index writes = 0;    // and whenever anything may have
 
-  auto reading() const { return acquire<std::shared_lock<std::shared_mutex>>(mutex_); }
-  auto writing() {
-    auto lock = acquire<std::unique_lock<std::shared_mutex>>(mutex_);
-    ++writes;
-    return lock;
-  }
-  auto changing_weights() {
-    auto lock = writing();
-    ++revision;
-    return lock;
-  }
-  auto changing_weights_without_gil() {
-    std::unique_lock lock(mutex_);
-    ++revision;
-    return lock;
-  }
+  struct WriteLock {
+    std::unique_lock<std::shared_mutex> lock;
+    ChangeInProgress change;
+
+    WriteLock(Engine& engine, bool changes_weights, bool holds_gil)
+        : lock(holds_gil ? acquire<decltype(lock)>(engine.guard_.mutex)
+                         : std::unique_lock(engine.guard_.mutex)),
+          change(holds_gil) {
+      engine.writes += holds_gil;
+      engine.revision += changes_weights;
+    }
+  };
+
+  auto reading() const { return acquire<std::shared_lock<std::shared_mutex>>(guard_.mutex); }
+  WriteLock writing() { return {*this, false, true}; }
+  WriteLock changing_weights() { return {*this, true, true}; }
+  WriteLock changing_weights_without_gil() { return {*this, true, false}; }
 
   Index inputs() const { return network.plan.input().width; }
   Index outputs() const { return network.plan.output().width; }
 
  private:
-  mutable std::shared_mutex mutex_;
+  mutable ForkSafeMutex guard_;
 };
 
 // Raises ValueError if the registry has no such entry.

@@ -6,6 +6,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace scarecrow;
   using namespace scarecrow::bindings;
 
+  register_fork_hooks();
   bind_arrays(module);
   bind_settings(module);
   py::class_<Engine> engine(module, "Engine");

@@ -1,5 +1,6 @@
 #include "cpu/team.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <climits>
@@ -17,6 +18,8 @@ namespace {
 std::atomic<int> quota{INT_MAX};
 std::atomic<Index> follower_items{0};
 std::atomic<bool> leaders_insist{false};
+// In a forked child whose OpenMP runtime still counts on the parent's threads.
+[[maybe_unused]] bool threads_lost = false;
 
 // The moments of a dead unit decay into denormals, which are up to a hundred times slower. The mode
 // belongs to the thread, so it is put back for whatever else runs there.
@@ -67,15 +70,32 @@ void wait_until(const Condition& condition) {
 // In a forked child, GNU OpenMP waits for ever for threads that were not copied. Letting them go
 // before the fork cures that; LLVM's runtime needs no help.
 #if defined(_OPENMP) && defined(_LIBGOMP_OMP_LOCK_DEFINED)
+// The runtime that serves us may be another library's copy, loaded earlier, and before GCC 9 it
+// cannot let its threads go. So the function is sought in that copy, and not linked.
+auto find_pause() {
+  Dl_info found;
+  void* runtime = nullptr;
+  if (dladdr(reinterpret_cast<void*>(&omp_get_max_threads), &found)) {
+    runtime = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  }
+  void* const pause = runtime ? dlsym(runtime, "omp_pause_resource_all") : nullptr;
+  return reinterpret_cast<int (*)(omp_pause_resource_t)>(pause);
+}
+
+const auto pause_runtime = find_pause();
+thread_local bool threads_released = false;
 [[maybe_unused]] const int fork_handler =
-    pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+    pthread_atfork([] { threads_released = pause_runtime && pause_runtime(omp_pause_soft) == 0; },
+                   nullptr, [] { threads_lost = threads_lost || !threads_released; });
 #endif
 
 }  // namespace
 
 #if defined(_OPENMP)
 bool has_openmp() { return true; }
-int default_threads() { return static_cast<int>(min(omp_get_max_threads(), quota)); }
+int default_threads() {
+  return threads_lost ? 1 : static_cast<int>(min(omp_get_max_threads(), quota));
+}
 #else
 bool has_openmp() { return false; }
 int default_threads() { return 1; }
@@ -91,7 +111,7 @@ Index count_follower_items(bool insist) {
 void Team::open_region([[maybe_unused]] int threads, [[maybe_unused]] std::span<const int> sizes,
                        FunctionRef<Team&, int> lead) {
 #if defined(_OPENMP)
-  if (sizes.size() > 1 || sizes[0] > 1) {
+  if (!threads_lost && (sizes.size() > 1 || sizes[0] > 1)) {
     // If OpenMP grants fewer threads, an absent worker's share is taken by its team, and a team
     // without a leader does nothing.
     std::vector<std::unique_ptr<Team>> teams;

@@ -35,6 +35,56 @@ def test_training_in_a_forked_child(run_python):
     """)  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "trainer.train(net, x, y)",
+        "sc.train_many([sc.Job(net, trainer), sc.Job(net.copy(), trainer)], x, y)",
+        "trainer.step(net, x, y)",
+        "net.predict(x)",
+    ],
+)
+def test_a_fork_while_another_thread_uses_the_network(work, run_python):
+    run_python(f"""
+        import os, signal, threading, time
+        net, x, y = sc.mlp([1, 300, 300, 1], seed=0), np.ones((600, 1)), np.full(600, 1e4)
+        # Under this loss the last bias counts the steps, which shows whether one was half done.
+        trainer = sc.SGDTrainer(10**9, 2**-12, loss="mae")
+        net.parameters = np.zeros(net.parameter_count)
+        def busy():
+            while True:
+                {work}
+        threading.Thread(target=busy, daemon=True).start()
+        for _ in range(5):
+            time.sleep(0.03)
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                steps = net.copy().to_snapshot().description["progress"]["lifetime_steps"]
+                whole = round(net.predict([1]).item() * 2**12) == steps
+                sc.SGDTrainer(1).train(net, x, y, threads=2)
+                os._exit(not whole)
+            assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
+@pytest.mark.skipif(
+    "OLD_LIBGOMP" not in os.environ, reason="needs OLD_LIBGOMP, a libgomp from before GCC 9"
+)
+def test_a_fork_under_an_openmp_that_cannot_release_its_threads(run_python):
+    load = "import ctypes, os; ctypes.CDLL(os.environ['OLD_LIBGOMP'], ctypes.RTLD_GLOBAL)"
+    run_python(THREADED + """
+        import signal
+        def many():
+            jobs = [sc.Job(sc.mlp([1, 1], seed=0), sc.SGDTrainer(9, seed=0)) for _ in "abc"]
+            return sc.train_many(jobs, [1, 2], [3, 4], threads=2)
+        before = threaded(), many()
+        if (child := os.fork()) == 0:
+            signal.alarm(20)
+            os._exit((threaded(), many()) != before or sc.info()["threads"] != 1)
+        assert os.waitpid(child, 0)[1] == 0
+    """, imports=f"{load}; import numpy as np, scarecrow as sc")  # fmt: skip
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "order", ["torch, sklearn.cluster, scarecrow as sc", "scarecrow as sc, sklearn.cluster, torch"]
@@ -166,6 +216,11 @@ def test_denormals_are_flushed_inside_and_nowhere_else(run_python):
             "2:cpuset:/\n1:cpu:/job",
             {"cpu/job/cpu.cfs_quota_us": "50000", "cpu/job/cpu.cfs_period_us": "100000"},
             0.5,
+        ),
+        (
+            "3:cpuacct,cpu:/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "150000", "cpu,cpuacct/cpu.cfs_period_us": "100000"},
+            1.5,
         ),
         ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
     ],

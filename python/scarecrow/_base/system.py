@@ -2,6 +2,7 @@
 
 import os
 import sys
+from itertools import product
 from typing import Any
 
 from scarecrow import _core
@@ -25,8 +26,10 @@ def cpu_quota(root: str = "/") -> float | None:
             continue
         # Any ancestor may set the limit, and a container sees its own group as the top.
         parts = group.split("/")
-        for depth in range(len(parts)):
-            folder = os.path.join(root, "sys/fs/cgroup", controllers, *parts[1 : depth + 1])
+        # Version 1 may list "cpuacct,cpu" for a folder named "cpu,cpuacct", or just "cpu".
+        mounts = {controllers, ",".join(sorted(controllers.split(","))), controllers and "cpu"}
+        for mount, depth in product(mounts, range(len(parts))):
+            folder = os.path.join(root, "sys/fs/cgroup", mount, *parts[1 : depth + 1])
             limit = _read_words(folder, "cpu.max") or (
                 _read_words(folder, "cpu.cfs_quota_us") + _read_words(folder, "cpu.cfs_period_us")
             )
