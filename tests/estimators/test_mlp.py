@@ -365,3 +365,16 @@ def test_as_accurate_by_default(load):
 def test_bad_settings(settings, message):
     with pytest.raises(ValueError, match=message):
         MLPClassifier(**settings).fit(X, CLASSES)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda x: x.astype(np.int64)])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_columns_that_float32_would_erase_are_refused(form, method):
+    small = np.arange(50.0)
+    x = np.column_stack([small, small + 1.7e9])
+    with pytest.raises(ValueError, match=r"Column 1 of X.*StandardScaler"):
+        getattr(MLPRegressor(), method)(form(x), small)
+    with pytest.raises(ValueError, match=r"Column 1 of X.*StandardScaler"):
+        MLPClassifier().fit(form(x), small > 9)
+    with pytest.raises(ValueError, match=r"Column 0 of y.*TransformedTargetRegressor"):
+        getattr(MLPRegressor(), method)(form(x[:, :1]), x[:, 1])

@@ -1,6 +1,8 @@
 """Finding rows that were copied, as by oversampling."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,22 +10,110 @@ from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Rows
 
+# Fewer copies than this share of the rows are left alone.
+_MIN_SHARE = 0.02
+# The most that a row may be likely to equal some other row by chance.
+_MAX_CHANCE = 1e-3
+# Fewer distinct rows than this may be a whole alphabet, such as the bitmaps of a font.
+_MIN_DISTINCT = 100
+_SAMPLE_ROWS = 4096  # for the columns' statistics
+_CHUNK_CELLS = 2**15  # hashed at once, within the cache
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
-def duplicate_groups(columns: Iterable[NDArray[Any]], numbers: int) -> Rows | None:
+
+def duplicate_groups(blocks: Iterable[Any], numbers: int) -> Rows | None:
     """Return a group number for each row, shared by its copies; or None if few rows are copies.
 
-    A copy on the other side of a split would make memorising look like learning. Rows may also be
-    equal by chance, but hardly so in two columns of many different values.
+    A copy on the other side of a split would make memorising look like learning. Rows that chance
+    could have made equal, as in a repeated truth table, are no copies.
 
     Args:
-        numbers: How many of the columns, from the first, hold numbers.
+        blocks: The inputs and then the targets, as columns, pandas Series or [rows, ...] arrays.
+        numbers: How many of the columns, from the first, count as evidence against chance.
     """
-    keys, counts = np.zeros(1, np.int64), []
-    for column in columns:
-        values, codes = np.unique(column, return_inverse=True)
-        kinds, keys = np.unique(keys * len(values) + codes, return_inverse=True)
-        if len(kinds) > 0.98 * len(keys):
+    blocks = list(blocks)
+    if (count := len(blocks[0])) < 2:
+        return None
+    # The birthday bound: if enough rows are copies, this sample is expected to hold 30 pairs.
+    size = math.isqrt(round(30 * count / _MIN_SHARE))
+    if 2 * size < count:
+        sample = np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+        if _distinct_count(_hashes(blocks, sample)) == size:
             return None
-        counts.append(len(values))
-    rich = sum(count > max(len(kinds) / 2, 20) for count in counts[:numbers])
-    return keys if rich >= 2 else None
+    hashes = _hashes(blocks, None)
+    if _distinct_count(hashes) >= (1 - _MIN_SHARE) * count:
+        return None
+    _, first, groups = np.unique(hashes, return_index=True, return_inverse=True)
+    # By first appearance, since the hashes of text differ between processes.
+    order = first.argsort()
+    sample = first[order][:: -(-len(first) // _SAMPLE_ROWS)]
+    if not _beyond_chance(islice(_columns(blocks, sample), numbers), len(first)):
+        return None
+    numbered: Rows = order.argsort()[groups]
+    return numbered
+
+
+def copies_in(x: Any, y: Any) -> Rows | None:
+    """Return the `duplicate_groups` of inputs and targets, which are arrays or pandas objects."""
+    # A frame of mixed types would become an array of Python objects, which is slow.
+    mixed = hasattr(x, "columns") and len(set(x.dtypes)) > 1
+    blocks = [column for _, column in x.items()] if mixed else [x]
+    return duplicate_groups([*blocks, y], math.prod(x.shape[1:]))
+
+
+def _distinct_count(hashes: NDArray[np.uint64]) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(hashes)))) + 1
+
+
+def _bits(cells: NDArray[Any]) -> NDArray[np.uint64]:
+    """Return [rows, columns] of 64 bits, which equal cells share."""
+    flat = cells.reshape(len(cells), -1)
+    if flat.dtype.kind == "f":
+        return np.add(flat, 0.0, dtype=np.float64).view(np.uint64)  # -0.0 becomes 0.0
+    if flat.dtype.kind in "biumM":
+        return flat.astype(np.int64).view(np.uint64)
+    # Through text, since NaN hashes by its address and a list not at all.
+    hashed = np.fromiter(map(hash, map(str, flat.ravel().tolist())), np.int64, flat.size)
+    return hashed.view(np.uint64).reshape(flat.shape)
+
+
+def _cells(block: Any, rows: Rows | slice) -> NDArray[np.uint64]:
+    return _bits(np.asarray(getattr(block, "iloc", block)[rows]))
+
+
+def _hashes(blocks: Sequence[Any], rows: Rows | None) -> NDArray[np.uint64]:
+    """Return a hash of each of some rows, or of all. A collision only keeps two rows together."""
+    hashes = np.zeros(len(blocks[0] if rows is None else rows), np.uint64)
+    random = np.random.default_rng(0)
+    for block in blocks:
+        factors = random.bit_generator.random_raw(math.prod(block.shape[1:])) | np.uint64(1)
+        step = max(_CHUNK_CELLS // max(len(factors), 1), 1)
+        for start in range(0, len(hashes), step):
+            part = slice(start, start + step)
+            bits = _cells(block, part if rows is None else rows[part])
+            # Round numbers differ only in their top bits, which a product would push out.
+            bits ^= bits >> np.uint64(32)
+            bits *= _ODD
+            bits ^= bits >> np.uint64(32)
+            hashes[part] += bits @ factors
+    return hashes
+
+
+def _columns(blocks: Sequence[Any], rows: Rows) -> Iterator[NDArray[np.uint64]]:
+    for block in blocks:
+        yield from _cells(block, rows).T
+
+
+def _beyond_chance(columns: Iterable[NDArray[np.uint64]], distinct: int) -> bool:
+    """Return whether rows with these columns would hardly ever be equal by chance.
+
+    That is so with two columns of mostly different values, or with many columns of few.
+    """
+    varied, matches = 0, float(distinct)  # the rows that one would equal, in independent columns
+    for column in columns:
+        counts = np.unique(column, return_counts=True)[1]
+        varied += len(counts) > max(distinct / 2, 20)
+        matches *= float(np.square(counts / len(column)).sum())
+        if varied >= 2 or (matches < _MAX_CHANCE and distinct >= _MIN_DISTINCT):
+            return True
+    return False

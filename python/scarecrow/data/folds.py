@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from scarecrow._base import checks
 from scarecrow._base.arrays import Matrix, Rows, as_rows
 from scarecrow.data import splitting
+from scarecrow.data.duplicates import copies_in
 from scarecrow.data.labels import distinct
 
 
@@ -47,6 +49,7 @@ class Folds:
         self._seed = checks.seed_or_fresh(checks.optional_seed(seed))
         self._classes = splitting.strata(y) if checks.flag("stratify", stratify) else None
         self._groups = None if groups is None else group_numbers(groups, count)
+        self._x, self._y = x, y
 
         pairs: Iterable[Any]
         if isinstance(cv, numbers.Number):
@@ -81,23 +84,29 @@ class Folds:
         self._count = count
         self._made: dict[float, list[Fold]] = {}
 
+    @cached_property
+    def _copies(self) -> Rows | None:
+        return copies_in(self._x, self._y)
+
     def _assign(self, count: int, folds: int) -> Rows:
         """Return each row's fold."""
         random = np.random.default_rng(self._seed)
-        units = count if self._groups is None else int(self._groups.max()) + 1
+        together = self._copies if self._groups is None else self._groups
+        units = count if together is None else int(together.max()) + 1
         if folds > units:
-            noun = "row" if self._groups is None else "group"
+            ungrouped = "row" if together is None else "distinct row"
+            noun = ungrouped if self._groups is None else "group"
             raise ValueError(f"Cannot make {folds:,} folds of {checks.plural(units, noun)}.")
         order = random.permutation(units)
         fold_of = np.empty(units, np.int64)
-        if self._groups is None:
+        if together is None:
             # Round-robin within each class, which stratifies the folds.
             if self._classes is not None:
                 order = order[np.argsort(self._classes[order], kind="stable")]
             fold_of[order] = np.arange(units) % folds
             return fold_of
         # Greedy: within each class, the largest group goes to the fold with least of that class.
-        sizes, kinds = np.bincount(self._groups), self._rarest_classes(units)
+        sizes, kinds = np.bincount(together), self._rarest_classes(together, units)
         order = order[np.lexsort((-sizes[order], kinds[order]))]
         totals = [0] * folds
         for _, groups in groupby(order.tolist(), kinds.tolist().__getitem__):
@@ -107,15 +116,15 @@ class Folds:
                 fold_of[group], size = fold, int(sizes[group])
                 of_class[fold] += size
                 totals[fold] += size
-        return fold_of[self._groups]
+        return fold_of[together]
 
-    def _rarest_classes(self, groups: int) -> Rows:
+    def _rarest_classes(self, together: Rows, groups: int) -> Rows:
         """Return the rarest class in each group, as a rank that is 0 for the rarest of all."""
-        if self._classes is None or self._groups is None:
+        if self._classes is None:
             return np.zeros(groups, np.int64)
         ranks = np.bincount(self._classes).argsort(kind="stable").argsort()
         rarest = np.full(groups, len(ranks))
-        np.minimum.at(rarest, self._groups, ranks[self._classes])
+        np.minimum.at(rarest, together, ranks[self._classes])
         return rarest
 
     def with_validation(self, fraction: float) -> list[Fold]:
@@ -140,5 +149,6 @@ class Folds:
             held = splitting.hold_out(len(present), fraction, self._seed, None)[groups]
         else:
             classes = None if self._classes is None else self._classes[rows]
-            held = splitting.hold_out(len(rows), fraction, self._seed, classes)
+            copies = None if self._copies is None else self._copies[rows]
+            held = splitting.hold_out(len(rows), fraction, self._seed, classes, copies)
         return rows[~held], rows[held]

@@ -1,5 +1,7 @@
 """Holding rows out, with each class in proportion."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Rows
+from scarecrow.data.duplicates import copies_in
 from scarecrow.data.labels import distinct
 
 
@@ -34,13 +37,18 @@ def _is_one_hot(targets: NDArray[Any]) -> bool:
 
 
 def hold_out(
-    count: int, fraction: float, seed: int | None, classes: Rows | None
+    count: int, fraction: float, seed: int | None, classes: Rows | None, copies: Rows | None = None
 ) -> NDArray[np.bool_]:
-    """Return which of `count` rows are held out. Every class keeps a row if it can."""
+    """Return which of `count` rows are held out. Every class keeps a row if it can.
+
+    Rows that share a number in `copies` stay on one side.
+    """
     if count < 2:
         raise ValueError(f"Cannot hold rows out of {checks.plural(count, 'row')}.")
     wanted = min(max(round(count * fraction), 1), count - 1)
     random = np.random.default_rng(seed)
+    if copies is not None:
+        return _hold_out_copies(copies, wanted, random, classes)
     order = random.permutation(count)
     held = np.zeros(count, bool)
     if classes is None:
@@ -58,6 +66,31 @@ def hold_out(
     return held
 
 
+def _hold_out_copies(
+    copies: Rows, wanted: int, random: np.random.Generator, classes: Rows | None
+) -> NDArray[np.bool_]:
+    """Hold out whole groups of copies, with about `wanted` rows in all."""
+    sizes = np.bincount(copies)
+    kinds = np.zeros(len(sizes), np.int64)
+    if classes is not None:
+        kinds[copies] = classes
+    order = random.permutation(np.flatnonzero(sizes))
+    order = order[np.argsort(kinds[order], kind="stable")]
+    sizes, kinds = sizes[order], kinds[order]
+    # Systematic sampling: in order of how far into its class each group lies, any prefix has about
+    # the same share of every class.
+    totals = np.bincount(kinds, sizes)
+    before = np.cumsum(sizes) - sizes - (np.cumsum(totals) - totals)[kinds]
+    depths = (before + random.random(len(totals))[kinds] * sizes) / totals[kinds]
+    # Last come a class's only group, and any that would make up most of the rows held out.
+    depths += (sizes == totals[kinds]) | (2 * sizes > wanted)
+    ranked = depths.argsort(kind="stable")
+    if len(order) < 2:
+        raise ValueError("Cannot hold rows out of copies of one row.")
+    taken = int(abs(np.cumsum(sizes[ranked]) - wanted).argmin()) + 1
+    return np.isin(copies, order[ranked[: min(taken, len(order) - 1)]])
+
+
 def split(
     x: ArrayLike,
     y: ArrayLike,
@@ -69,8 +102,8 @@ def split(
     """Return `x_train, x_test, y_train, y_test`, with a random `fraction` of the rows in the test.
 
     If `y` holds classes (text, one-hot rows, or whole numbers that mostly repeat), each gives that
-    fraction of its rows, unless `stratify` is False. Rows keep their order. pandas objects stay
-    what they are, and anything else becomes an array.
+    fraction of its rows, unless `stratify` is False. Oversampled copies of a row stay on one side.
+    Rows keep their order. pandas objects stay what they are, and anything else becomes an array.
     """
     fraction = checks.real("fraction", fraction, above=0, below=1)
     inputs, targets = (part if hasattr(part, "iloc") else np.asanyarray(part) for part in (x, y))
@@ -80,7 +113,8 @@ def split(
             f"x and y must have the same rows, but have shapes {shapes[0]} and {shapes[1]}."
         )
     classes = strata(np.asarray(targets)) if checks.flag("stratify", stratify) else None
-    held = hold_out(shapes[0][0], fraction, checks.optional_seed(seed), classes)
+    copies = copies_in(inputs, targets)
+    held = hold_out(shapes[0][0], fraction, checks.optional_seed(seed), classes, copies)
     return _take(inputs, ~held), _take(inputs, held), _take(targets, ~held), _take(targets, held)
 
 

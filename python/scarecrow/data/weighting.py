@@ -22,7 +22,7 @@ def normalise(weights: Matrix | None, rows: Rows | None, name: str = "rows") -> 
     if mean == 0:
         raise ValueError(f"The weights of the {name} are all zero.")
     with np.errstate(over="ignore"):  # only in rows that are left out
-        scaled: Floats = (weights / mean).astype(np.float32)
+        scaled: Floats = np.divide(weights, mean, dtype=np.float64).astype(np.float32)
     return scaled
 
 

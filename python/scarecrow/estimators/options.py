@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count
 from numpy.typing import ArrayLike, NDArray
 
 from scarecrow._base import checks
@@ -18,12 +18,12 @@ ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 
 def threads_of(n_jobs: int | None) -> int | None:
-    """Return a number of threads, or None for the library's default. -1 is every core."""
+    """Return a number of threads, or None for the library's default. -1 is every local core."""
     if n_jobs is None:
         return None
     if checks.integer("n_jobs", n_jobs, -checks.MAX_THREADS, checks.MAX_THREADS) == 0:
         raise ValueError("n_jobs cannot be 0. Pass a number of threads, or None for all.")
-    return n_jobs if n_jobs > 0 else int(effective_n_jobs(n_jobs))
+    return n_jobs if n_jobs > 0 else max(int(cpu_count()) + 1 + n_jobs, 1)
 
 
 def draw_seed(random: np.random.RandomState) -> int:

@@ -15,14 +15,17 @@ from scipy import sparse
 
 from scarecrow._base.arrays import Doubles, Matrix, Rows, as_matrix, check_finite
 from scarecrow._base.errors import DivergenceError
+from scarecrow.data.duplicates import copies_in
 from scarecrow.model.losses import Loss
 from scarecrow.model.network import Sequential
+from scarecrow.model.scaling import check_survives_float32
 from scarecrow.model.state import OptimizerState
 from scarecrow.training.driver import EpochDriver
 from scarecrow.training.schedules import DECAY, LOSS, RATE
 
 # Sparse rows are made dense in whole batches, about this many cells at a time.
 _DENSE_CELLS = 2**22
+_HASHED_COLUMNS = 32
 
 
 class Criterion(NamedTuple):
@@ -53,6 +56,25 @@ class Examples(NamedTuple):
         return Examples(
             self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows]
         )
+
+    def check_precision(self) -> None:
+        """Refuse a column, such as timestamps, that float32 would erase."""
+        x = self.x
+        if sparse.issparse(x):
+            x = np.vstack([x.min(axis=0).toarray(), x.max(axis=0).toarray()])
+        remedy = "Put a StandardScaler before the model, or subtract the mean first."
+        check_survives_float32(as_matrix(x, "X"), "X", remedy)
+        remedy = "Use TransformedTargetRegressor with a StandardScaler, or subtract the mean first."
+        check_survives_float32(as_matrix(self.y, "y"), "y", remedy)
+
+    def copies(self) -> Rows | None:
+        """Return a number for each row, shared by its oversampled copies; or None."""
+        x = self.x
+        if sparse.issparse(x):  # the hashing trick makes it narrow enough to be dense
+            columns = np.arange(x.shape[1])
+            factors = np.random.default_rng(0).uniform(1, 2, len(columns))
+            x = (x @ sparse.csr_array((factors, (columns, columns % _HASHED_COLUMNS)))).toarray()
+        return copies_in(x, self.y)
 
 
 class SolverState(NamedTuple):

@@ -17,6 +17,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from scarecrow._base.arrays import Doubles, Floats, Matrix
 from scarecrow._base.versions import Versioned
+from scarecrow.data.splitting import hold_out
 from scarecrow.estimators.mlp import lbfgs
 from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples, SolverState
 from scarecrow.estimators.mlp.weights import INPUT_FORMS, Weights
@@ -113,6 +114,8 @@ class Perceptron(Versioned, Weights, ABC):
         self._learn_targets(y, fresh, incremental)
         examples = Examples(x, self._targets(y, "y"), row_weights(training[2], x.shape[0]))
         examples = examples._replace(weights=self._weigh(examples))
+        if fresh:  # a later batch may be too small to judge by
+            examples.check_precision()
         validation = None
         if given:
             x_val, y_val = self._read(*given[:2], False)
@@ -146,12 +149,18 @@ class Perceptron(Versioned, Weights, ABC):
     def _hold_out(
         self, examples: Examples, random: np.random.RandomState
     ) -> tuple[Examples, Examples]:
-        kept, held = train_test_split(
-            np.arange(len(examples.y)),
-            test_size=self.validation_fraction,
-            random_state=random,
-            stratify=self._strata(examples.y),
-        )
+        count, strata = len(examples.y), self._strata(examples.y)
+        if (copies := examples.copies()) is None:
+            kept, held = train_test_split(
+                np.arange(count),
+                test_size=self.validation_fraction,
+                random_state=random,
+                stratify=strata,
+            )
+        else:
+            classes = None if strata is None else strata[:, 0]
+            mask = hold_out(count, self.validation_fraction, draw_seed(random), classes, copies)
+            kept, held = np.flatnonzero(~mask), np.flatnonzero(mask)
         if len(held) < 2:
             raise ValueError("The validation set is too small. Raise validation_fraction.")
         return examples.take(kept), examples.take(held)
