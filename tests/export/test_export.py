@@ -308,3 +308,14 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     )
     assert "--format" in capsys.readouterr().err
     assert_array_equal(sc.load("model").parameters, model.parameters)
+
+
+def test_a_model_too_large_for_onnx_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match="2 GB"):  # before any weight is drawn
+        sc.export.to_onnx([sc.DenseLayer(24_000, 24_000)], tmp_path / "model")
+    net = sc.mlp([30, 30])
+    monkeypatch.setattr("onnx.checker.MAXIMUM_PROTOBUF", 2**24 + 4 * net.parameter_count)
+    sc.export.to_onnx(net, tmp_path / "model")
+    net.scaling = {"targets": (np.ones(30), np.ones(30))}
+    with pytest.raises(ValueError, match="2 GB"):
+        sc.export.to_onnx(net, tmp_path / "model")

@@ -12,6 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from torch import nn
 
 import scarecrow as sc
+from scarecrow import torch_modules as modules
 
 X = np.random.default_rng(0).normal(size=(80, 4))
 QUICK = {"hidden_layer_sizes": (6, 5), "tol": 1, "random_state": 0}
@@ -102,3 +103,33 @@ def hooked():
 def test_a_module_with_no_counterpart_is_named(module):
     with pytest.raises(ValueError, match=type(module).__name__):
         sc.from_torch(nn.Sequential(nn.Linear(2, 2), module))
+
+
+def test_a_module_that_was_altered_anywhere_is_refused():
+    def model():
+        inner = modules.LearnedActivation(torch.ones(4), nn.ReLU())
+        return nn.Sequential(nn.Linear(4, 4), nn.Identity(), modules.Residual(inner))
+
+    for position in range(len(list(model().modules()))):
+        altered, hooked = model(), model()
+        list(altered.modules())[position].forward = torch.neg
+        with pytest.raises(ValueError, match="forward"):
+            sc.from_torch(altered)
+        list(hooked.modules())[position].register_forward_hook(lambda *_: None)
+        with pytest.raises(ValueError, match="hook"):
+            sc.from_torch(hooked)
+
+    class Doubling(nn.Sequential):
+        def __call__(self, x):
+            return 2 * super().__call__(x)
+
+    with pytest.raises(ValueError, match="__call__"):
+        sc.from_torch(Doubling(nn.Linear(4, 4)))
+    with (
+        nn.modules.module.register_module_forward_hook(lambda *_: None),
+        pytest.raises(ValueError, match="hook"),
+    ):
+        sc.from_torch(model())
+    restored = model()
+    restored.forward = restored.forward
+    assert sc.from_torch(restored).output_count == 4

@@ -26,6 +26,9 @@ def to_onnx(model: Any, path: atomic.Path) -> None:
     """
     with needing_extra("to_onnx", "onnx"):
         from scarecrow.export import onnx_graph
+    # Before the weights are copied, which at that size takes a while.
+    parts = model if isinstance(model, list | tuple) else getattr(model, "networks", [model])
+    onnx_graph.check_size(4 * sum(getattr(part, "parameter_count", 0) for part in parts))
     atomic.write(path, onnx_graph.serialise(program_of(model)))
 
 

@@ -42,6 +42,12 @@ _OPERATORS = {
 }
 
 
+def check_size(constant_bytes: int) -> None:
+    """Refuse constants that leave a protobuf message too little room for the nodes."""
+    if constant_bytes > onnx.checker.MAXIMUM_PROTOBUF - 2**24:
+        raise ValueError("The model is past the 2 GB that an ONNX file can hold.")
+
+
 def serialise(program: Program) -> bytes:
     """Return the model's file."""
     wide = any(isinstance(step, Standardise) and step.blurred for step in walk(program.steps))
@@ -50,8 +56,6 @@ def serialise(program: Program) -> bytes:
     graph.nodes.append(
         helper.make_node("Identity", [graph.run(program.steps, narrowed)], ["output"])
     )
-    if sum(tensor.ByteSize() for tensor in graph.constants) > onnx.checker.MAXIMUM_PROTOBUF - 2**24:
-        raise ValueError("The model is past the 2 GB that an ONNX file can hold.")
     kind = TensorProto.DOUBLE if wide else TensorProto.FLOAT
     model = helper.make_model(
         helper.make_graph(
@@ -80,11 +84,14 @@ class _Graph:
     def __init__(self, wide: bool) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._wide = wide
+        self._wide, self._bytes = wide, 0
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> str:
         name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
+        array = np.asarray(values, dtype)
+        self._bytes += array.nbytes
+        check_size(self._bytes)
+        self.constants.append(numpy_helper.from_array(array, name))
         return name
 
     def node(self, operator: str, *inputs: Any, **attributes: Any) -> str:

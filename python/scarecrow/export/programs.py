@@ -26,7 +26,7 @@ from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LearnedActivationLayer
 from scarecrow.model.ensemble import Ensemble
-from scarecrow.model.network import Sequential
+from scarecrow.model.network import Sequential, state_of
 
 
 def program_of(model: Any) -> Program:
@@ -60,6 +60,7 @@ def _layer_steps(layers: Sequence[Layer]) -> list[Step]:
 
 
 def _network_steps(net: Sequential) -> list[Step]:
+    state_of(net).check_scaling_fitted()
     steps, scalings = _layer_steps(net.copy().layers), net.scaling
     if "inputs" in scalings:
         steps.insert(0, Standardise(scalings["inputs"]))

@@ -24,10 +24,16 @@ from scarecrow.model.network import Sequential
 from scarecrow.model.scaling import Scaling
 
 _ACTIVATION_NAMES = {kind: name for name, kind in modules.ACTIVATION_MODULES.items()}
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks")
+_CALLS = ("__call__", "_call_impl")
 
 
 def network_of(sequential: nn.Module) -> Sequential:
     """See `from_torch`."""
+    if not isinstance(sequential, nn.Module):
+        raise TypeError(f"from_torch takes an nn.Sequential, not {sequential!r:.60}.")
+    for module in sequential.modules():
+        _check_unaltered(module)
     listed, scalings = _flattened(sequential), {}
     if listed and type(first := listed[0]) is modules.Standardise:
         scalings["inputs"], listed = Scaling(_array(first.centre), _array(first.spread)), listed[1:]
@@ -38,11 +44,23 @@ def network_of(sequential: nn.Module) -> Sequential:
     return net
 
 
+def _check_unaltered(module: nn.Module) -> None:
+    """Refuse a module that may compute something other than what its class does."""
+    kind = type(module)
+    hooks = [getattr(module, name) for name in _HOOKS]
+    hooks += [getattr(nn.modules.module, f"_global{name}") for name in _HOOKS]
+    if any(hooks):
+        raise ValueError(f"{kind.__name__} has a hook, which could change its outputs.")
+    # Libraries that wrap `forward` for a while put the original back on the instance.
+    replaced = getattr(module.forward, "__func__", None) is not kind.forward
+    replaced = replaced or getattr(module.forward, "__self__", None) is not module
+    if replaced or any(getattr(kind, name) is not getattr(nn.Module, name) for name in _CALLS):
+        raise ValueError(
+            f"{kind.__name__} has a forward or a __call__ of its own, which could compute anything."
+        )
+
+
 def _flattened(module: Any) -> list[Any]:
-    if not isinstance(module, nn.Module):
-        raise TypeError(f"from_torch takes an nn.Sequential, not {module!r:.60}.")
-    if module._forward_hooks or module._forward_pre_hooks:  # noqa: SLF001
-        raise ValueError(f"{type(module).__name__} has a hook, which could change its outputs.")
     if isinstance(module, nn.Sequential) and type(module).forward is nn.Sequential.forward:
         return [inner for each in module for inner in _flattened(each)]
     keeps_rows = type(module) is nn.Flatten and (module.start_dim, module.end_dim) == (1, -1)
