@@ -210,3 +210,26 @@ def test_columns_in_another_order_are_refused(blobs, tmp_path):
         with pytest.raises(ValueError, match=r"another order.*\['a', 'b', 'c', 'd'\]"):
             call()
     assert_array_equal(net.predict(x), net.predict(blobs[0]))
+
+
+@pytest.mark.parametrize("how", ["train", "step"])
+def test_names_that_show_other_inputs_are_refused(how, blobs):
+    x, y = pd.DataFrame(blobs[0], columns=list("abcd")), blobs[1]
+    net, other = (sc.mlp([4, 3], output="softmax") for _ in "ab")
+    getattr(sc.SGDTrainer(1), how)(net, x, y)
+    backwards = x[list("dcba")]
+    for wrong, message in (
+        (x.reset_index().iloc[:, :4], "lacks 'd'"),
+        (x.rename(columns={"b": "label"}), "lacks 'b'"),
+        (x.assign(e=0), "more columns"),
+        (backwards.iloc[0], "another order"),
+        ([backwards.iloc[0], backwards.iloc[1]], "another order"),
+        (next(backwards.itertuples(index=False)), "another order"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            net.predict(wrong)
+    for right in (x.iloc[0], pd.DataFrame(blobs[0][:1]), list(x[:1].itertuples(index=False))):
+        assert_array_equal(net.predict(right), net.predict(blobs[0][0]))
+    sc.SGDTrainer(1).train(other, backwards, y)
+    with pytest.raises(ValueError, match="another order"):
+        sc.Ensemble([net, other]).predict(x)

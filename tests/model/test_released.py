@@ -77,3 +77,14 @@ def test_the_migration_table_has_only_modules_that_version_1_pickles_name():
 def test_a_seeded_run_has_the_recorded_bits(name, instruction_set):
     recorded = json.loads(seeded_runs.RECORD.read_text())[_core.instruction_set()]
     assert seeded_runs.digest(name, "cpu") == recorded[name]
+
+
+def test_a_version_1_softplus_network_keeps_its_scaling_its_loss_and_its_schedule():
+    """It was trained with a loss function, and then took three updates under this trainer."""
+    net = sc.load(released.FOLDER / "softplus.safetensors")
+    assert_allclose(net.predict([-2, 0, 2])[:, 0], [118.48484, 122.02419, 152.11954], rtol=1e-5)
+    with pytest.raises(ValueError, match="loss function"):
+        net.evaluate([0], [100])
+    before = net.parameters
+    sc.SGDTrainer(rate=1, schedule=sc.StepDecay(0.5)).update(net, [1] * 10)
+    assert_allclose(before - net.parameters, 1 / 8, rtol=1e-4)

@@ -1,5 +1,6 @@
 """Saving, loading, copying and resuming."""
 
+import contextlib
 import copy
 import dataclasses
 import os
@@ -261,3 +262,73 @@ def test_a_subclass_is_saved_as_the_layer_that_it_extends(path):
 
     sc.Sequential([ScaleLayer(2, 3), sc.ScaleLayer()]).save(path)
     assert [type(layer) for layer in sc.load(path).layers] == [sc.DenseLayer, sc.ScaleLayer]
+
+
+def test_a_loss_function_is_not_replaced_by_another_loss(path):
+    def absolute(outputs, targets):
+        return abs(outputs - targets).mean(), np.sign(outputs - targets) / outputs.size
+
+    net = network()
+    sc.AdamTrainer(1, loss=absolute).train(net, X, Y)
+    net.forget_training()
+    net.save(path)
+    for opened in (sc.load(path), pickle.loads(pickle.dumps(sc.load(path)))):
+        for model in (opened, opened.copy(), sc.Ensemble([opened])):
+            with pytest.raises(ValueError, match="Pass it again as loss="):
+                model.evaluate(X, Y)
+        assert opened.evaluate(X, Y, loss=absolute) == net.evaluate(X, Y)
+        assert opened.evaluate(X, Y, metrics="r2") == {"r2": net.evaluate(X, Y, metrics="r2")["r2"]}
+
+
+def test_a_loop_of_steps_goes_on_in_its_schedule(round_trip):
+    def trainer(rate=0.01):
+        return sc.SGDTrainer(rate=rate, schedule=sc.CosineDecay(steps=6), seed=0)
+
+    def after(net, *trainers):
+        for each in trainers:
+            each.step(net, X, Y)
+        return net
+
+    whole, first, second = network(), trainer(), trainer(0.02)
+    whole.fit_scaling(X, Y)
+    half = round_trip(after(whole, first, second, first))
+    after(whole, second, first)
+    assert_array_equal(after(half, trainer(0.02), trainer()).parameters, whole.parameters)
+
+
+def places_in(description, place=()):
+    if isinstance(description, dict | list):
+        keys = description if isinstance(description, dict) else range(len(description))
+        for key in keys:
+            yield description, key, (*place, key)
+            yield from places_in(description[key], (*place, key))
+
+
+def test_a_value_of_the_wrong_kind_anywhere_in_the_description(path, monkeypatch):
+    extras = [sc.PeriodicLayer(5, columns=1), sc.ScaleLayer(), sc.LearnedActivationLayer()]
+    width = extras[0].output_count
+    layers = [*extras, sc.DenseLayer(width, 5), *(layer.copy() for layer in network().layers)]
+    net = sc.Sequential(layers, seed=0, scale_inputs="standard", scale_targets="minmax")
+    TRAINER.train(net, X, Y, validation=0.2)
+    sc.AdamTrainer(schedule=sc.StepDecay(0.5)).step(net, X, Y)
+    net.input_names = "abcde"
+    net.save(path)
+    saved, accepted = model_file.read(path), set()
+    monkeypatch.setattr(model_file, "read", lambda _: saved)
+    for holder, key, place in list(places_in(saved.description)):
+        right = holder[key]
+        for wrong in (None, np.nan, np.inf, 10**400, -(10**400), "", "1", [[]], {"": 0}, [], {}):
+            if (
+                right is not None
+                and type(wrong) is type(right)
+                and type(right) in (str, list, dict)
+            ):
+                continue
+            holder[key] = wrong
+            with contextlib.suppress(sc.ModelFileError):
+                opened = sc.load(path)
+                assert np.isfinite(opened.predict(X[:2])).all()
+                if wrong is not None:
+                    accepted.add((*place, repr(wrong)[:9]))
+        holder[key] = right
+    assert not accepted

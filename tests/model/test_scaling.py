@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import scarecrow as sc
+from scarecrow.layers.activations import ACTIVATIONS
 
 
 @pytest.mark.parametrize(
@@ -46,8 +47,11 @@ def test_timestamps_are_centred_before_they_are_rounded(kind):
     assert_allclose(net.predict(x)[:, 0], y, atol=1e-5)
     with pytest.raises(ValueError, match=r"Column 0 of inputs.*float32 erases.*scale_inputs"):
         trainer.train(sc.mlp([1, 1]), x, y)
-    with pytest.raises(ValueError, match=r"Column 0 of targets.*float32 erases.*scale_targets"):
+    with pytest.raises(ValueError, match=r"Column 0 of targets.*float32 erases.*subtract"):
         trainer.train(sc.mlp([1, 1]), y, x)
+    for call in (trainer.train, sc.Sequential.fit_scaling):  # predictions could not show them
+        with pytest.raises(ValueError, match=r"Column 0 of targets.*subtract"):
+            call(sc.mlp([1, 1], scale_targets="standard"), y, x)
 
 
 def test_rounding_noise_is_a_constant_column():
@@ -83,3 +87,73 @@ def test_a_loop_of_steps_needs_the_scaling_fitted(blobs):
     trainer.step(stepped, *blobs)
     trainer.train(trained, *blobs)
     assert_array_equal(stepped.parameters, trained.parameters)
+
+
+@pytest.mark.parametrize("output", sorted(ACTIVATIONS.keys() - {"softmax"}))
+@pytest.mark.parametrize("offset", [-50, 40, 5000])
+def test_every_last_activation_reaches_its_scaled_targets(output, offset, random):
+    x = random.uniform(-1, 1, (400, 2))
+    y = offset + 30 * x[:, 0] + 10 * x[:, 1] ** 2
+    net = sc.mlp([2, 32, 1], output=output, scale_targets="standard", seed=0)
+    sc.AdamTrainer(60, 0.01, loss="mse", schedule=sc.CosineDecay(), seed=0).train(net, x, y)
+    assert net.evaluate(x, y, metrics="r2")["r2"] > 0.99
+
+
+def test_positive_targets_keep_a_positive_output_positive(random):
+    x = random.normal(size=(200, 1))
+    layers = [sc.DenseLayer.uniform(1, 1, 1), sc.SoftplusLayer(), sc.DropoutLayer(0.1)]
+    net = sc.Sequential(layers, scale_targets="standard")
+    net.fit_scaling(x, np.exp(x))
+    assert 0 <= net.predict([-1000]).item() < np.exp(x).min()
+
+
+def test_a_softmax_cannot_reach_scaled_targets(blobs):
+    net = sc.mlp([4, 4], output="softmax", scale_targets="standard")
+    with pytest.raises(ValueError, match="Leave out scale_targets"):
+        sc.AdamTrainer(1, loss="mse").train(net, blobs[0], blobs[0])
+
+
+@pytest.mark.parametrize("side", ["inputs", "targets"])
+def test_weights_are_of_no_use_without_their_scaling(side, blobs, tmp_path):
+    x, y = blobs
+    net, twin = (sc.mlp([4, 1], **{f"scale_{side}": "minmax"}) for _ in "ab")
+    sc.SGDTrainer(1).train(net, x, y)
+    twin.parameters = net.parameters
+    twin.save(tmp_path / "twin")
+    for call in (
+        lambda: twin.predict(x),
+        lambda: twin.evaluate(x, y),
+        lambda: sc.load(tmp_path / "twin").predict(x),
+        lambda: sc.Ensemble([net, twin]).spread(x),
+        lambda: sc.export.to_c(twin, tmp_path / "twin.h"),
+    ):
+        with pytest.raises(ValueError, match=rf"scales its {side}.*net\.scaling = "):
+            call()
+    twin.scaling = net.scaling
+    assert_array_equal(twin.predict(x), net.predict(x))
+
+
+@pytest.mark.parametrize("as_job", [False, True])
+def test_rows_without_weight_take_no_part_in_scaling(as_job, random):
+    weights = random.choice([0, 0.5, 2], 60)
+    x = np.where(weights[:, None] > 0, random.normal(size=(60, 2)), -999)
+    net = sc.mlp([2, 1], scale_inputs="standard", scale_targets="minmax")
+    if as_job:
+        sc.train_many([sc.Job(net, sc.SGDTrainer(1), slice(40))], x, x[:, 0], sample_weight=weights)
+    else:
+        sc.SGDTrainer(1).train(net, x[:40], x[:40, 0], sample_weight=weights[:40])
+    counted = x[:40][weights[:40] > 0]
+    assert_allclose(net.scaling["inputs"], [counted.mean(axis=0), counted.std(axis=0)])
+    assert net.scaling["targets"].centre == counted[:, 0].min()
+
+
+@pytest.mark.parametrize("offset", [0, 1e3, 1e6])
+@pytest.mark.parametrize("wrap", [lambda net: net, lambda net: sc.Ensemble([net, net.copy()])])
+def test_scores_are_those_of_the_rounded_predictions(offset, wrap, random):
+    x = random.normal(size=(300, 1))
+    net = sc.Sequential([sc.DenseLayer.uniform(1, 1, 1)])
+    net.scaling = {"targets": ([offset - 1], [1])}
+    y = offset + x + random.normal(0, 1e-3, x.shape)
+    errors = wrap(net).predict(x) - y
+    expected = {"loss": (errors**2).mean(), "mae": abs(errors).mean()}
+    assert wrap(net).evaluate(x, y, metrics="mae") == pytest.approx(expected, rel=1e-3)

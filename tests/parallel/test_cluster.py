@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -13,18 +14,15 @@ from distributed import Client, KilledWorker, LocalCluster
 
 import scarecrow as sc
 from jobs import X, Y, assorted_jobs, outcomes
+from scarecrow.estimators.options import threads_of
 
 pytestmark = pytest.mark.slow
+local_cluster = partial(LocalCluster, host="127.0.0.1", dashboard_address=None)
 
 
 @pytest.fixture
 def client():
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with local_cluster(n_workers=2, threads_per_worker=1) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -126,13 +124,39 @@ def test_a_job_that_kills_every_worker_is_an_error_not_a_wait(client):
         sc.train_many([job], X, Y)
 
 
-def test_joblibs_own_processes():
+def job_that_learns_only_elsewhere():
     def elsewhere(step, here=os.getpid()):  # noqa: B008
         return float(os.getpid() != here)
 
-    moved = sc.Job(sc.mlp([6, 3], output="softmax", seed=0), sc.SGDTrainer(1, schedule=elsewhere))
+    return sc.Job(sc.mlp([6, 3], output="softmax", seed=0), sc.SGDTrainer(1, schedule=elsewhere))
+
+
+def test_an_adaptive_cluster_without_workers_is_used():
+    moved = job_that_learns_only_elsewhere()
+    before = moved.net.parameters
+    with local_cluster(n_workers=0, threads_per_worker=1) as cluster, Client(cluster):
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=1000)
+        with joblib.parallel_config(backend="dask", wait_for_workers_timeout=60):
+            sc.train_many([moved], X, Y)
+    assert (moved.net.parameters != before).any()
+
+
+def test_n_jobs_counts_local_cores_under_dask():
+    cores = joblib.cpu_count()
+    with (
+        local_cluster(n_workers=1, threads_per_worker=cores + 5) as cluster,
+        Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        assert [threads_of(-1), threads_of(-2)] == [cores, max(cores - 1, 1)]
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_joblibs_own_processes(backend):
+    moved = job_that_learns_only_elsewhere()
     jobs, before = assorted_jobs(), moved.net.parameters
-    with joblib.parallel_config(backend="loky", n_jobs=2):
+    with joblib.parallel_config(backend=backend, n_jobs=2):
         sc.train_many([*jobs, moved], X, Y)
     assert outcomes(jobs) == locally(assorted_jobs())
     assert (moved.net.parameters != before).any()

@@ -235,7 +235,14 @@ def test_members_that_give_logits(outputs, y, loss):
 
 
 def test_an_ensembles_errors_survive_a_large_offset():
-    net, y = sc.mlp([6, 1], scale_targets="standard", seed=0), 1.7e9 + 10 * X[:, 0]
+    net, y = sc.mlp([6, 1], scale_targets="standard", seed=0), 1.7e9 + 1000 * X[:, 0]
     sc.SGDTrainer(1).train(net, X, y)
     expected = metrics.root_mean_squared_error(y, net.predict(X).astype(float))
     assert sc.Ensemble([net]).evaluate(X, y)["rmse"] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("held", [slice(299, 400), [500, 7], np.arange(600) % 100 == 0])
+def test_validation_rows_are_not_training_rows(held):
+    job = sc.Job(sc.mlp([6, 3], output="softmax"), sc.SGDTrainer(1), slice(300), held)
+    with pytest.raises(ValueError, match=r"Job 0: Row (299|7|0) is in both"):
+        sc.train_many([job], X, Y)

@@ -120,3 +120,21 @@ def test_a_diverging_step_changes_nothing(classifier, blobs):
 def test_schedules_that_need_a_run(schedule, message, classifier, blobs):
     with pytest.raises(ValueError, match=message):
         sc.SGDTrainer(schedule=schedule).step(classifier, *blobs)
+
+
+@pytest.mark.parametrize("call", ["step", "update"])
+def test_each_trainer_has_its_own_place_in_its_schedule(call):
+    net = sc.Sequential([sc.DenseLayer(1, 1, bias=False)], seed=0)
+
+    def rate_of(trainer):
+        before = net.parameters.item()
+        if call == "step":  # the gradient is 1
+            trainer.step(net, [[1]], [[-100]])
+        else:
+            trainer.update(net, [1])
+        return before - net.parameters.item()
+
+    first, twin = (sc.SGDTrainer(rate=1, loss="mae", schedule=sc.StepDecay(0.5)) for _ in "ab")
+    plain = sc.SGDTrainer(rate=1, loss="mae")
+    rates = [rate_of(each) for each in (plain, first, first, twin, plain, first, twin)]
+    assert rates == pytest.approx([1, 1, 0.5, 1, 1, 0.25, 0.5], abs=1e-5)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scarecrow import _core
-from scarecrow._base.checks import plural
+from scarecrow._base.checks import plural, quoted
 
 Floats: TypeAlias = NDArray[np.float32]
 Doubles: TypeAlias = NDArray[np.float64]
@@ -95,15 +95,34 @@ def column_names(values: object) -> tuple[str, ...] | None:
     return tuple(map(str, frame.columns)) if hasattr(type(frame), "columns") else None
 
 
+def row_labels(values: object, width: int) -> tuple[str, ...] | None:
+    """Return the names in a row that is a Series or a named tuple, or in a list of such rows."""
+    row: Any = values
+    if type(row) in (list, tuple) and row:
+        row = row[0]
+    labels = row.index if hasattr(type(row), "iloc") else getattr(row, "_fields", ())
+    # For a network of one input, a Series is a column.
+    return tuple(map(str, labels)) if len(labels) == width > 1 else None
+
+
 def check_column_order(
     known: tuple[str, ...] | None, given: tuple[str, ...] | None, name: str
 ) -> None:
-    """Refuse the known columns in another order: they are taken by position."""
-    if known and given and given != known and sorted(given) == sorted(known):
-        raise ValueError(
-            f"{name} has its columns in another order than the training inputs. Select them as "
-            f"{list(known)!r:.200}."
-        )
+    """Refuse names that show that these are not the known columns, which are taken by position.
+
+    Names that are all new show nothing.
+    """
+    if not known or not given or given == known or set(given).isdisjoint(known):
+        return
+    if missing := set(known) - set(given):
+        fault = f"lacks {quoted(sorted(missing))} of"
+    else:
+        same = len(given) == len(known)
+        fault = "has its columns in another order than" if same else "has more columns than"
+    raise ValueError(
+        f"{name} {fault} the training inputs. Select them as {list(known)!r:.200}, or pass an "
+        "array to match them by position."
+    )
 
 
 def check_finite(matrix: Matrix, name: str) -> Matrix:

@@ -17,6 +17,7 @@ MAX_PARAMETERS = 1_000_000_000
 MAX_THREADS = 1024
 # The engine counts in 64 bits, and multiplies some counts together.
 MAX_COUNT = 10**15
+MAX_SEED = 2**64 - 1
 
 FLOAT32_MAX = 3.4028234e38
 # Anything smaller is flushed to zero by the engine.
@@ -47,7 +48,10 @@ def real(
     """Return `value` as a float, if it is finite in float32 and within the bounds."""
     if isinstance(value, bool) or not isinstance(value, float | int | numbers.Real):
         raise ValueError(f"{name} must be a number, not {value!r}.")
-    number = float(value)
+    try:
+        number = float(value)
+    except OverflowError:  # a whole number past float64
+        number = math.inf
     if not abs(number) <= FLOAT32_MAX:
         raise ValueError(f"{name} must be finite in float32, not {number}.")
     if not (at_least <= number <= at_most and above < number < below):
@@ -86,7 +90,7 @@ def as_list(name: str, values: Iterable[_Item]) -> list[_Item]:
 
 def optional_seed(value: object) -> int | None:
     """Return a seed as an int, or None for none."""
-    return None if value is None else integer("seed", value, 0, 2**64 - 1)
+    return None if value is None else integer("seed", value, 0, MAX_SEED)
 
 
 def seed_or_fresh(seed: int | None) -> int:

@@ -58,7 +58,9 @@ class Ensemble(Versioned):
     def _moments(self, x: ArrayLike, threads: int | None) -> tuple[Doubles, Doubles]:
         """Return the mean and the variance, by Welford's method, in constant memory."""
         first = self._networks[0]
-        inputs = state_of(first).inputs_of(x)
+        # Each member may have been trained on other names.
+        for state in {state_of(net).columns: state_of(net) for net in self._networks}.values():
+            inputs = state.inputs_of(x)
         mean, variation = np.zeros((2, len(inputs), first.output_count))
         for count, net in enumerate(self._networks, 1):
             offset = net.predict(inputs, threads=threads) - mean

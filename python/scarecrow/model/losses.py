@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -123,6 +123,14 @@ LOSSES: dict[str, type[Loss]] = {
         CrossEntropyLoss,
     )
 }
+
+
+def unsaved_function(*_: object) -> NoReturn:
+    """Stand for the loss function of a network that has been saved, since a file holds no code."""
+    raise ValueError(
+        "This network was trained with a loss function, which a file or a pickle does not hold. "
+        "Pass it again as loss=, or ask only for metrics=."
+    )
 
 
 def as_loss(loss: object) -> Loss | LossFunction:

@@ -7,13 +7,13 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from scarecrow._base import atomic, checks, devices
-from scarecrow._base.arrays import Floats, as_parameters, check_some_rows, read_only
+from scarecrow._base.arrays import Floats, as_parameters, check_some_rows, column_names, read_only
 from scarecrow._base.versions import Versioned
 from scarecrow.layers.base import Layer
 from scarecrow.model import model_file, snapshot, tracing
 from scarecrow.model.losses import Loss, LossFunction
 from scarecrow.model.model_file import Snapshot
-from scarecrow.model.scaling import Scaling
+from scarecrow.model.scaling import Scaling, check_targets
 from scarecrow.model.state import State
 from scarecrow.model.summary import Summary, summarise
 
@@ -26,7 +26,8 @@ class Sequential(Versioned):
         seed: Draws the weights of the layers that have none yet. None for fresh randomness.
         scale_inputs: "standard" (mean 0, variance 1) or "minmax" (0 to 1). It is fitted per column
             on the first run's training rows, and is part of the network from then on.
-        scale_targets: Likewise. Predictions and metrics stay in the targets' own units.
+        scale_targets: Likewise, but within the reach of any last activation. Predictions and
+            metrics stay in the targets' own units.
 
     Example:
         >>> import scarecrow as sc
@@ -120,6 +121,8 @@ class Sequential(Versioned):
         A 1-D `x` is one row, or a column if the network has one input. A row gets the same bits
         alone and anywhere in a batch. `device` is "cpu" or "cuda".
         """
+        if self._state.unfitted_scalings:  # tested here, since a call would slow a single row
+            self._state.check_scaling_fitted()
         if device != "cpu" and (gpu := devices.resolve(device)):
             return gpu.predict(self._state.engine, self._state.inputs_of(x))
         count = 0 if threads is None else checks.thread_count(threads)
@@ -140,7 +143,7 @@ class Sequential(Versioned):
 
         Both default to those that the network was last trained with, and before that to those that
         go with its last layer. `sample_weight` weighs the loss, not the metrics. A file or a
-        pickle holds no loss function, so pass that again.
+        pickle holds no loss function, so pass that again, or name `metrics` to get only those.
         """
         objective = self._state.scoring_objective(loss, metrics)
         return self._state.evaluate(objective, x, y, sample_weight, threads)
@@ -178,6 +181,8 @@ class Sequential(Versioned):
         tables = {"inputs": check_some_rows(state.inputs_of(x), "inputs")}
         if state.scaling_methods["targets"]:
             tables["targets"] = state.objective("mse", ()).targets(y, len(tables["inputs"]))
+            check_targets(tables["targets"], state.output_activation)
+        state.columns = column_names(x) or state.columns
         for side, table in tables.items():
             if state.scaling_methods[side]:
                 state.fit_scaling(side, table, None)

@@ -16,6 +16,14 @@ METHODS = ("standard", "minmax")
 _ROUNDING_NOISE = 2.0**-48
 # Below this share, float32 leaves a column some sixteen distinct values or fewer.
 _FLOAT32_RESOLUTION = 2.0**-20
+# With a centre of more spreads than this, rounding a prediction to float32 can show in its scores.
+_COARSE_CENTRE = 2.0**8
+
+# Activations that give nothing outside a range that includes 0 to 1.
+_BOUNDED = ("sigmoid", "tanh")
+# How many standard deviations below the lowest target the zero of any other activation lies. They
+# give little or nothing below zero.
+_HEADROOM = 3
 
 
 class Scaling(NamedTuple):
@@ -23,6 +31,11 @@ class Scaling(NamedTuple):
 
     centre: Doubles
     spread: Doubles
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether float32 keeps few digits of the differences within some column."""
+        return bool((np.abs(self.centre) > _COARSE_CENTRE * self.spread).any())
 
 
 def as_method(name: str, method: object) -> str | None:
@@ -46,16 +59,37 @@ def _varies(minimum: Doubles, maximum: Doubles, share: float) -> np.ndarray:
     return maximum - minimum > share * np.maximum(np.abs(minimum), np.abs(maximum))
 
 
-def fit(method: str, matrix: Matrix, rows: Rows | None) -> Scaling:
-    """Return the scaling that gives these rows mean 0 and variance 1, or the range 0 to 1."""
+def fit(method: str, matrix: Matrix, rows: Rows | None, activation: str | None = None) -> Scaling:
+    """Return the scaling that gives these rows mean 0 and variance 1, or the range 0 to 1.
+
+    Targets are put where the `activation` of the outputs can reach all of them.
+    """
     minimum, maximum, mean, deviation = _core.summarise(matrix, rows)
-    centre, spread = (mean, deviation) if method == "standard" else (minimum, maximum - minimum)
+    if method == "minmax" or activation in _BOUNDED:
+        centre, spread = minimum, maximum - minimum
+    elif activation:
+        # Targets that are never negative keep predictions that are never negative.
+        floor = minimum - _HEADROOM * deviation
+        centre, spread = np.where(minimum >= 0, np.maximum(floor, 0), floor), deviation
+    else:
+        centre, spread = mean, deviation
     usable = _varies(minimum, maximum, _ROUNDING_NOISE) & (spread > 1e-150)
     return Scaling(centre, np.where(usable, spread, 1.0))
 
 
-def check_survives_float32(matrix: Matrix, name: str) -> None:
-    """Refuse an unscaled column whose differences would be lost when it is rounded to float32."""
+def check_targets(targets: Matrix, scaled_activation: str | None) -> None:
+    """Refuse targets that no prediction could match. The activation is given if they are scaled."""
+    if scaled_activation == "softmax":
+        raise ValueError(
+            "A softmax's outputs sum to 1, which scaled targets do not. Leave out scale_targets, "
+            "and divide each row of the targets by its sum."
+        )
+    remedy = "Predictions are float32, with scale_targets too, so subtract a constant first."
+    check_survives_float32(targets, "targets", remedy)
+
+
+def check_survives_float32(matrix: Matrix, name: str, remedy: str) -> None:
+    """Refuse a column whose differences would be lost when it is rounded to float32."""
     if matrix.dtype == np.float32:
         return
     minimum, maximum, _, _ = _core.summarise(matrix, None)
@@ -67,5 +101,5 @@ def check_survives_float32(matrix: Matrix, name: str) -> None:
         raise ValueError(
             f"Column {column} of {name} runs from {minimum[column]:.15g} to "
             f"{maximum[column]:.15g}, and float32 erases differences so small beside its size. "
-            f'Give the network scale_{name}="standard", or subtract the mean first.'
+            + remedy
         )

@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
+import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,16 @@ from scarecrow.layers.base import LAYERS, Layer
 from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.parameter_layer import ParameterLayer
 from scarecrow.layers.residual import ResidualLayer, walk
-from scarecrow.model.losses import LOSSES, Loss
+from scarecrow.model.losses import LOSSES, Loss, unsaved_function
 from scarecrow.model.model_file import Snapshot
+from scarecrow.model.objective import Objective
 from scarecrow.model.scaling import Scaling
+from scarecrow.model.schedule_positions import Position
 from scarecrow.model.state import OptimizerState, RunRecord, State
 
+_Value = TypeVar("_Value")
+
+_FUNCTION = "function"  # in place of the name of a loss
 # The engine's position in a run, with each field's value before any training.
 _PROGRESS = {
     name: getattr(_core.Progress(), name) for name in vars(_core.Progress) if name[0] != "_"
@@ -55,8 +61,9 @@ def capture(state: State) -> Snapshot:
         "run": state.record and state.record._asdict(),
         "columns": state.columns,
         "split_seed": state.split_seed,
+        "split_groups_copies": state.split_groups_copies,
         "spare_seed": state.spare_seed,
-        "manual_steps": state.manual_steps,
+        "schedules": [[each.settings, each.steps] for each in state.schedules.positions],
     }
     return Snapshot(description, tensors)
 
@@ -75,9 +82,10 @@ def _describe_layers(layers: Sequence[Layer]) -> list[dict[str, Any]]:
 
 def _describe_objective(state: State) -> dict[str, Any] | None:
     objective = state.latest_objective
-    if objective is None or not isinstance(objective.loss, Loss):
-        return None  # a file holds no code
-    loss = objective.loss
+    if objective is None:
+        return None
+    if not isinstance(loss := objective.loss, Loss):  # a file holds no code
+        return {"loss": _FUNCTION, "settings": {}, "metrics": objective.metrics}
     return {"loss": loss.name, "settings": dataclasses.asdict(loss), "metrics": objective.metrics}
 
 
@@ -122,38 +130,87 @@ def _write_training(state: State, saved: Snapshot) -> None:
                 side, *(tensors[f"scaling.{side}.{name}"] for name in Scaling._fields)
             )
 
-    if objective := description["objective"]:
-        loss = LOSSES[checks.choice("The loss", objective["loss"], LOSSES)](**objective["settings"])
-        state.latest_objective = state.objective(loss, objective["metrics"])
     state.engine.clear_optimizer()
-    if optimizer := description["optimizer"]:
-        updates = [checks.integer("A count of updates", count) for count in optimizer["updates"]]
+    if (optimizer := description["optimizer"]) is not None:
+        counts = _list_of(int, "updates", optimizer["updates"])
+        if len(counts) != state.blueprint.tensor_count:
+            raise ValueError("updates must have a count for each tensor.")
+        updates = [checks.integer("A count of updates", count) for count in counts]
         prefix = "optimizer."
         planes = {
             key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)
         }
-        state.set_optimizer_state(OptimizerState(optimizer["rule"], updates, planes))
+        name = _of_type(str, "rule", optimizer["rule"])
+        state.set_optimizer_state(OptimizerState(name, updates, planes))
     if (best := tensors.get("run.best_parameters")) is not None:
         state.write("best", as_parameters(best, (parameter_count,), "run.best_parameters"))
     state.engine.progress = _build_progress(description["progress"])
-    if run := description["run"]:
+    if (run := description["run"]) is not None:
+        identity = _of_type(dict, "identity", run["identity"])
+        _list_of(str, "identity", list(identity.values()))
         state.record = RunRecord(
-            dict(run["identity"]),
-            checks.seed_or_fresh(checks.optional_seed(run["seed"])),
-            tuple(run["columns"]),
+            dict(identity),
+            _seed(run["seed"]),
+            tuple(_list_of(str, "The run's columns", run["columns"])),
             checks.flag("concluded", run["concluded"]),
         )
         history = tensors["run.history"].reshape(-1, len(state.record.columns))
         state.engine.set_history(history.ravel().tolist())
-    state.columns = description["columns"] and tuple(map(str, description["columns"]))
+    state.latest_objective = _build_objective(state, description["objective"])
+    columns = description["columns"]
+    state.columns = None if columns is None else tuple(_list_of(str, "columns", columns))
     state.split_seed = checks.optional_seed(description["split_seed"])
-    state.spare_seed = checks.seed_or_fresh(checks.optional_seed(description["spare_seed"]))
-    state.manual_steps = checks.integer("manual_steps", description["manual_steps"])
+    # Version 1 split row by row, and a network must keep the split that it has.
+    grouped = description.get("split_groups_copies", state.split_seed is None)
+    state.split_groups_copies = checks.flag("split_groups_copies", grouped)
+    state.spare_seed = _seed(description["spare_seed"])
+    state.schedules.positions.clear()
+    state.schedules.positions.extend(_build_positions(description))
+
+
+def _of_type(kind: type[_Value], name: str, value: object) -> _Value:
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} must be of type {kind.__name__}, not {value!r:.60}.")
+    return value
+
+
+def _list_of(kind: type[_Value], name: str, values: object) -> list[_Value]:
+    listed = values if isinstance(values, tuple) else _of_type(list, name, values)
+    return [_of_type(kind, f"An item of {name}", value) for value in listed]
+
+
+def _seed(value: object) -> int:
+    return checks.integer("seed", value, 0, checks.MAX_SEED)
+
+
+def _build_objective(state: State, described: Any) -> Objective | None:
+    if described is None:
+        # Version 1 has null for a loss function too, and only its run tells the two apart.
+        if state.record and state.record.identity.get("loss") == "a function":
+            return state.objective(unsaved_function, None)
+        return None
+    name = checks.choice("The loss", described["loss"], [*LOSSES, _FUNCTION])
+    settings = _of_type(dict, "settings", described["settings"])
+    loss = unsaved_function if name == _FUNCTION else LOSSES[name](**settings)
+    return state.objective(loss, _list_of(str, "metrics", described["metrics"]))
+
+
+def _build_positions(description: dict[str, Any]) -> list[Position]:
+    if "manual_steps" in description:  # version 1, which had one count for all trainers
+        steps = checks.integer("manual_steps", description["manual_steps"])
+        return [Position(None, steps)] if steps else []
+    return [
+        Position(
+            None if settings is None else _of_type(str, "A schedule's trainer", settings),
+            checks.integer("A schedule's step", steps),
+        )
+        for settings, steps in _list_of(list, "schedules", description["schedules"])
+    ]
 
 
 def _build_layers(described: list[dict[str, Any]]) -> list[Layer]:
     layers = []
-    for entry in described:
+    for entry in _list_of(dict, "layers", described):
         settings = dict(entry)
         name = settings.pop("type")
         if name not in LAYERS:
@@ -172,5 +229,11 @@ def _build_progress(described: dict[str, Any]) -> _core.Progress:
             value = checks.flag(name, value)
         elif isinstance(initial, int):
             value = checks.integer(name, value, initial)
-        setattr(progress, name, math.inf if value is None else type(initial)(value))
+        elif name == "rate_factor":
+            value = checks.real(name, value, at_least=0, at_most=1)
+        elif value is None:
+            value = math.inf
+        elif type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+            raise ValueError(f"{name} must be a finite number or null, not {value!r:.60}.")
+        setattr(progress, name, type(initial)(value))
     return progress

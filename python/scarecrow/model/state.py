@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterable
 from functools import partial
@@ -23,16 +24,33 @@ from scarecrow._base.arrays import (
     check_finite,
     check_some_rows,
     column_names,
+    row_labels,
 )
 from scarecrow.data.weighting import normalise
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.blueprint import Blueprint
+from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer
 from scarecrow.layers.parameter_layer import ParameterLayer
 from scarecrow.layers.residual import walk
+from scarecrow.layers.unitwise import ScaleLayer
 from scarecrow.model import scaling
+from scarecrow.model.losses import unsaved_function
 from scarecrow.model.objective import Head, Objective
+from scarecrow.model.schedule_positions import SchedulePositions
+
+_IN_TRAINING: set[State] = set()
+
+
+def _unlock_in_child() -> None:
+    """Free the networks whose training threads a fork has left behind, as Ctrl-C would."""
+    for state in list(_IN_TRAINING):
+        if state._training_thread != threading.get_ident():
+            state.__exit__()
+
+
+os.register_at_fork(after_in_child=_unlock_in_child)
 
 
 class RunRecord(NamedTuple):
@@ -71,6 +89,8 @@ class State:
             "targets": scaling.as_method("scale_targets", scale_targets),
         }
         self.scalings: dict[str, scaling.Scaling] = {}
+        # Those that are to be scaled, but have not been seen yet.
+        self.unfitted_scalings = tuple(side for side, how in self.scaling_methods.items() if how)
         self.blueprint = Blueprint(self.layers)
         if scale_inputs:
             self._check_inputs_may_be_scaled()
@@ -82,9 +102,10 @@ class State:
         self.record: RunRecord | None = None
         self.columns: tuple[str, ...] | None = None  # of the data frame that it was trained on
         self.split_seed: int | None = None
+        self.split_groups_copies = True
         self.latest_objective: Objective | None = None
         # For `step` and `update`.
-        self.manual_steps = 0  # their place in the schedule
+        self.schedules = SchedulePositions()
         self.spare_seed = checks.seed_or_fresh(None)  # for dropout, if the trainer has no seed
         self.stepping_trainer: object = None  # the latest, whose objective is cached below
         self.stepping_objective: Objective
@@ -106,6 +127,14 @@ class State:
         """All that an objective needs to know of the network."""
         return Head(self._last_activation, self.outputs, bool(self.scaling_methods["targets"]))
 
+    @property
+    def output_activation(self) -> str | None:
+        """The activation that limits the range of the outputs, if any."""
+        for layer in reversed(self.layers):
+            if not isinstance(layer, DropoutLayer | ScaleLayer):
+                return layer.name if isinstance(layer, ActivationLayer) else None
+        return None
+
     def objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
         """Match a loss and metrics to this network."""
         return Objective(loss, metrics, self.head)
@@ -113,6 +142,8 @@ class State:
     def scoring_objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
         """Likewise, but by default with those that the network was last trained with."""
         if loss is None and (latest := self.latest_objective):
+            if latest.loss is unsaved_function and metrics is None:
+                unsaved_function()
             loss, metrics = latest.loss, latest.metrics if metrics is None else metrics
         return self.objective(loss, metrics)
 
@@ -145,11 +176,13 @@ class State:
 
     def inputs_of(self, x: object, name: str = "inputs", *, flat: bool = False) -> Matrix:
         """Return inputs in any form as a matrix for this network."""
-        check_column_order(self.columns, column_names(x), name)
+        if self.columns:
+            check_column_order(self.columns, column_names(x) or row_labels(x, self.inputs), name)
         return as_inputs(x, self.inputs, name, flat=flat)
 
     def predict(self, x: object, threads: int) -> Floats:
         """Return the outputs for inputs in any form."""
+        self.check_scaling_fitted()
         outputs = self.engine.predict(self.inputs_of(x), threads)
         assert outputs is not None
         return outputs
@@ -164,15 +197,23 @@ class State:
         outputs: Doubles | None = None,
     ) -> dict[str, float]:
         """Return the scores of the network's outputs, or of the `outputs` given in their place."""
-        count, given = checks.thread_count(threads), outputs is not None
+        count = checks.thread_count(threads)
+        self.check_scaling_fitted()
         objective.check_unweighted(weight)
         inputs = check_some_rows(self.inputs_of(x), "inputs")
+        if "targets" in self.scalings and self.scalings["targets"].is_coarse:
+            # The engine would score the outputs before they are unscaled and rounded.
+            exact = self.predict(inputs, count) if outputs is None else outputs
+            outputs = exact.astype(np.float32).astype(np.float64)
+        given = outputs is not None
         if outputs is not None:
             inputs = check_finite(objective.loss_inputs(outputs), "The predictions")
         targets = objective.targets(y, len(inputs))
         weights = None if weight is None else normalise(as_weights(weight, len(inputs)), None)
         read = targets if objective.reads_targets else None
         scores = self.engine.score(objective.native, inputs, read, weights, given, count)
+        if objective.function is unsaved_function:
+            return dict(zip(objective.metrics, scores[1:], strict=True))
         if objective.function:
             predict = (
                 partial(np.asarray, dtype=np.float32)
@@ -181,14 +222,6 @@ class State:
             )
             scores[0] = objective.mean_function_loss(predict, inputs, targets)
         return dict(zip(objective.names, scores, strict=True))
-
-    def unfitted_scalings(self) -> list[str]:
-        """Return which of "inputs" and "targets" are to be scaled, but have not been seen yet."""
-        return [
-            side
-            for side, method in self.scaling_methods.items()
-            if method and side not in self.scalings
-        ]
 
     def _check_inputs_may_be_scaled(self) -> None:
         if any(isinstance(each, EmbeddingLayer) for each in self.blueprint.learners):
@@ -205,20 +238,23 @@ class State:
         fitted = scaling.checked(centre, spread, self.outputs if of_targets else self.inputs, side)
         self.engine.set_scaling(of_targets, fitted.centre.tolist(), fitted.spread.tolist())
         self.scalings[side] = fitted
+        self.unfitted_scalings = tuple(each for each in self.unfitted_scalings if each != side)
         self.scaling_methods[side] = self.scaling_methods[side] or "standard"
 
     def fit_scaling(self, side: str, matrix: Matrix, rows: Rows | None) -> None:
         """Fit the scaling of the "inputs" or the "targets" to some rows."""
         method = self.scaling_methods[side]
         assert method
-        self.set_scaling(side, *scaling.fit(method, matrix, rows))
+        activation = self.output_activation if side == "targets" else None
+        self.set_scaling(side, *scaling.fit(method, matrix, rows, activation))
 
     def check_scaling_fitted(self) -> None:
-        """Refuse a lone step before the scaling is known; one batch is too little to fit it to."""
-        if sides := self.unfitted_scalings():
+        """Refuse to run the network before its scaling is known. One batch cannot fit that."""
+        if sides := self.unfitted_scalings:
             raise ValueError(
                 f"The network scales its {sides[0]}, but has seen none yet. Call "
-                "net.fit_scaling(x, y) with typical data first, or train it with trainer.train."
+                "net.fit_scaling(x, y) with typical data first, or train it with trainer.train. "
+                "If its weights are another network's, set net.scaling = other.scaling too."
             )
 
     def __enter__(self) -> None:
@@ -226,8 +262,10 @@ class State:
         if not self._training.acquire(blocking=False):
             raise RuntimeError("This network is already being trained. Train a net.copy() instead.")
         self._training_thread = threading.get_ident()
+        _IN_TRAINING.add(self)
 
     def __exit__(self, *_: object) -> None:
+        _IN_TRAINING.discard(self)
         self._training_thread = None
         self._training.release()
 

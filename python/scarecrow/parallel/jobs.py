@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scarecrow import _core
-from scarecrow._base.arrays import (
-    as_rows,
-)
+from scarecrow._base.arrays import as_rows
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.training import data, schedules
 from scarecrow.training.history import History
@@ -32,7 +30,7 @@ class Job:
         net: Trained in place.
         trainer: Any trainer.
         rows: The training rows: row numbers, a mask or a slice. By default, all the others.
-        validation_rows: Likewise. By default, none.
+        validation_rows: Likewise, and none of them a training row. By default, none.
         pause_after: Leave the run unfinished after this many epochs, for `resume=True` to go on.
 
     Attributes:
@@ -94,4 +92,9 @@ def _subsets(job: Job, all_rows: data.Subset) -> tuple[data.Subset, data.Subset 
     if rows is None:
         others = np.bincount(held, minlength=count) == 0
         rows = as_rows(others, count, "What validation_rows leaves for training")
+    elif (shared := np.isin(held, rows)).any():
+        raise ValueError(
+            f"Row {held[shared.argmax()]:,} is in both rows and validation_rows, so the validation "
+            "scores would leak. Leave out rows= to train on all the others."
+        )
     return all_rows._replace(rows=rows), all_rows._replace(rows=held)

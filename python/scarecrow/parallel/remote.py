@@ -20,6 +20,7 @@ from scarecrow.training.shared_data import SharedData
 # Enough that workers finish together and a lost one costs little, and few enough that tiny jobs are
 # not swamped by the cost of a task.
 _TASKS_PER_WORKER = 8
+_MIN_DASK_WORKERS = 8  # that tasks are cut for
 
 # For each job of a task: its number, its network, and its history.
 _Results = list[tuple[int, Snapshot, History | None]]
@@ -45,6 +46,10 @@ class Cluster:
         # Threads of our own beat joblib's, and inside a worker the cores are already shared out.
         if getattr(backend, "uses_threads", False) or backend.nesting_level:
             return None
+        if hasattr(backend, "client"):
+            # Dask's workers are elsewhere however few they are, and an adaptive cluster grows only
+            # if tasks are waiting. With no worker, this call waits for one or raises.
+            return cls(backend, max(backend.effective_n_jobs(-1), _MIN_DASK_WORKERS), shared)
         workers = joblib.effective_n_jobs(None)
         return cls(backend, workers, shared) if workers > 1 else None
 
@@ -52,7 +57,9 @@ class Cluster:
         # joblib's process backends share the large arrays as memory maps.
         import joblib
 
-        parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+        streams = self._backend.supports_return_generator
+        return_as = "generator_unordered" if streams else "list"
+        parallel = joblib.Parallel(return_as=return_as, batch_size=1)
         task = joblib.delayed(_train_group)
         yield from parallel(task(group, self._shared, *settings) for group in groups)
 

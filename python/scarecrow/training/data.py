@@ -17,6 +17,7 @@ from scarecrow._base.arrays import (
     column_names,
 )
 from scarecrow.data import splitting, weighting
+from scarecrow.data.duplicates import copies_in
 from scarecrow.model import scaling
 from scarecrow.model.objective import Objective
 from scarecrow.model.state import State
@@ -37,6 +38,13 @@ class Subset(NamedTuple):
     def size(self) -> int:
         """How many rows take part."""
         return len(self.inputs if self.rows is None else self.rows)
+
+    def weighted_rows(self) -> Rows | None:
+        """Return the rows that take part with a weight above zero, or None for all the data's."""
+        if self.weights is None or self.weights.all():
+            return self.rows
+        rows = np.arange(self.size) if self.rows is None else self.rows
+        return rows[self.weights[rows, 0] > 0]
 
     def fingerprint(self) -> str:
         """Return text that tells this subset from most others, from a sample if it is large."""
@@ -64,11 +72,14 @@ def checked(
 
 
 def check_precision(state: State, objective: Objective, data: Subset) -> None:
-    """Refuse unscaled columns that float32 would erase."""
+    """Refuse columns that float32 would erase, and targets that cannot be scaled."""
     if not state.scaling_methods["inputs"]:
-        scaling.check_survives_float32(data.inputs, "inputs")
-    if not state.scaling_methods["targets"] and not objective.classifies and not objective.function:
-        scaling.check_survives_float32(data.targets, "targets")
+        remedy = 'Give the network scale_inputs="standard", or subtract the mean first.'
+        scaling.check_survives_float32(data.inputs, "inputs", remedy)
+    if "targets" in state.unfitted_scalings:
+        scaling.check_targets(data.targets, state.output_activation)
+    elif not (state.scaling_methods["targets"] or objective.classifies or objective.function):
+        scaling.check_targets(data.targets, None)
 
 
 def divide(
@@ -86,7 +97,8 @@ def divide(
     fraction = checks.real("validation", validation, at_least=0, below=1)
     if fraction == 0:
         return data, None
-    held = splitting.hold_out(data.size, fraction, seed, splitting.strata(data.targets))
+    copies = copies_in(data.inputs, data.targets) if state.split_groups_copies else None
+    held = splitting.hold_out(data.size, fraction, seed, splitting.strata(data.targets), copies)
     return data._replace(rows=np.flatnonzero(~held)), data._replace(rows=np.flatnonzero(held))
 
 
@@ -135,7 +147,7 @@ def weigh(
         if not for_classes or (objective.multi_label and outputs > 1):
             raise ValueError("class_weight needs one class a row. Use sample_weight instead.")
         labels = weighting.class_labels(training.targets, outputs)
-        labels = labels if training.rows is None else labels[training.rows]
+        labels = labels if (rows := training.weighted_rows()) is None else labels[rows]
         by_class = weighting.class_weights(class_weight, labels, max(outputs, 2))
 
     def weighted(subset: Subset, name: str) -> Subset:

@@ -99,6 +99,10 @@ class Settings(ABC):
             identity["epochs"] = "any"  # nothing depends on the length, so the run may grow
         return identity
 
+    @cached_property
+    def _identity_text(self) -> str:
+        return ", ".join(f"{name}={value}" for name, value in self._identity.items())
+
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 

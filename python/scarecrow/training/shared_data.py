@@ -48,6 +48,8 @@ class SharedData:
             state.head,
             state.inputs,
             state.scaling_methods["inputs"],
+            state.unfitted_scalings,
+            state.output_activation,
         )
         check_column_order(state.columns, self.columns, "inputs")
         if key not in self._checked:

@@ -11,6 +11,7 @@ from scarecrow.data.weighting import ClassWeight
 from scarecrow.layers.base import Layer
 from scarecrow.model import tracing
 from scarecrow.model.network import Sequential, state_of
+from scarecrow.model.schedule_positions import Position
 from scarecrow.model.state import State
 from scarecrow.training import data, schedules
 from scarecrow.training.history import History
@@ -142,7 +143,7 @@ class Trainer(Settings):
         objective = state.stepping_objective
         count = 0 if threads is None else checks.thread_count(threads)
         seed = state.spare_seed if self.seed is None else self.seed
-        factor = 1.0 if self.schedule is None and self.fade is None else self._factor(state)
+        factor, position = self._scheduled(state)
         step, optimizer = state.engine.step, self._config
 
         loss = None
@@ -150,7 +151,8 @@ class Trainer(Settings):
             loss = step(objective.native, optimizer, factor, seed, x, y, sample_weight, count)
         if loss is None:
             objective.check_unweighted(sample_weight)
-            inputs, targets, weights, *_ = data.checked(state, objective, x, y)
+            inputs, targets, weights, _, columns = data.checked(state, objective, x, y)
+            state.columns = columns or state.columns
             if objective.function:
                 traced = tracing.forward(state, inputs, seed, count)
                 loss, gradient = objective.call_function(traced.output, targets)
@@ -168,7 +170,8 @@ class Trainer(Settings):
                 assert loss is not None
         if loss != loss:
             raise divergence(self, state, "in this step")
-        state.manual_steps += 1
+        if position:
+            position.steps += 1
         return loss
 
     def update(
@@ -182,11 +185,11 @@ class Trainer(Settings):
         state = self._state_of(net)
         given = gradients.parameters if isinstance(gradients, tracing.Gradients) else gradients
         flat = as_parameters(given, (state.blueprint.parameter_count,), "gradients")
-        if not state.engine.update(
-            self._config, self._factor(state), flat, checks.thread_count(threads)
-        ):
+        factor, position = self._scheduled(state)
+        if not state.engine.update(self._config, factor, flat, checks.thread_count(threads)):
             raise divergence(self, state, "in this update")
-        state.manual_steps += 1
+        if position:
+            position.steps += 1
 
     def _state_of(self, net: Sequential | Sequence[Layer]) -> State:
         if isinstance(net, Sequential):
@@ -195,13 +198,14 @@ class Trainer(Settings):
             raise TypeError(f"net must be a Sequential or a list of layers, not {net!r:.60}.")
         return State.of_list(net, self.seed)
 
-    def _factor(self, state: State) -> float:
-        """Return the schedule's factor for the next step of the caller's own loop."""
+    def _scheduled(self, state: State) -> tuple[float, Position | None]:
+        """Return the schedule's factor for the next step of the caller's loop, and its counter."""
         if self.fade is not None:
             raise ValueError("fade works only with train.")
         if self.schedule is None:
-            return 1.0
+            return 1.0, None
         if isinstance(self.schedule, ReduceOnPlateau):
             raise ValueError("ReduceOnPlateau follows epochs, so it works only with train.")
-        step = state.manual_steps
-        return float(schedules.factors(self.schedule, step, step + 1, None)[0])
+        position = state.schedules.of(self, self._identity_text)
+        step = position.steps
+        return float(schedules.factors(self.schedule, step, step + 1, None)[0]), position
