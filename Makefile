@@ -10,11 +10,12 @@ NATIVE := $(shell find cpp cuda benchmarks tests -name '*.h' -o -name '*.cpp' -o
 WERROR := $(if $(CI),ON,OFF)
 SCARECROW_CUDA ?= AUTO
 PIP := $(BIN)/python -m pip install --quiet
+FLOORS_PIP := $(BIN)/python -m pip --python .venv-floors install --quiet --no-compile --only-binary :all: -c .venv-floors/floors.txt
 # The OPENBLAS settings would slow the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
 TFJS := build/node/node_modules/@tensorflow/tfjs
 
-.PHONY: demo test sanitize test-clang test-serial test-aarch64 wheel test-wheel test-git-install
+.PHONY: demo test test-floors sanitize test-clang test-serial test-aarch64 wheel test-wheel test-git-install
 .PHONY: bench bench-tables bench-kernels reference lint format clean
 
 # The demo has a smaller build of its own, unless the full one is there or another goal may want it.
@@ -29,6 +30,10 @@ demo: $(VENV)/$(DEMO_BUILD)
 
 test: $(VENV)/.built $(VENV)/.group-test $(if $(shell command -v npm),$(TFJS))
 	$(BIN)/python -m pytest
+
+# The quick tests, with the lowest version of each library that pyproject.toml allows.
+test-floors: .venv-floors/.built
+	.venv-floors/bin/python -m pytest -m "not slow"
 
 # The engine's tests again, on other builds of the native code. SANITIZED is pytest's -k.
 sanitize: export PYTEST_ADDOPTS := -k "$(SANITIZED)"
@@ -133,4 +138,12 @@ $(VENV)/.built-demo: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
 	PATH="$(CURDIR)/.venv-bench/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
 	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[estimators,examples]'
+	@touch $@
+
+.venv-floors/.built: pyproject.toml tests/floors.py CMakeLists.txt $(NATIVE) $(VENV)/.created
+	$(PYTHON) -m venv .venv-floors
+	$(BIN)/python tests/floors.py > .venv-floors/floors.txt
+	$(FLOORS_PIP) --group build
+	PATH="$(CURDIR)/.venv-floors/bin:$$PATH" $(FLOORS_PIP) --no-build-isolation -Cbuild-dir=build/floors \
+	  -Ccmake.define.SCARECROW_CUDA=OFF -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON --group test --editable '.[all]'
 	@touch $@
