@@ -140,10 +140,11 @@ $(VENV)/.built-demo: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[estimators,examples]'
 	@touch $@
 
+# The lowest versions go in first, since pip gives up on resolving everything at once.
 .venv-floors/.built: pyproject.toml tests/floors.py CMakeLists.txt $(NATIVE) $(VENV)/.created
 	$(PYTHON) -m venv .venv-floors
 	$(BIN)/python tests/floors.py > .venv-floors/floors.txt
-	$(FLOORS_PIP) --group build
+	$(FLOORS_PIP) --group build -r .venv-floors/floors.txt
 	PATH="$(CURDIR)/.venv-floors/bin:$$PATH" $(FLOORS_PIP) --no-build-isolation -Cbuild-dir=build/floors \
 	  -Ccmake.define.SCARECROW_CUDA=OFF -Ccmake.define.SCARECROW_CUDA_ON_HOST=ON --group test --editable '.[all]'
 	@touch $@

@@ -30,7 +30,7 @@ OptimizerConfig optimizer_config(const std::string& name, const py::kwargs& give
     config.*field = given.attr("pop")(key, 0).cast<double>();
   }
   if (!given.empty())
-    throw py::type_error("Unknown hyperparameters: " + std::string(py::str(given)));
+    throw py::type_error("Unknown hyperparameters: " + std::string(py::repr(given)));
   return config;
 }
 
