@@ -430,7 +430,7 @@ def test_a_model_with_a_splitter_and_odd_labels_is_saved(tmp_path):
         (Regressor(), np.ma.masked_less(PRICE, 3e5), "y has"),
         (Classifier(metric="rmse"), PRICE > 5e5, "metric must be one of 'log_loss'"),
         (Regressor(), np.r_[PRICE[:-1], np.nan], "row 599"),
-        (Regressor(), ["a"] * 600, "'a' at row 0"),
+        (Regressor(), ["a"] * 600, "'y' should hold numbers.*'a', on row 0"),
         (Regressor(), PRICE[1:], r"shape \(599,\), but X has 600 rows"),
         (Regressor(effort="max"), PRICE, "effort must be one of"),
         (Regressor(time_limit=0), PRICE, "time_limit must be above 0"),

@@ -1,6 +1,7 @@
 """A table model's targets: outliers, codes, heavy tails, and labels of any type."""
 
 import datetime
+import io
 from functools import partial
 
 import numpy as np
@@ -146,3 +147,48 @@ def test_roc_auc_with_ties_and_weights(random):
     labels, weights = (probabilities + random.random((200, 3))).argmax(axis=1), random.random(200)
     expected = roc_auc_score(labels, probabilities, multi_class="ovr", sample_weight=weights)
     assert SCORES["roc_auc"](probabilities, labels, weights) == pytest.approx(expected)
+
+
+def _sales(rows=120):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"size": random.uniform(1, 90, rows).round(2), "shop": random.choice([*"abc"], rows)}
+    )
+    return table, (40 * table["size"] + 500 * (table["shop"] == "a")).round(1)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["{:,.1f}".format, "${:,.2f}".format, "{} kg".format, lambda y: f"{y}".replace(".", ",")],
+)
+def test_targets_that_are_written_as_text_are_the_same_numbers(spelling):
+    table, y = _sales()
+    clean, written = (
+        TableRegressor(effort="low", random_state=0).fit(table, each)
+        for each in (y, y.map(spelling))
+    )
+    np.testing.assert_array_equal(written.predict(table), clean.predict(table))
+    assert written.score(table, y.map(spelling)) == clean.score(table, y) > 0.95
+
+
+def test_a_word_among_the_targets_is_named():
+    table, y = _sales()
+    with pytest.raises(ValueError, match="y has 'sold' at row 7"):
+        TableRegressor().fit(table, y.astype(object).mask(y.index == 7, "sold"))
+
+
+@pytest.mark.parametrize("kind", [TableRegressor, TableClassifier])
+def test_the_empty_rows_of_a_spreadsheet_change_nothing(kind):
+    table, y = _sales()
+    table["y"] = y if kind is TableRegressor else np.where(y > 2000, "high", "low")
+    lines = table.to_csv(index=False).splitlines()
+    saved = pd.read_csv(io.StringIO("\n".join([*lines[:11], ",,", *lines[11:], ",,", ",,"])))
+    clean, spaced = (
+        kind(effort="low", random_state=0).fit(each[["size", "shop"]], each["y"], each["size"])
+        for each in (table, saved)
+    )
+    np.testing.assert_array_equal(spaced.predict(table), clean.predict(table))
+    oof = "oof_predictions_" if kind is TableRegressor else "oof_probabilities_"
+    filled = saved["y"].notna()
+    np.testing.assert_array_equal(getattr(spaced, oof)[filled], getattr(clean, oof))
+    assert np.isnan(getattr(spaced, oof)[~filled]).all()

@@ -48,7 +48,7 @@ def test_a_class_that_only_the_latest_rows_have():
 def daily_slope(x, y):
     """Return the slope that is found in the past rows, which are shuffled; or None."""
     rows = np.random.default_rng(0).permutation(PAST)
-    columns, y = read_training_data(pd.DataFrame(x).iloc[rows], (y + 3 * NOISE)[rows], None, "")
+    columns, y, _ = read_training_data(pd.DataFrame(x).iloc[rows], (y + 3 * NOISE)[rows], None, "")
     schema, folds = columns.schema.fitted(columns), [(AT[200:PAST], AT[:200])]
     matrix = schema.encode(columns)
     if not (trend := find_trend(columns, schema, matrix, y[:, None], np.ones(PAST), folds)):

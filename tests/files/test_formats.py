@@ -79,7 +79,8 @@ def test_other_forms_of_text(read, text):
             edited(
                 workbook([["a", "b"], [1, 2]]),
                 lambda xml: xml.replace(
-                    b"schemas.openxmlformats.org/spreadsheetml/2006", b"purl.oclc.org/ooxml/spreadsheetml"
+                    b"schemas.openxmlformats.org/spreadsheetml/2006",
+                    b"purl.oclc.org/ooxml/spreadsheetml",
                 ).replace(
                     b'r="http://schemas.openxmlformats.org/officeDocument/2006',
                     b'r="http://purl.oclc.org/ooxml/officeDocument',

@@ -21,7 +21,7 @@ NOISE, Y = RANDOM.normal(size=(2, ROWS))
 
 
 def learn(table, y=Y, **column_types):
-    columns, _ = read_training_data(table, y, column_types, "model")
+    columns, _, _ = read_training_data(table, y, column_types, "model")
     return columns, columns.schema.fitted(columns)
 
 
@@ -57,7 +57,7 @@ def test_written_numbers(write):
 
 
 def test_another_unit_is_not_read_as_the_same():
-    with pytest.raises(ValueError, match="'a' should hold numbers.*'12 lb'"):
+    with pytest.raises(ValueError, match=r"'a' should hold numbers.*'12 lb'"):
         reread([f"{each} kg" for each in AMOUNTS], ["12 lb"])
     mixed = [f"{n % 4} {['kg', 'lb'][n % 2]}" for n in range(ROWS)]
     assert learn({"a": mixed})[1].kinds == {"a": "category"}
@@ -84,7 +84,7 @@ def test_written_dates(pattern):
 
 def test_an_ambiguous_column_is_refused():
     firsts = [f"01/{1 + n % 12:02}/{2010 + n // 12}" for n in range(ROWS)]
-    with pytest.raises(ValueError, match="'a' has '01/02/2010' on row 1.*pandas.to_datetime"):
+    with pytest.raises(ValueError, match=r"'a' has '01/02/2010' on row 1.*pandas.to_datetime"):
         learn({"a": firsts})
 
 

@@ -42,7 +42,7 @@ KINDS = dict.fromkeys(MIXED, "number") | {
 
 def fit(table, **column_types):
     rows = len(read_frame(table).lines)
-    columns, _ = read_training_data(table, np.arange(rows) + 0.123, column_types, "model")
+    columns, _, _ = read_training_data(table, np.arange(rows) + 0.123, column_types, "model")
     return columns.schema.fitted(columns)
 
 

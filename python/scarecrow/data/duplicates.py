@@ -69,7 +69,7 @@ def _bits(cells: NDArray[Any]) -> NDArray[np.uint64]:
     """Return [rows, columns] of 64 bits, which equal cells share."""
     flat = cells.reshape(len(cells), -1)
     if flat.dtype.kind == "f":
-        return np.add(flat, 0.0, dtype=np.float64).view(np.uint64)  # -0.0 becomes 0.0
+        return (flat.astype(np.float64) + 0.0).view(np.uint64)  # -0.0 becomes 0.0
     if flat.dtype.kind in "biumM":
         return flat.astype(np.int64).view(np.uint64)
     # Through text, since NaN hashes by its address and a list not at all.

@@ -1,9 +1,9 @@
 """One column of a user's table, as it arrived."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,17 @@ class Cells:
             position_of = dict(zip(cells, range(len(cells)), strict=True))
             positions = np.fromiter(map(position_of.__getitem__, listed), np.int64, len(listed))
         return [cell.strip() if type(cell) is str else _cleaned(cell) for cell in cells], positions
+
+    def empty(self) -> NDArray[np.bool_]:
+        """Return which cells have nothing in them."""
+        if self.values.dtype.kind in "biufmM":
+            return np.asarray(np.isnan(self.values))
+        distinct, positions = self.distinct
+        return np.array([type(cell) is str and not cell for cell in distinct])[positions]
+
+    def take(self, rows: Rows) -> Self:
+        """Return some of the cells."""
+        return replace(self, values=self.values[rows])
 
     def texts(self, rows: Any) -> list[str]:
         """Return some cells as text."""

@@ -32,6 +32,12 @@ class Frame(NamedTuple):
     lines: Rows
     labels: NDArray[Any] | None = None
 
+    def take(self, rows: Rows) -> "Frame":
+        """Return some of the rows."""
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        labels = None if self.labels is None else self.labels[rows]
+        return Frame(columns, self.named, self.lines[rows], labels)
+
 
 def read_frame(table: Any) -> Frame:
     """Return the columns of any table."""
@@ -100,7 +106,7 @@ def _cells(series: nw.Series[Any]) -> Cells:
 
 
 def _as_pandas_meant(table: Any, columns: dict[str, Cells]) -> dict[str, Cells]:
-    """Return the columns of an Arrow table with the periods, categories and index that pandas noted."""
+    """Return an Arrow table's columns with the periods, categories and index that pandas noted."""
     metadata, found = table.schema.pandas_metadata or {}, {}
     for entry in metadata.get("columns", ()):
         name, kind = entry["field_name"], str(entry["numpy_type"])

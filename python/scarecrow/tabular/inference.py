@@ -54,7 +54,7 @@ def read_training_table(
 
 def _field(cells: Cells, given: str | None, hints: Hints) -> Field:
     if given in ("ignored", "category", "date"):
-        return Field(given, "as asked" * (given == "ignored"))
+        return Field(given, "as asked" if given == "ignored" else "")
     values, dtype = cells.values, cells.values.dtype.kind
     if not given and (cells.categorical or dtype in "bM"):
         return Field("date" if dtype == "M" else "category")
@@ -111,7 +111,7 @@ def select_inputs(
     order = None if frame.labels is None else frame.labels.argsort(kind="stable")
     reasons = {
         name: _why_not(name if frame.named else "", values, frame.columns[name], order)
-        or TARGET * any(_is_copy(values, target) for target in targets)
+        or (TARGET if any(_is_copy(values, target) for target in targets) else "")
         for name, values in columns.items()
         if name not in kept
     }
@@ -135,14 +135,10 @@ def _why_not(name: str, values: NDArray[Any], cells: Cells, order: Rows | None) 
         counts = np.bincount(positions)
         # In a few rows, even a real category has a new level most of the time.
         mostly_rare = counts[counts >= 3].sum() < len(present) / 3
-        if (mostly_rare and len(levels) > max(len(present) / 2, 20)) or len(levels) == len(
-            present
-        ) > 4:
-            return (
-                FREE_TEXT
-                if np.mean([each.count(" ") for each in levels[:1000]]) >= 2
-                else IDENTIFIER
-            )
+        all_differ = len(levels) == len(present) > 4
+        if all_differ or (mostly_rare and len(levels) > max(len(present) / 2, 20)):
+            spaces = np.mean([each.count(" ") for each in levels[:1000]])
+            return FREE_TEXT if spaces >= 2 else IDENTIFIER
     if values.dtype.kind != "f" or not np.isfinite(present).all() or (present % 1).any():
         return ""
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
@@ -154,7 +150,7 @@ def _why_not(name: str, values: NDArray[Any], cells: Cells, order: Rows | None) 
         return ""
     in_orders = [values] if order is None else [values, values[order]]
     counts_rows = any(_counts_rows(each[~np.isnan(each)]) for each in in_orders)
-    return ROW_NUMBER * (counts_rows or (cells.is_index and mostly_distinct))
+    return ROW_NUMBER if counts_rows or (cells.is_index and mostly_distinct) else ""
 
 
 def _counts_rows(values: Doubles) -> bool:
@@ -173,11 +169,7 @@ def _is_copy(values: NDArray[Any], target: Cells) -> bool:
         return False
     if values.dtype.kind == "f" and target.values.dtype.kind in "biuf":
         theirs = target.values.astype(np.float64)  # the tolerance is for a copy in float32
-        same = (
-            np.isclose(values[:1], theirs[:1], 1e-7, 0).all()
-            and np.isclose(values, theirs, 1e-7, 0).all()
-        )
-        return bool(same)
+        return all(np.allclose(values[:count], theirs[:count], 1e-7, 0) for count in (1, None))
     if values.dtype != object or len(levels := {*values.tolist()}) != len(target.distinct[0]):
         return False
     return bool((Levels([*levels]).read(target) == values).all())

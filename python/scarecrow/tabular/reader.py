@@ -14,7 +14,7 @@ from scarecrow.tabular.dates import has_zone
 from scarecrow.tabular.encoders import Category, Date, Number
 from scarecrow.tabular.frames import Frame
 from scarecrow.tabular.levels import Levels, meaning
-from scarecrow.tabular.names import Finder
+from scarecrow.tabular.matching import match_columns
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.numbers import MARKS, number_readings
 from scarecrow.tabular.schema import Columns, Schema
@@ -24,6 +24,7 @@ from scarecrow.tabular.spellings import Spellings
 _MAX_FAILING_TEXTS = 3
 # A number this many training ranges outside that range is probably in another unit.
 _FAR = 10
+_NATIVE = {"number": "biufm", "date": "M"}  # the dtypes that need no parsing
 
 
 class ColumnWarning(UserWarning):
@@ -55,64 +56,26 @@ class Reader:
         self.fields = dict(schema.fields)
         self._seen: set[str] = set()  # the columns that have had a value which the model knows
 
-    def _match(self, frame: Frame) -> dict[str, Cells]:
-        """Return a table's columns under the schema's names: by name, or else by position."""
-        schema, origin = self._schema, self._schema.origin
-        if frame.named and schema.named:
-            needed = [name for name, kind in schema.kinds.items() if kind != "ignored"]
-            if all(name in frame.columns for name in needed):
-                return frame.columns
-            found = dict(zip(needed, map(Finder([*frame.columns]).get, needed), strict=True))
-            if not (lacking := [name for name in needed if found[name] is None]):
-                return {name: frame.columns[theirs or ""] for name, theirs in found.items()}
-            if not origin or origin.has_header:
-                hint = " If no row names the columns, pass --no-header."
-                hint *= self._from_file and lacking == needed
-                name = self._name if self._from_file else "X"
-                raise ValueError(f"{name} lacks {checks.quoted(lacking)}, needed as input.{hint}")
-        orders = [[*schema.fields]]
-        if origin:
-            orders = [
-                origin.names,
-                [name for name in origin.names if name != origin.target],
-                *orders,
-            ]
-        for names in orders:
-            if len(names) == len(frame.columns):
-                return dict(zip(names, frame.columns.values(), strict=True))
-        if not self._from_file:  # in scikit-learn's words, which its checks expect
-            raise ValueError(
-                f"X has {len(frame.columns)} features, but {self._name} is expecting "
-                f"{len(schema.fields)} features as input."
-            )
-        raise ValueError(
-            f"{self._name} has {checks.plural(len(frame.columns), 'column')}, which go by position "
-            f"for want of names. The model needs {len(orders[len(orders) // 2])}"
-            + (", or one more with the target." if origin else ".")
-        )
-
     def read(self, frame: Frame) -> Columns:
         """Return the values of the columns that are not ignored."""
-        cells, lines = self._match(frame), frame.lines
+        cells, lines = match_columns(self._schema, frame, self._name, self._from_file), frame.lines
         fields = {
             name: each for name, each in self._schema.fields.items() if each.kind != "ignored"
         }
         spelled = {
             name: Spellings(cells[name], each.kind, each.unit, self._date_format)
             for name, each in fields.items()
-            if cells[name].values.dtype.kind not in _NATIVE.get(each.kind, "")
-            and each.kind in _NATIVE
+            if each.kind in _NATIVE and cells[name].values.dtype.kind not in _NATIVE[each.kind]
         }
         self.conventions.update(spelled, lines)
-        values = {}
+        values, readers = {}, {"number": self._numbers, "date": self._dates}
         for name, each in fields.items():
-            column = (
-                self._parsed(name, spelled[name], lines) if name in spelled else cells[name].values
-            )
-            read = {"number": self._numbers, "date": self._dates, "category": self._levels}[
-                each.kind
-            ]
-            values[name] = read(name, cells[name], column, lines)
+            column = cells[name]
+            if each.kind == "category":
+                values[name] = self._levels(name, column, lines)
+            else:
+                raw = self._parsed(name, spelled[name], lines) if name in spelled else column.values
+                values[name] = readers[each.kind](name, column, raw, lines)
             self._note_if_all_missing(name, values[name], lines)
         return Columns(values, self._schema, lines, self._notes.unit)
 
@@ -130,9 +93,8 @@ class Reader:
         count = (~np.isnan(values)).sum()
         mostly = len(texts) > count and len(set(texts)) > _MAX_FAILING_TEXTS
         if mostly or (texts and not count and name not in self._seen):
-            remedy = " Pass --date-format, such as '%d/%m/%Y'." * (
-                kind == "date" and self._from_file
-            )
+            has_option = kind == "date" and self._from_file
+            remedy = " Pass --date-format, such as '%d/%m/%Y'." if has_option else ""
             raise ValueError(
                 f"Column {name!r} should hold {kind}s, but has cells such as {texts[0][:60]!r}, on "
                 f"{self._notes.place(lines[failed][0])}.{remedy}"
@@ -181,7 +143,7 @@ class Reader:
         self.fields[name] = self.fields[name]._replace(zoned=zones.pop() if zones else known)
         return values.astype("datetime64[ms]")
 
-    def _levels(self, name: str, cells: Cells, _: object, lines: Rows) -> NDArray[Any]:
+    def _levels(self, name: str, cells: Cells, lines: Rows) -> NDArray[Any]:
         if not isinstance(encoder := self._schema.encoders.get(name), Category):
             return Levels().read(cells, self._missing)
         names = encoder.matcher.read(cells, self._missing)
@@ -216,9 +178,6 @@ class Reader:
             self._notes.add(
                 f"Column {name!r} was never missing in training, but is in {{rows}}", lines
             )
-
-
-_NATIVE = {"number": "biufm", "date": "M"}  # the dtypes that need no parsing
 
 
 def _are_numbers(names: list[Any]) -> set[bool]:

@@ -44,7 +44,7 @@ class Subset(NamedTuple):
         if self.weights is None or self.weights.all():
             return self.rows
         rows = np.arange(self.size) if self.rows is None else self.rows
-        return rows[self.weights[rows, 0] > 0]
+        return np.compress(self.weights[rows, 0] > 0, rows)
 
     def fingerprint(self) -> str:
         """Return text that tells this subset from most others, from a sample if it is large."""

@@ -120,23 +120,16 @@ class Run:
             self.session.set_factors(*self._factor_cache.covering(rate, fade, self.length, step))
 
     def result_without_training(self) -> History | None:
-        """Return the history, if there is no step to take. Scaling is fitted even so."""
+        """Return the history, if there is no step to take."""
         if self._record.concluded:
             return self.read_history()
-        if self._epochs:
-            return None
-        self._fit_scaling()
-        return self.history
-
-    def _fit_scaling(self) -> None:
-        for side in self.state.unfitted_scalings:
-            rows = self.training.weighted_rows()
-            self.state.fit_scaling(side, getattr(self.training, side), rows)
+        return None if self._epochs else self.history
 
     def begin(self) -> None:
         """Make this the network's run."""
         state = self.state
-        self._fit_scaling()
+        for side in state.unfitted_scalings:
+            state.fit_scaling(side, getattr(self.training, side), self.training.weighted_rows())
         if not self._resumes:
             state.record = None
             state.engine.begin_run()

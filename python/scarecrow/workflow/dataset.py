@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scarecrow._base import checks
 from scarecrow._base.arrays import Rows
 from scarecrow.estimators.table.classifier import MAX_CLASSES
-from scarecrow.tabular.cells import Cells, is_missing
+from scarecrow.tabular.cells import is_missing
 from scarecrow.tabular.inference import FREE_TEXT, IDENTIFIER, select_inputs
 from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.schema import Columns, Field
@@ -147,7 +147,7 @@ def _task_and_targets(
 
 def _labels(sheet: Sheet, name: str, rows: Rows) -> NDArray[Any]:
     """Return class labels as they are written: as numbers only if those print the same."""
-    cells = Cells(sheet.frame.columns[name].values[rows])
+    cells = sheet.frame.columns[name].take(rows)
     names = sheet.values[name][rows] if sheet.kinds[name] == "category" else Levels().read(cells)
     for kind, pattern in (
         (np.int64, r"-?[1-9]\d{0,14}|0"),

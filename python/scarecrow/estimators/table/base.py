@@ -27,6 +27,7 @@ class TrainingSet(NamedTuple):
         x: The `columns`, as the fitted `schema` encodes them.
         y: The targets, as they were given.
         folds: The first recipe's.
+        filled: Which of the given rows these are. The others were wholly empty.
     """
 
     columns: Columns
@@ -35,6 +36,15 @@ class TrainingSet(NamedTuple):
     y: NDArray[Any]
     weights: Doubles
     folds: Partition
+    filled: NDArray[np.bool_]
+
+    def by_given_row(self, values: Doubles, rows: Rows) -> Doubles:
+        """Return the values of some rows in their places among the given ones, NaN elsewhere."""
+        if len(rows) == len(self.filled):
+            return values
+        placed = np.full((len(self.filled), values.shape[1]), np.nan)
+        placed[np.flatnonzero(self.filled)[rows]] = values
+        return placed
 
     @property
     def is_forward(self) -> bool:

@@ -173,13 +173,9 @@ class TableClassifier(ClassifierMixin, TableModel):
             _validation_weights(targets[:, 0], data)[held],
             not data.is_forward,
         )
-        self.oof_probabilities_ = probabilities = self._in_batches(
-            blend, self.postprocessing_.apply
-        )
+        probabilities = self._in_batches(blend, self.postprocessing_.apply)
         self.oof_scores_ = {name: score(probabilities, *scored) for name, score in SCORES.items()}
-        if len(held) < len(targets):
-            self.oof_probabilities_ = np.full((len(targets), len(self.classes_)), np.nan)
-            self.oof_probabilities_[held] = probabilities
+        self.oof_probabilities_ = data.by_given_row(probabilities, held)
         likeliest = self.oof_probabilities_.argmax(axis=1)
         absent = np.isnan(self.oof_probabilities_[:, 0])
         self.oof_predictions_ = np.ma.array(self.classes_[likeliest], mask=absent)

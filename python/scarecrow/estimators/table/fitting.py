@@ -22,7 +22,7 @@ from scarecrow.data.repeated_folds import repeated_folds
 from scarecrow.estimators.options import draw_seed, row_weights
 from scarecrow.estimators.table.base import TableBase, TrainingSet
 from scarecrow.estimators.table.design import Design, without_ranks
-from scarecrow.estimators.table.reading import read_training_data
+from scarecrow.estimators.table.reading import read_amounts, read_training_data
 from scarecrow.estimators.table.recipes import EFFORTS
 from scarecrow.estimators.table.selection import EnsembleSelection
 from scarecrow.tabular.schema import Columns
@@ -103,7 +103,11 @@ class Fitting(TableBase):
             limit = checks.real("time_limit", self.time_limit, above=0)
         start = time.monotonic()
         effort = EFFORTS[checks.choice("effort", self.effort, EFFORTS)]
-        columns, given = read_training_data(X, y, self.column_types, type(self).__name__)
+        columns, given, filled = read_training_data(X, y, self.column_types, type(self).__name__)
+        if not is_classifier(self):
+            given = read_amounts(given, columns.schema)
+        if not filled.all():
+            sample_weight, groups = (_of_filled(each, filled) for each in (sample_weight, groups))
         sample_weight = row_weights(sample_weight, len(given))
         weights = np.ones(len(given)) if sample_weight is None else sample_weight
         targets, strata = self._learn_targets(given, weights)
@@ -116,7 +120,7 @@ class Fitting(TableBase):
             groups = duplicate_groups([*x.T, *targets.T], schema.layout.periodic)
         labels = strata if is_classifier(self) else given  # splitters refuse some types of label
         partitions = repeated_folds(self.cv, x, labels, strata, weights, groups, draw_seed(random))
-        data = TrainingSet(columns, schema, x, given, weights, next(partitions))
+        data = TrainingSet(columns, schema, x, given, weights, next(partitions), filled)
         targets = self._detrended(targets, data)
 
         # Folds that are forward in time never learn from the latest rows, which matter most.
@@ -175,6 +179,11 @@ class Fitting(TableBase):
         executor = self._executor(SharedData(schema.encode(columns), targets, None, None))
         yield History()
         yield from design.train(net, executor, rows, is_classifier(self), stop)
+
+
+def _of_filled(values: Any, filled: NDArray[np.bool_]) -> Any:
+    """Return the values of the filled rows. Any other length is left for the usual checks."""
+    return np.asarray(values)[filled] if np.shape(values)[:1] == filled.shape else values
 
 
 def _backend(limit: float) -> AbstractContextManager[object]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -9,22 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow._base import checks
+from scarecrow.tabular.cells import Cells
 from scarecrow.tabular.conventions import Hints
-from scarecrow.tabular.frames import read_frame
+from scarecrow.tabular.frames import Frame, read_frame
 from scarecrow.tabular.inference import GUESSES, read_training_table, select_inputs
 from scarecrow.tabular.notes import Notes
+from scarecrow.tabular.numbers import MARKS
 from scarecrow.tabular.reader import ColumnWarning, Reader
 from scarecrow.tabular.schema import KINDS, Columns, Schema
 
 
 def read_training_data(
     X: Any, y: Any, column_types: Mapping[str | int, str] | None, owner: str
-) -> tuple[Columns, NDArray[Any]]:
-    """Return the inputs, with the schema that was inferred for them, and the targets."""
+) -> tuple[Columns, NDArray[Any], NDArray[np.bool_]]:
+    """Return the inputs, with the schema that was inferred for them; the targets; and which of the
+    given rows those are."""
     if isinstance(X, Columns):
-        return X, _read_targets(y, len(X.lines), owner)
+        return X, _read_targets(y, len(X.lines), owner), np.ones(len(X.lines), bool)
     frame, notes = read_frame(X), Notes()
     targets = _read_targets(y, len(frame.lines), owner)
+    if not (filled := _filled_rows(frame, targets)).all():
+        frame, targets = frame.take(np.flatnonzero(filled)), targets[filled]
     given = _given_kinds([*frame.columns], column_types or {})
     columns = select_inputs(
         read_training_table(frame, given, Hints(), notes), frame, targets, given
@@ -33,7 +39,32 @@ def read_training_data(
     guessed = [f"{name!r} ({each.reason})" for name, each in fields if each.reason in GUESSES]
     left_out = f"Left out {', '.join(guessed)}. Pass column_types= to say what a column is."
     _warn([left_out, *notes] if guessed else notes)
-    return columns, targets
+    return columns, targets, filled
+
+
+def _filled_rows(frame: Frame, targets: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return False for the rows of bare separators that a spreadsheet saves."""
+    empty = np.ones(len(targets), bool)
+    for cells in chain(map(Cells, targets.reshape(len(targets), -1).T), frame.columns.values()):
+        if not (empty := empty & cells.empty()).any():
+            break
+    return ~empty | empty.all()
+
+
+def read_amounts(y: NDArray[Any], schema: Schema) -> NDArray[Any]:
+    """Return numeric targets. Text such as "$1,200" is read as the table's own numbers are."""
+    if y.dtype.kind not in "OUST":
+        return y
+    cells = y.reshape(len(y), -1)
+    names = ["y"] if y.ndim == 1 else [f"y[{number}]" for number in range(cells.shape[1])]
+    frame = Frame(dict(zip(names, map(Cells, cells.T), strict=True)), True, np.arange(len(y)))
+    marks = {each.convention for each in schema.fields.values()}.intersection(MARKS)
+    hints = Hints(decimal=marks.pop() if len(marks) == 1 else schema.hints.decimal)
+    columns = read_training_table(frame, dict.fromkeys(names, "number"), hints, Notes())
+    amounts = np.stack([*columns.values()], axis=1)
+    for row, column in np.argwhere(np.isnan(amounts))[:1]:
+        raise ValueError(f"y has {cells[row, column]!r:.60} at row {row:,}, which is not a number.")
+    return amounts.reshape(y.shape)
 
 
 def read_new_rows(X: Any, schema: Schema, owner: str) -> Columns:

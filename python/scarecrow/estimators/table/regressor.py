@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.utils import Tags
@@ -14,6 +14,7 @@ from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_numbers
 from scarecrow.estimators.table.base import TrainingSet
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.estimators.table.outliers import find_outliers
+from scarecrow.estimators.table.reading import read_amounts
 from scarecrow.estimators.table.saving import MAX_TARGET, numbers
 from scarecrow.estimators.table.selection import Task
 from scarecrow.estimators.table.trend import Trend, find_trend
@@ -73,6 +74,12 @@ class TableRegressor(RegressorMixin, TableModel):
         """Return [rows] if `y` had that shape, and otherwise [rows, targets]."""
         values = self.outputs_for(self._matrix(X))
         return values[:, 0] if self.postprocessing_.flat else values
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the R². Targets may be written as in `fit`, such as "$1,200"."""
+        predicted = self.predict(X)
+        actual = read_amounts(np.asarray(y), self.schema_)
+        return float(r2_score(actual, predicted, sample_weight=sample_weight))
 
     def _outputs(self, x: Floats) -> Doubles:
         return self._in_targets_units(self._blend(x), x)
@@ -161,8 +168,7 @@ class TableRegressor(RegressorMixin, TableModel):
         elif self.metric != "mae":
             self._balance(blend, _as_targets(data.y)[held], data.x[held], data.weights[held])
         predicted, actual = self._in_targets_units(blend, data.x[held]), _as_targets(data.y)[held]
-        everywhere = np.full(targets.shape, np.nan)
-        everywhere[held] = predicted
+        everywhere = data.by_given_row(predicted, held)
         self.oof_predictions_ = everywhere[:, 0] if self.postprocessing_.flat else everywhere
         self.oof_scores_ = {
             name: float(score(actual, predicted, sample_weight=data.weights[held]))
