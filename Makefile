@@ -31,9 +31,10 @@ demo: $(VENV)/$(DEMO_BUILD)
 test: $(VENV)/.built $(VENV)/.group-test $(if $(shell command -v npm),$(TFJS))
 	$(BIN)/python -m pytest
 
-# The quick tests, with the lowest version of each library that pyproject.toml allows.
+# The quick tests, with the lowest version of each library that pyproject.toml allows. Those
+# call deprecated functions of their own, newer dependencies.
 test-floors: .venv-floors/.built
-	.venv-floors/bin/python -m pytest -m "not slow"
+	.venv-floors/bin/python -m pytest -m "not slow" -W ignore::DeprecationWarning
 
 # The engine's tests again, on other builds of the native code. SANITIZED is pytest's -k.
 sanitize: export PYTEST_ADDOPTS := -k "$(SANITIZED)"

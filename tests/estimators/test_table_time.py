@@ -62,7 +62,11 @@ def daily_slope(x, y):
     [
         ({"day": DAYS}, LINE + SEASONS, 0.2),
         ({"day": DAYS}, SEASONS - LINE / 5, -0.04),
-        ({"day": DAYS, "z": Z, "shop": SHOP.astype(str) + "a"}, LINE + 40 * Z + SHOP**2, 0.2),
+        (
+            {"day": DAYS, "z": Z, "shop": np.char.add(SHOP.astype(str), "a")},
+            LINE + 40 * Z + SHOP**2,
+            0.2,
+        ),
         ({"day": DAYS, "large": AT + 900 * Z > 500}, LINE + 200 * (AT + 900 * Z > 500), 0.2),
         ({"day": DAYS, "year": DAYS.year, "month": DAYS.month}, LINE + SEASONS, 0.2),
         ({"day": DAYS.where(Z < 1)}, LINE + SEASONS, 0.2),

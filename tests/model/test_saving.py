@@ -225,7 +225,7 @@ def test_files_that_are_not_models(path):
     safetensors.numpy.save_file({"weights": np.ones(3)}, path)
     with pytest.raises(sc.ModelFileError, match="not a scarecrow model"):
         sc.load(path)
-    safetensors.numpy.save_file({}, path, {"format": "scarecrow", "version": "99"})
+    safetensors.numpy.save_file({"a": np.ones(1)}, path, {"format": "scarecrow", "version": "99"})
     with pytest.raises(sc.ModelFileError, match=r"version 99.*Upgrade"):
         sc.load(path)
 

@@ -11,7 +11,7 @@ from scarecrow._base.arrays import Doubles, Floats
 from scarecrow.data.folds import Fold, Folds
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.model.ensemble import Ensemble
-from scarecrow.model.network import Sequential
+from scarecrow.model.network import Sequential, state_of
 from scarecrow.parallel.executor import Executor, warn_of_divergence
 from scarecrow.parallel.jobs import Job
 from scarecrow.training.history import History
@@ -85,6 +85,8 @@ def score(
     """Return a job's scores on its fold's test rows: NaN if it diverged."""
     _, all_rows = executor.shared.checked(job.net, job.trainer)
     inputs, targets, weights, *_ = all_rows
+    if state_of(job.net).unfitted_scalings:  # after no epochs
+        job.net.fit_scaling(inputs[fold.training], targets[fold.training])
     scores = job.net.evaluate(
         inputs[fold.test],
         targets[fold.test],

@@ -17,6 +17,7 @@ from scarecrow.tabular.cells import Cells
 # Arrow stores a pandas period as a count: of so many of these units, from so many after 1970.
 _PERIODS = {"Y-DEC": ("Y", 1, 0), "A-DEC": ("Y", 1, 0), "Q-DEC": ("M", 3, 0), "M": ("M", 1, 0)}
 _PERIODS |= {"W-SUN": ("D", 7, -10), "D": ("D", 1, 0), "h": ("h", 1, 0), "min": ("m", 1, 0)}
+_PERIODS |= {"H": _PERIODS["h"], "T": _PERIODS["min"]}  # before pandas 2.2
 
 
 class Frame(NamedTuple):
@@ -95,7 +96,8 @@ def _cells(series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
     if dtype == nw.Datetime or dtype == nw.Date:
         zone = getattr(dtype, "time_zone", None)  # times without one are taken to be in UTC
-        stamps = series.dt.timestamp("ms").cast(nw.Float64).to_numpy().astype(np.float64)
+        stamps = series.dt.timestamp("ms").fill_null(0).to_numpy().astype(np.int64)
+        stamps[series.is_null().to_numpy().astype(bool)] = np.datetime64("NaT").astype(np.int64)
         return Cells(stamps.astype("datetime64[ms]"), zoned=None if zone == "UTC" else bool(zone))
     # Integers beside missing values would come as floats, which cannot hold a long code.
     fits = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128) and not series.null_count()
