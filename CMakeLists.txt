@@ -54,6 +54,7 @@ add_library(scarecrow_engine STATIC
   cpp/cpu/population.cpp
   cpp/cpu/inference.cpp
   cpp/cpu/session.cpp
+  cpp/cpu/sparse_gradient.cpp
   cpp/cpu/stepper.cpp
   cpp/cpu/tiles.cpp
   cpp/cpu/team.cpp

@@ -103,7 +103,7 @@ void report(const Workload& workload, int threads, double peak) {
   const Subset all{data, {.count = rows, .shuffle = {}}};
   Inference inference(network, &objective, all, batch, team_size.workers);
   Stepper stepper(network, plan, batch, team_size.workers);
-  Updater updater(network);
+  Updater updater(network, plan);
   Session session(network, {&plan, objective, adam, settings, all, {}}, team_size.workers);
   double forward = 0, both = 0, update = 0, epoch = 0;
   Team::run(team_size, [&](Team& team) {

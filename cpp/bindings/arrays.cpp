@@ -19,16 +19,65 @@ std::optional<Element> element_of(const py::dtype& type) {
   return {};
 }
 
+// The three arrays of a CSR matrix, kept alive and checked once.
+struct SparseMatrix {
+  SparseMatrix(py::array cells, py::array indices, py::array starts, Index columns)
+      : arrays{cells, indices, starts},
+        sparsity{starts.data(), indices.data(), indices.itemsize() == 8} {
+    const auto stored = try_matrix(cells);
+    const auto is_vector = [](const py::array& array) {
+      return array.ndim() == 1 && (array.flags() & py::array::c_style);
+    };
+    const bool indexes = py::isinstance<py::array_t<int32_t>>(indices) ||
+                         py::isinstance<py::array_t<int64_t>>(indices);
+    if (!stored || !indexes || !std::ranges::all_of(arrays, is_vector) ||
+        !indices.dtype().equal(starts.dtype()) || starts.size() < 1) {
+      throw py::type_error("The engine cannot read this sparse matrix in place.");
+    }
+    view = {stored->cells, stored->element, starts.size() - 1, columns, 0, &sparsity};
+    canonical = is_canonical(view, min(cells.size(), indices.size()));
+  }
+  SparseMatrix(const SparseMatrix&) = delete;
+
+  const py::array arrays[3];
+  const Sparsity sparsity;
+  Matrix view;
+  bool canonical;
+};
+
+Index work_per_row(const Matrix& matrix) {
+  if (!matrix.sparsity) return matrix.columns * cell_work;
+  return (matrix.sparsity->stored({0, matrix.rows}).size() / max(matrix.rows, 1) + 1) * cell_work;
+}
+
 py::tuple summarise(py::handle array, const std::optional<RowArray>& rows) {
   const Matrix matrix = matrix_of(array);
   const Selection selection = selection_of(matrix, rows);
   ColumnSummary summary(matrix, selection);
-  in_slices(selection.count, matrix.columns * cell_work, [&](Range part) { summary.add(part); });
+  in_slices(selection.count, work_per_row(matrix), [&](Range part) { summary.add(part); });
   const auto as_array = [&](const std::vector<double>& values) {
     return py::array_t<double>(matrix.columns, values.data());
   };
   return py::make_tuple(as_array(summary.min), as_array(summary.max), as_array(summary.mean()),
                         as_array(summary.deviation()));
+}
+
+// In the logits' own type, since NumPy reduces short rows slowly and the engine has no float64.
+template <class Real>
+py::array_t<Real> softmax(const py::array_t<Real, py::array::c_style>& logits) {
+  const Index rows = logits.shape(0), columns = logits.shape(1);
+  py::array_t<Real> probabilities({rows, columns});
+  Real* const first = probabilities.mutable_data();
+  in_slices(rows, columns * cell_work, [&](Range part) {
+    for (Index row = part.begin; row < part.end; ++row) {
+      const Real* const from = logits.data() + row * columns;
+      Real *const to = first + row * columns, total = 0;
+      const Real largest = *std::max_element(from, from + columns);
+      for (Index at = 0; at < columns; ++at) total += to[at] = std::exp(from[at] - largest);
+      for (Index at = 0; at < columns; ++at) to[at] /= total;
+    }
+  });
+  return probabilities;
 }
 
 }  // namespace
@@ -56,9 +105,21 @@ std::optional<Matrix> try_matrix(py::handle object, bool flat_is_column) {
   return matrix;
 }
 
+std::optional<Matrix> try_input_matrix(py::handle object, bool flat_is_column) {
+  if (Py_TYPE(object.ptr()) == plain_array_type) return try_matrix(object, flat_is_column);
+  if (!py::isinstance<SparseMatrix>(object)) return {};
+  return object.cast<const SparseMatrix&>().view;
+}
+
+void check_dense_for_device(const Matrix& inputs) {
+  if (!inputs.sparsity) return;
+  throw py::value_error(
+      "The CUDA engine does not take sparse inputs. Use device=\"cpu\", or .toarray().");
+}
+
 Matrix matrix_of(py::handle object) {
   if (object.is_none()) return {};
-  if (const auto matrix = try_matrix(object)) return *matrix;
+  if (const auto matrix = try_input_matrix(object)) return *matrix;
   throw py::type_error("The engine cannot read this array in place.");
 }
 
@@ -88,7 +149,7 @@ RowArray shuffled_rows(const EpochSettings& settings, Selection selection, Index
 }
 
 void check(const Matrix& matrix, const char* name, Domain domain, Index classes) {
-  in_slices(matrix.rows, matrix.columns * cell_work,
+  in_slices(matrix.rows, work_per_row(matrix),
             [&](Range rows) { check_cells(matrix, rows, name, domain, classes); });
 }
 
@@ -98,11 +159,15 @@ void bind_arrays(py::module_& module) {
   bind_enum<Domain>(module, "Domain",
                     {"number", "non_negative", "probability", "distribution", "class_index"});
   module.attr("MAX_ROWS") = max_rows;
+  py::class_<SparseMatrix>(module, "SparseMatrix")
+      .def(py::init<py::array, py::array, py::array, Index>())
+      .def_readonly("is_canonical", &SparseMatrix::canonical);
   module.def("readable", [](py::handle array) { return try_matrix(array).has_value(); });
   module.def("check", [](py::handle array, const char* name, Domain domain, Index classes) {
     check(matrix_of(array), name, domain, classes);
   });
   module.def("summarise", summarise);
+  module.def("softmax", softmax<double>).def("softmax", softmax<float>);
 }
 
 }  // namespace scarecrow::bindings

@@ -17,6 +17,9 @@ using RowArray = py::array_t<Index, py::array::c_style>;
 // Nothing, unless the object is a plain NumPy array that kernels can read where it is. A 1-D array
 // is a column if `flat_is_column`, and otherwise one row.
 std::optional<Matrix> try_matrix(py::handle object, bool flat_is_column = true);
+// Likewise, but it may also be a `SparseMatrix`, as only inputs may.
+std::optional<Matrix> try_input_matrix(py::handle object, bool flat_is_column = true);
+void check_dense_for_device(const Matrix& inputs);
 
 // For arrays that the Python layer has prepared. None gives an absent matrix.
 Matrix matrix_of(py::handle object);

@@ -9,7 +9,7 @@ namespace scarecrow::bindings {
 namespace {
 
 std::optional<Matrix> try_inputs(const Engine& engine, py::handle inputs) {
-  const auto matrix = try_matrix(inputs, engine.inputs() == 1);
+  const auto matrix = try_input_matrix(inputs, engine.inputs() == 1);
   return matrix && matrix->columns == engine.inputs() ? matrix : std::nullopt;
 }
 
@@ -27,7 +27,7 @@ py::object predict(const Engine& engine, py::handle inputs, int threads) {
   if (matrix->rows == 0) return outputs;
   float* const destination = outputs.mutable_data();
   const auto lock = engine.reading();
-  in_slices(matrix->rows, engine.network.plan.work_per_row(), [&](Range rows) {
+  in_slices(matrix->rows, engine.network.plan_for(*matrix).work_per_row(), [&](Range rows) {
     cpu::predict(engine.network, *matrix, rows, destination + rows.begin * engine.outputs(),
                  threads);
   });
@@ -46,7 +46,7 @@ std::vector<double> score(const Engine& engine, const Objective& objective, py::
     identity->input_scaling = identity->target_scaling = engine.network.target_scaling;
   }
   const cpu::Network& network = identity ? *identity : engine.network;
-  const Index rows = data.inputs.rows, work = rows * network.plan.work_per_row();
+  const Index rows = data.inputs.rows, work = rows * network.plan_for(data.inputs).work_per_row();
   const cpu::TeamSize team_size = cpu::TeamSize::for_one_call(threads, work);
   cpu::Inference inference(network, &objective, all, rows, team_size.workers);
   Sums sums;
@@ -84,7 +84,7 @@ std::optional<double> step(Engine& engine, const Objective& objective,
   double loss = 0;
   without_gil(
       [&] { loss = engine.manual.step(objective, optimizer, schedule, seed, data, threads); },
-      cpu::Stepper::work(engine.network.plan, data.inputs.rows));
+      cpu::Stepper::work(engine.network.plan_for(data.inputs), data.inputs.rows));
   return loss;
 }
 

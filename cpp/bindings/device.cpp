@@ -17,6 +17,7 @@ const Device* open_device(const std::string& path) {
 // A tile at a time, so that the data need not fit on the device.
 FloatArray predict_on(const Device& device, Engine& engine, py::handle inputs) {
   Matrix left = matrix_of(inputs);
+  check_dense_for_device(left);
   check(left, "inputs");
   FloatArray outputs({left.rows, engine.outputs()});
   if (left.rows == 0) return outputs;

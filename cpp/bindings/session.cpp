@@ -11,7 +11,7 @@ class Session : public SessionBase, public cpu::Runnable {
   Session(Engine& engine, const RunConfig& given, int threads)
       : SessionBase(engine, given),
         batch_rows_(min(config.settings.batch_size, config.training.selection.count)),
-        team_size_(cpu::Session::team_size_for(engine.network.plan, batch_rows_, threads)) {}
+        team_size_(cpu::Session::team_size_for(*config.plan, batch_rows_, threads)) {}
 
   void open() override { opened(); }
   void close() override { session_.reset(); }
@@ -68,7 +68,9 @@ class Session : public SessionBase, public cpu::Runnable {
   }
 
   cpu::Session& opened() {
-    if (!session_) session_.reset(new cpu::Session(engine_.network, config, team_size_.workers));
+    if (!session_ || !session_->is_current()) {
+      session_.reset(new cpu::Session(engine_.network, config, team_size_.workers));
+    }
     return *session_;
   }
 
@@ -102,10 +104,14 @@ std::unique_ptr<SessionBase> make_session(Engine& engine, const Objective& objec
                                           const BorrowedSubset* validation, int threads,
                                           const Device* device) {
   const Subset held_out = validation ? validation->view : Subset{};
-  const RunConfig config{&engine.network.plan, objective, optimizer, settings,
-                         training.view,        held_out};
-  if (device) return std::make_unique<DeviceSession>(engine, config, *device);
-  return std::make_unique<Session>(engine, config, threads);
+  const Plan& plan = engine.network.plan_for(training.view.data.inputs);
+  const RunConfig config{&plan, objective, optimizer, settings, training.view, held_out};
+  if (plan.sparse_updates > 0 && (device || settings.gradient_only)) {
+    throw py::value_error("A layer with sparse=True trains only on the CPU, and by steps.");
+  }
+  if (!device) return std::make_unique<Session>(engine, config, threads);
+  for (const Subset& subset : {training.view, held_out}) check_dense_for_device(subset.data.inputs);
+  return std::make_unique<DeviceSession>(engine, config, *device);
 }
 
 std::unique_ptr<PopulationBase> make_population(const Sessions& all, int threads) {

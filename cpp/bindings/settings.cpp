@@ -10,8 +10,12 @@ using namespace py::literals;
 // For a `copy`, the activation and floats[0] are its epilogue's.
 LayerSpec layer_spec(const std::string& operation, Index width, const std::string& activation,
                      float dropout, bool has_bias, int shortcut, const std::vector<int>& ints,
-                     const std::vector<float>& floats) {
+                     const std::vector<float>& floats, bool sparse_updates) {
   LayerSpec layer{Kind{position_in<ops::Operations>(operation)}, width, {}, has_bias, shortcut};
+  layer.sparse_updates = sparse_updates;
+  if (sparse_updates && layer.kind != Kind::dense && layer.kind != ops::kind_of<ops::Embedding>) {
+    throw py::value_error("Only a dense layer or an embedding can have sparse updates.");
+  }
   Attributes& attributes = layer.attributes;
   if (ints.size() > std::size(attributes.ints) || floats.size() > std::size(attributes.floats)) {
     throw py::value_error("The operation has too many attributes.");
@@ -82,7 +86,7 @@ void bind_settings(py::module_& module) {
   py::class_<LayerSpec>(module, "LayerSpec")
       .def(py::init(&layer_spec), "operation"_a, "width"_a, "activation"_a = "identity",
            "dropout"_a = 0, "has_bias"_a = false, "shortcut"_a = 0, "ints"_a = py::tuple(),
-           "floats"_a = py::tuple());
+           "floats"_a = py::tuple(), "sparse_updates"_a = false);
   bind_enum<Metric>(module, "Metric", {"accuracy", "mae", "rmse", "r2", "roc_auc"});
   py::class_<Objective>(module, "Objective")
       .def(py::init(&objective))

@@ -73,6 +73,21 @@ void check_cells(const Matrix& matrix, Range rows, const char* name, Domain doma
       return all_within(cells, count, low, high) &&
              (domain != Domain::class_index || all_whole(cells, count));
     };
+    const auto refuse = [&](Index row, Index column, double value) {
+      throw std::invalid_argument(std::string(name) + " has " + text(value) + " at row " +
+                                  std::to_string(row) + ", column " + std::to_string(column) +
+                                  ". " + remedy(value, domain, classes));
+    };
+    if (matrix.sparsity) {
+      const Range stored = matrix.sparsity->stored(rows);
+      if (allowed(matrix.row<Cell>(0) + stored.begin, stored.size())) return;
+      for (Index row = rows.begin; row < rows.end; ++row) {
+        matrix.for_each_stored(row, [&](Index column, double value) {
+          if (!all_within(&value, 1, low, high)) refuse(row, column, value);
+        });
+      }
+      return;
+    }
     const bool packed = matrix.row_bytes == matrix.columns * Index{sizeof(Cell)};
     const bool clean =
         packed && allowed(matrix.row<Cell>(rows.begin), rows.size() * matrix.columns);
@@ -81,38 +96,69 @@ void check_cells(const Matrix& matrix, Range rows, const char* name, Domain doma
       if (allowed(cells, matrix.columns)) continue;
       Index column = 0;
       while (column + 1 < matrix.columns && allowed(cells + column, 1)) ++column;
-      const auto value = static_cast<double>(cells[column]);
-      throw std::invalid_argument(std::string(name) + " has " + text(value) + " at row " +
-                                  std::to_string(row) + ", column " + std::to_string(column) +
-                                  ". " + remedy(value, domain, classes));
+      refuse(row, column, static_cast<double>(cells[column]));
     }
     if (domain == Domain::distribution) check_sums<Cell>(matrix, rows, name);
   });
 }
 
+bool is_canonical(const Matrix& matrix, Index stored_count) {
+  const Sparsity where = *matrix.sparsity;
+  bool ascending = true, inside = true;
+  for (Index row = 0; inside && row < matrix.rows; ++row) {
+    const auto [begin, end] = where.stored({row, row + 1});
+    inside = 0 <= begin && begin <= end && end <= stored_count;
+    for (Index at = begin, previous = -1, last = inside ? end : begin; at < last; ++at) {
+      const Index column = where.column(at);
+      inside &= (column >= 0) & (column < matrix.columns);
+      ascending &= column > previous;
+      previous = column;
+    }
+  }
+  if (!inside) throw std::invalid_argument("The sparse matrix has indices outside its shape.");
+  return ascending;
+}
+
 ColumnSummary::ColumnSummary(const Matrix& matrix, const Selection& selection)
-    : matrix_(matrix), selection_(selection), sum_(matrix.columns), squares_(matrix.columns) {
-  matrix.visit([&]<class Cell>(Cell) {
-    const Cell* first = matrix.row<Cell>(selection.row(0));
-    origin_.assign(first, first + matrix.columns);
-  });
+    : matrix_(matrix),
+      selection_(selection),
+      origin_(matrix.columns),
+      sum_(matrix.columns),
+      squares_(matrix.columns),
+      stored_(matrix.sparsity ? matrix.columns : 0) {
+  for_each_cell(selection.row(0), [&](Index column, double value) { origin_[column] = value; });
   min = max = origin_;
 }
 
-void ColumnSummary::add(Range positions) {
+template <class Body>
+void ColumnSummary::for_each_cell(Index row, const Body& body) {
+  if (matrix_.sparsity) return matrix_.for_each_stored(row, body);
   matrix_.visit([&]<class Cell>(Cell) {
-    for (Index position = positions.begin; position < positions.end; ++position) {
-      const Cell* cells = matrix_.row<Cell>(selection_.row(position));
-      for (Index column = 0; column < matrix_.columns; ++column) {
-        const auto value = static_cast<double>(cells[column]);
-        const double offset = value - origin_[column];
-        min[column] = std::min(min[column], value);
-        max[column] = std::max(max[column], value);
-        sum_[column] += offset;
-        squares_[column] += offset * offset;
-      }
+    const Cell* cells = matrix_.row<Cell>(row);
+    for (Index column = 0; column < matrix_.columns; ++column) {
+      body(column, static_cast<double>(cells[column]));
     }
   });
+}
+
+void ColumnSummary::add(Range positions) {
+  const auto include = [&](Index column, double value, double times = 1) {
+    const double offset = value - origin_[column];
+    min[column] = std::min(min[column], value);
+    max[column] = std::max(max[column], value);
+    sum_[column] += times * offset;
+    squares_[column] += times * offset * offset;
+  };
+  for (Index position = positions.begin; position < positions.end; ++position) {
+    const Index row = selection_.row(position);
+    for_each_cell(row, include);
+    if (matrix_.sparsity) for_each_cell(row, [&](Index column, double) { ++stored_[column]; });
+  }
+  if (positions.end < selection_.count) return;
+  for (Index column = 0; column < std::ssize(stored_); ++column) {
+    const Index zeros = selection_.count - stored_[column];
+    if (zeros > 0) include(column, 0, static_cast<double>(zeros));
+  }
 }
 
 std::vector<double> ColumnSummary::mean() const {

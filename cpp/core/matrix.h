@@ -20,10 +20,15 @@ struct Scaling {
 };
 
 template <class Cell>
-SCARECROW_INLINE float cell_value(const Cell* cells, Index column, const Scaling& scaling) {
-  if (!scaling.centre) return static_cast<float>(cells[column]);
-  return static_cast<float>((static_cast<double>(cells[column]) - scaling.centre[column]) *
+SCARECROW_INLINE float scaled(Cell cell, Index column, const Scaling& scaling) {
+  if (!scaling.centre) return static_cast<float>(cell);
+  return static_cast<float>((static_cast<double>(cell) - scaling.centre[column]) *
                             scaling.inverse[column]);
+}
+
+template <class Cell>
+SCARECROW_INLINE float cell_value(const Cell* cells, Index column, const Scaling& scaling) {
+  return scaled(cells[column], column, scaling);
 }
 
 // From the network's units back to the user's.
@@ -32,12 +37,30 @@ SCARECROW_INLINE float unscaled(float value, Index column, const Scaling& scalin
   return static_cast<float>(value * scaling.spread[column] + scaling.centre[column]);
 }
 
+// Where the cells of a matrix in compressed sparse rows (CSR) belong. SciPy's indexes have 32 or 64
+// bits, and a row's columns ascend.
+struct Sparsity {
+  const void *starts, *columns;
+  bool wide;
+
+  SCARECROW_INLINE Index read(const void* indexes, Index at) const {
+    return wide ? static_cast<const int64_t*>(indexes)[at]
+                : static_cast<const int32_t*>(indexes)[at];
+  }
+  // The positions of some rows' stored cells.
+  SCARECROW_INLINE Range stored(Range rows) const {
+    return {read(starts, rows.begin), read(starts, rows.end)};
+  }
+  SCARECROW_INLINE Index column(Index position) const { return read(columns, position); }
+};
+
 // [rows, columns], with each row contiguous. Absent when it has no columns.
 struct Matrix {
   const char* cells = nullptr;
   Element element = Element::float32;
   Index rows = 0, columns = 0;
   Index row_bytes = 0;
+  const Sparsity* sparsity = nullptr;  // if not null, `cells` are only the stored ones
 
   template <class Cell>
   SCARECROW_INLINE const Cell* row(Index number) const {
@@ -53,6 +76,18 @@ struct Matrix {
   SCARECROW_INLINE auto visit(Visitor&& visitor) const {
     if (element == Element::float32) return visitor(float{});
     return element == Element::float64 ? visitor(double{}) : visitor(int64_t{});
+  }
+
+  // Calls `body(column, value in float64)` for the stored cells of a sparse row.
+  template <class Body>
+  SCARECROW_INLINE void for_each_stored(Index number, Body&& body) const {
+    const Sparsity where = *sparsity;
+    const Range stored = where.stored({number, number + 1});
+    for (Index at = stored.begin; at < stored.end; ++at) {
+      body(where.column(at), visit([&]<class Cell>(Cell) SCARECROW_INLINE_LAMBDA {
+             return static_cast<double>(row<Cell>(0)[at]);
+           }));
+    }
   }
 };
 

@@ -1,11 +1,15 @@
 #include "core/plan.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "core/ops/registry.h"
 
 namespace scarecrow {
 namespace {
+
+// Work is estimated from shape alone, as if a sparse row had a text's few hundred cells.
+constexpr Index typical_stored_cells = 256;
 
 // An operation whose buffers are still numbers. Node i writes buffer i + 1.
 struct Node {
@@ -63,7 +67,7 @@ std::vector<Node> arrange(const std::vector<LayerSpec>& layers, Style style,
     LayerSpec layer = layers[position];
     layer.epilogue.dropout_layer = static_cast<int>(position);
     layer.shortcut = buffer_of.at(layer.shortcut);
-    const bool may_fuse = style == Style::fused && layer.kind == Kind::copy && !nodes.empty() &&
+    const bool may_fuse = style != Style::traced && layer.kind == Kind::copy && !nodes.empty() &&
                           !skipped_from[position] &&
                           !layout_of(nodes.back().layer, layer.width).reads_output &&
                           !(position + 1 == layers.size() && is_link(layer.epilogue));
@@ -87,6 +91,14 @@ GradientMode gradient_mode_of(const Epilogue& epilogue) {
 
 }  // namespace
 
+bool can_read_sparse(const std::vector<LayerSpec>& layers) {
+  const auto skips_from_inputs = [](const LayerSpec& layer) {
+    return layer.kind == Kind::add && layer.shortcut == 0;
+  };
+  return !layers.empty() && layers[0].kind == Kind::dense &&
+         std::ranges::none_of(layers, skips_from_inputs);
+}
+
 Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
   check(inputs, layers);
   std::vector<int> buffer_of;
@@ -99,17 +111,20 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
     buffers.push_back(
         {.width = node.layer.width, .gradient_mode = gradient_mode_of(node.layer.epilogue)});
   }
-  for (Buffer& buffer : buffers) buffer.values = reserve(buffer.width);
+  const Index input_features = style == Style::sparse ? 0 : inputs;
+  reserve(input_features);
+  for (size_t at = 1; at < buffers.size(); ++at) buffers[at].values = reserve(buffers[at].width);
   units = predicting_features = features;
   const Index outputs = buffers.back().width;
   loss = {reserve(outputs), reserve(outputs), reserve(outputs)};
   scoring_features = features;
 
-  const auto add_tensor = [&](Index rows, Index columns, int& number, Index& offset) {
+  const auto add_tensor = [&](Tensor tensor, int& number, Index& offset) {
     number = static_cast<int>(tensors.size());
-    offset = plane_size;
-    tensors.push_back({rows, columns, offset});
-    plane_size = tensors.back().extent().end;
+    tensor.offset = offset = plane_size;
+    tensors.push_back(tensor);
+    plane_size = tensor.extent().end;
+    if (!tensor.sparse_updates) dense_updates += tensor.extent().size();
   };
   for (size_t position = 0; position < nodes.size(); ++position) {
     const LayerSpec& layer = nodes[position].layer;
@@ -119,17 +134,23 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
     output.deltas = reserve(layer.width);
     if (output.gradient_mode == GradientMode::saved) output.derivatives = reserve(layer.width);
     operation.saved = layout.saved > 0 ? reserve(layout.saved) : buffers[position].values;
-    if (const Tensor weights = layout.weights; weights.columns > 0) {
+    operation.reads_sparse_inputs = style == Style::sparse && position == 0;
+    if (Tensor weights = layout.weights; weights.columns > 0) {
       const Index before = plane_size;
-      add_tensor(weights.rows, weights.columns, operation.weights_tensor, operation.weights);
-      if (layer.has_bias) add_tensor(0, layer.width, operation.bias_tensor, operation.bias);
-      multiplications += layout.cost * (plane_size - before);
+      const Index looked_up =
+          max(layout.looked_up, min(weights.rows, typical_stored_cells) * weights.columns);
+      weights.sparse_updates = layer.sparse_updates && style != Style::traced;
+      add_tensor(weights, operation.weights_tensor, operation.weights);
+      if (layer.has_bias) add_tensor({0, layer.width}, operation.bias_tensor, operation.bias);
+      multiplications +=
+          operation.reads_sparse_inputs ? looked_up : layout.cost * (plane_size - before);
+      if (weights.sparse_updates) sparse_updates += looked_up;
     }
     operation.kind = layer.kind;
     operation.epilogue = layer.epilogue;
     operation.attributes = layer.attributes;
   }
-  buffers[0].deltas = reserve(inputs);
+  buffers[0].deltas = reserve(input_features);
   inputs_ = buffers[0];
   training_features = features;
   for (size_t position = 0; position < nodes.size(); ++position) {

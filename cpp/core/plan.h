@@ -35,6 +35,7 @@ struct LayerSpec {
   bool has_bias = false;
   int shortcut = 0;  // add: the other buffer that it reads
   Attributes attributes{};
+  bool sparse_updates = false;  // a step changes only the rows of weights that its batch reads
 };
 
 // Tensors start on cache lines, so an update needs no partial vectors.
@@ -44,6 +45,7 @@ constexpr Index tensor_alignment = 16;
 struct Tensor {
   Index rows = 0, columns = 0;
   Index offset = 0;  // in a plane of parameters
+  bool sparse_updates = false;
 
   SCARECROW_INLINE Index size() const { return max(rows, 1) * columns; }
   SCARECROW_INLINE Range extent() const {
@@ -82,6 +84,7 @@ struct Operation {
   // The features that the forward pass saves for the backward pass; if there are none, the inputs.
   // Where each unit has one weight, they start with the values that those weights multiply.
   Index saved = -1;
+  bool reads_sparse_inputs = false;  // from the caller's matrix, and not from a buffer
 
   SCARECROW_INLINE bool is_rowwise() const { return kind > Kind::add; }
 };
@@ -91,9 +94,12 @@ struct LossFeatures {
   Index targets = 0, weights = 0, predictions = 0;
 };
 
-// `fused` folds activations and dropout into the operation before them. `traced` keeps every
-// layer's output and delta.
-enum class Style { fused, traced };
+// `fused` folds activations and dropout into the operation before them. `sparse` does too, and has
+// no buffer for the inputs; see `can_read_sparse`. `traced` keeps every layer's output and delta.
+enum class Style { fused, sparse, traced };
+
+// Whether the inputs go only to a dense layer, which can read a sparse matrix where it is.
+bool can_read_sparse(const std::vector<LayerSpec>& layers);
 
 // With no layers, its outputs are its inputs.
 struct Plan {
@@ -105,6 +111,8 @@ struct Plan {
   LossFeatures loss;
   Index plane_size = 0;
   Index multiplications = 0;  // by parameters, for one row
+  // How many parameters every step updates, and about how many more each of its rows adds.
+  Index dense_updates = 0, sparse_updates = 0;
   Index units = 0;            // in all buffers
   // Each kind of pass uses a prefix of the features.
   Index predicting_features = 0, scoring_features = 0, training_features = 0;

@@ -64,7 +64,9 @@ std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Ind
       });
     };
     const ops::EmbeddingShape shape = layer.attributes;
-    if (layer.kind == Kind::dense) {
+    if (layer.weights < 0 || plan.tensors[layer.weights_tensor].sparse_updates) {
+      // A SparseGradient takes the place of blocks.
+    } else if (layer.kind == Kind::dense) {
       add_weights(blocks, layer, kernels.lanes, rows);
     } else if (layer.kind == ops::kind_of<ops::Periodic>) {
       add(Block::Part::periodic, Index{shape.columns} * shape.count,
@@ -72,7 +74,7 @@ std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Ind
     } else if (layer.kind == ops::kind_of<ops::Embedding>) {
       add(Block::Part::embedding, shape.count, shape.width,
           divide_up(tuning::embedding_block, shape.width));
-    } else if (layer.weights >= 0) {
+    } else {
       add(Block::Part::gain, layer.output.width, 1, tuning::vector_block);
     }
     if (layer.bias >= 0) add(Block::Part::bias, layer.output.width, 1, tuning::vector_block);

@@ -10,17 +10,18 @@ Index micro_batch_size(const Kernels& kernels, const Plan& plan) {
 }
 
 Pass subset_pass(const Network& network, const Objective* objective, const Subset& subset) {
-  Pass pass = forward_pass(network, network.plan, subset.data);
-  if (objective) add_objective(pass, network.plan, *objective);
+  const Plan& plan = network.plan_for(subset.data.inputs);
+  Pass pass = forward_pass(network, plan, subset.data);
+  if (objective) add_objective(pass, plan, *objective);
   pass.selection = subset.selection;
   return pass;
 }
 
 }  // namespace
 
-Inference::Inference(const Network& network, const Plan& plan, const Pass& given, Index rows,
+Inference::Inference(const Network& network, const Plan& its_plan, const Pass& given, Index rows,
                      int workers)
-    : pass(given),
+    : plan(its_plan), pass(given),
       micro_batch_rows(micro_batch_size(network.kernels, plan)),
       network_(network),
       tile_floats_(tile_floats(
@@ -32,12 +33,12 @@ Inference::Inference(const Network& network, const Plan& plan, const Pass& given
 
 Inference::Inference(const Network& network, const Objective* objective, const Subset& subset,
                      Index rows, int workers)
-    : Inference(network, network.plan, subset_pass(network, objective, subset), rows, workers) {
+    : Inference(network, network.plan_for(subset.data.inputs), subset_pass(network, objective, subset), rows, workers) {
   if (objective && !objective->needs_predictions()) return;
-  const Buffer& last = network.plan.output();
+  const Buffer& last = plan.output();
   outputs.resize(rows * last.width);
   readout_ = {
-      objective ? network.plan.loss.predictions : last.values, last.width, outputs.data(), {}};
+      objective ? plan.loss.predictions : last.values, last.width, outputs.data(), {}};
   pass.readouts = {&readout_, 1};
 }
 
@@ -86,12 +87,13 @@ void run_forward(const Network& network, const Plan& plan, const Pass& pass, Ran
 
 void predict(const Network& network, const Matrix& inputs, Range positions, float* outputs,
              int threads) {
-  const Buffer& last = network.plan.output();
-  Pass pass = forward_pass(network, network.plan, {inputs, {}, {}});
+  const Plan& plan = network.plan_for(inputs);
+  const Buffer& last = plan.output();
+  Pass pass = forward_pass(network, plan, {inputs, {}, {}});
   const Readout readout{last.values, last.width, outputs, pass.target_scaling};
   pass.origin = positions.begin;
   pass.readouts = {&readout, 1};
-  run_forward(network, network.plan, pass, positions, threads);
+  run_forward(network, plan, pass, positions, threads);
 }
 
 }  // namespace scarecrow::cpu

@@ -15,6 +15,7 @@ class Inference {
   Inference(const Network& network, const Objective* objective, const Subset& subset, Index rows,
             int workers);
 
+  const Plan& plan;
   Pass pass;
   const Index micro_batch_rows;  // depends on the shape alone, since sums are grouped by it
   std::vector<float> outputs;    // [rows, outputs] in the user's units, if they are needed

@@ -45,6 +45,31 @@ struct Update {
   Index partials = 1, partial_pitch = 0;
 };
 
+// One term of a sparse gradient: a row of weights gets `factor` times a row of deltas.
+struct Term {
+  uint32_t row, source;
+  float factor;
+  bool backs_up = false;  // in a row's first term: its weights are not in the backup yet
+};
+
+// Some terms, sorted by row, with all those of each of their rows.
+struct Terms {
+  const Term *first, *last;
+  const float* deltas;  // [sources, width]
+  Index width;
+};
+
+// The rows of a dense layer's weights, which lie in panels, or of an embedding, which do not.
+struct WeightRows {
+  Index offset, count, width, panel_width;
+
+  // Where a row's weights from column `first` on start in a plane, until their panel ends.
+  SCARECROW_INLINE Index at(Index row, Index first) const {
+    if (panel_width >= width) return offset + row * width + first;
+    return offset + first * count + row * min(panel_width, width - first);
+  }
+};
+
 // No result depends on how a range is cut, provided that it is cut at multiples of `lanes`.
 struct Kernels {
   const char* name;
@@ -60,10 +85,15 @@ struct Kernels {
   // Sums over the tiles' rows in order, and adds to the destination or replaces it.
   void (*gradient)(const Block&, const float* weights, const Tile* tiles, Index tile_count,
                    float* destination, Index pitch, bool add);
+  // Likewise, for a block of a dense layer's weights whose inputs are sparse.
+  void (*sparse_gradient)(const Block&, const Terms&, float* destination, Index pitch, bool add);
   // Returns false if a weight or its optimizer state is no longer finite.
   bool (*update)(const Update&);
+  // Likewise, for the terms' rows. The Update has whole planes, and no gradient.
+  bool (*update_rows)(const Update&, const WeightRows&, const Terms&);
   // Of a gradient that comes as an Update's does.
   double (*sum_squares)(const float* gradient, Index count, Index partials, Index partial_pitch);
+  double (*sum_row_squares)(const Terms&);
   // Runs `count` rounds of independent multiply-adds and returns how many operations that was.
   double (*run_peak_loop)(Index count);
 };

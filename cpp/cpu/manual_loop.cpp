@@ -15,8 +15,8 @@ void ManualLoop::run_batch(Workspace& workspace, const Plan& plan, Pass& pass, i
                            const Then& then) {
   const Index rows = pass.selection.count;
   const TeamSize team_size = TeamSize::for_one_call(threads, Stepper::work(plan, rows));
-  if (workspace.rows != rows || workspace.workers != team_size.workers) {
-    workspace = {std::make_unique<Stepper>(network_, plan, rows, team_size.workers), rows,
+  if (workspace.plan != &plan || workspace.rows != rows || workspace.workers != team_size.workers) {
+    workspace = {std::make_unique<Stepper>(network_, plan, rows, team_size.workers), &plan, rows,
                  team_size.workers};
   }
   Stepper& stepper = *workspace.stepper;
@@ -39,7 +39,7 @@ bool ManualLoop::commit_or_restore(bool finite) {
 
 double ManualLoop::step(const Objective& objective, const OptimizerConfig& optimizer,
                         double schedule, uint64_t seed, const Data& data, int threads) {
-  const Plan& plan = network_.plan;
+  const Plan& plan = network_.plan_for(data.inputs);
   Pass pass = forward_pass(network_, plan, data);
   add_objective(pass, plan, objective);
   add_dropout(pass, seed, network_.progress.lifetime_steps);
@@ -91,8 +91,14 @@ bool ManualLoop::update(const OptimizerConfig& optimizer, double schedule, const
                         int threads) {
   const Plan& plan = network_.plan;
   if (!gradient_) gradient_ = Floats(plan.plane_size);
-  if (!updater_) updater_.emplace(network_);
+  if (!updater_) updater_.emplace(network_, plan);
   network_.pack(gradient, network_.all_tensors(), gradient_.data());
+  for (SparseGradient& sparse : updater_->sparse_gradients) {
+    const int tensor = sparse.layer.weights_tensor;
+    sparse.clear();
+    if (network_.tensors[tensor].frozen) continue;
+    sparse.add(gradient + network_.count_parameters({0, tensor}));
+  }
   bool finite = false;
   Team::run(TeamSize::for_one_call(threads, Stepper::work(plan, 0)), [&](Team& team) {
     finite =

@@ -38,6 +38,7 @@ class ManualLoop {
  private:
   struct Workspace {
     std::unique_ptr<Stepper> stepper;
+    const Plan* plan = nullptr;
     Index rows = 0;
     int workers = 0;
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ops/embedding.h"
 #include "cpu/dispatch.h"
 
 namespace scarecrow::cpu {
@@ -14,14 +15,17 @@ void for_each_span(const Network& network, Range tensors, const Move& move) {
   Index flat = 0;
   for (Index number = tensors.begin; number < tensors.end; ++number) {
     const Tensor& tensor = network.plan.tensors.at(number);
-    const Index rows = max(tensor.rows, 1);
-    for (Index first = 0; first < tensor.columns; first += lanes) {
-      const Index width = min(lanes, tensor.columns - first);
-      for (Index row = 0; row < rows; ++row) {
-        move(tensor.offset + first * rows + row * width, flat + row * tensor.columns + first,
-             width);
+    if (tensor.rows == 0) move(tensor.offset, flat, tensor.columns);
+    // A few rows at a time, so that neither side is read from memory once for each panel.
+    for_each_range({0, tensor.rows}, tuning::packed_rows, [&](Range rows) {
+      for (Index first = 0; first < tensor.columns; first += lanes) {
+        const Index width = min(lanes, tensor.columns - first);
+        for (Index row = rows.begin; row < rows.end; ++row) {
+          move(tensor.offset + first * tensor.rows + row * width,
+               flat + row * tensor.columns + first, width);
+        }
       }
-    }
+    });
     flat += tensor.size();
   }
 }
@@ -37,11 +41,33 @@ Scaling ColumnScaling::view() const {
   return centre.empty() ? Scaling{} : Scaling{centre.data(), spread.data(), inverse.data()};
 }
 
+WeightRows weight_rows(const Kernels& kernels, const Operation& layer) {
+  if (layer.kind == Kind::dense) {
+    return {layer.weights, layer.input.width, layer.output.width, kernels.lanes};
+  }
+  const ops::EmbeddingShape shape = layer.attributes;
+  return {layer.weights, shape.count, shape.width, shape.width};
+}
+
+bool RowSet::insert(uint32_t row) {
+  if (row >= members_.size()) members_.resize(2 * size_t{row} + 1);
+  if (members_[row]) return false;
+  rows_.push_back(row);
+  return members_[row] = true;
+}
+
+void RowSet::clear() {
+  for (const uint32_t row : rows_) members_[row] = false;
+  rows_.clear();
+}
+
 Network::Network(Index inputs, std::vector<LayerSpec> specs)
     : kernels(current_kernels()),
       layers(std::move(specs)),
       plan(inputs, layers, Style::fused),
-      tensors(plan.tensors.size()) {
+      tensors(plan.tensors.size()),
+      backed_up_rows(tensors.size()) {
+  if (can_read_sparse(layers)) sparse_plan_.emplace(inputs, layers, Style::sparse);
   create(Plane::weights);
 }
 
@@ -53,11 +79,22 @@ float* Network::create(int which) {
 void Network::copy(int from, int to) { std::copy_n(plane(from), plan.plane_size, create(to)); }
 
 void Network::restore(int from) {
+  const auto put_back = [&](Index first, Index count) {
+    std::copy_n(plane(from) + first, count, plane(Plane::weights) + first);
+  };
   for (size_t number = 0; number < tensors.size(); ++number) {
     // An update neither changes nor backs up a frozen tensor.
-    if (from == Plane::backup && tensors[number].frozen) continue;
-    const auto [begin, end] = plan.tensors[number].extent();
-    std::copy(plane(from) + begin, plane(from) + end, plane(Plane::weights) + begin);
+    const Tensor& tensor = plan.tensors[number];
+    if (from == Plane::backup && (tensors[number].frozen || tensor.sparse_updates)) continue;
+    put_back(tensor.offset, tensor.extent().size());
+  }
+  for (const Operation& layer : plan.operations) {
+    if (from != Plane::backup || layer.weights_tensor < 0) continue;
+    const WeightRows table = weight_rows(kernels, layer);
+    for (const Index row : backed_up_rows[layer.weights_tensor].rows()) {
+      for_each_range({0, table.width}, table.panel_width,
+                     [&](Range part) { put_back(table.at(row, part.begin), part.size()); });
+    }
   }
   clear_optimizer();
 }

@@ -1,6 +1,8 @@
 // Everything that a network keeps between calls, in the layout that its kernels want.
 #pragma once
 
+#include <optional>
+
 #include "core/device.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
@@ -15,6 +17,22 @@ struct ColumnScaling {
   Scaling view() const;
 };
 
+// Of a dense layer or an embedding.
+WeightRows weight_rows(const Kernels& kernels, const Operation& layer);
+
+// A set of rows that is emptied in the time that it took to fill.
+class RowSet {
+ public:
+  // Returns whether the row is new.
+  bool insert(uint32_t row);
+  void clear();
+  std::span<const uint32_t> rows() const { return rows_; }
+
+ private:
+  std::vector<bool> members_;
+  std::vector<uint32_t> rows_;
+};
+
 class Network {
  public:
   Network(Index inputs, std::vector<LayerSpec> layers);
@@ -26,6 +44,13 @@ class Network {
   ColumnScaling input_scaling, target_scaling;
   Progress progress;
   std::vector<double> history;  // [epochs, columns] of the latest run
+  // For each tensor with sparse updates: the rows that the backup plane has. No other has changed.
+  std::vector<RowSet> backed_up_rows;
+
+  // `plan`, or its twin that reads sparse rows where they are. Centring would fill in their zeros.
+  const Plan& plan_for(const Matrix& inputs) const {
+    return inputs.sparsity && sparse_plan_ && input_scaling.centre.empty() ? *sparse_plan_ : plan;
+  }
 
   // These take a Plane. It is null if it does not exist.
   float* plane(int which) const { return planes_[which].data(); }
@@ -56,6 +81,7 @@ class Network {
                        const StepFactors& factors = {}) const;
 
  private:
+  std::optional<Plan> sparse_plan_;
   Floats planes_[Plane::count];
   int optimizer_kind_ = -1;
 };

@@ -27,15 +27,16 @@ class Deadline {
 Session::Session(Network& network, const RunConfig& config, int max_workers)
     : network_(network),
       config_(config),
-      pass_(forward_pass(network, network.plan, config.training.data)),
-      stepper_(network, network.plan,
+      plan_(network.plan_for(config.training.data.inputs)),
+      pass_(forward_pass(network, plan_, config.training.data)),
+      stepper_(network, plan_,
                min(config.settings.batch_size, config.training.selection.count), max_workers),
       loop_(config) {
-  add_objective(pass_, network.plan, config_.objective);
+  add_objective(pass_, plan_, config_.objective);
   pass_.selection = config.training.selection;
   const Index batch = config.settings.batch_size, rows = loop_.training_rows;
   const Matrix& inputs = pass_.data.inputs;
-  if (config.settings.shuffle && inputs.rows * inputs.columns > tuning::cached_inputs) {
+  if (config.settings.shuffle && !inputs.sparsity && inputs.rows * inputs.columns > tuning::cached_inputs) {
     pass_.lookahead = batch <= tuning::max_prefetched_batch ? batch : tuning::prefetch_tile_rows;
   }
   const auto make = [&](auto& inference, const Objective* objective, auto& subset, Index count) {
@@ -46,14 +47,23 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
   make(validation_, &config_.objective, config.validation, loop_.validation_rows);
 }
 
+bool Session::is_current() const {
+  return &plan_ == &network_.plan_for(config_.training.data.inputs) &&
+         (!validation_ || &validation_->plan == &network_.plan_for(config_.validation.data.inputs));
+}
+
 // Of the weights, with each tensor's multiplied by its decay factor.
-double Session::squared_norm() const {
+double Session::squared_norm(Team& team) {
   double sum = 0;
   for (size_t number = 0; number < network_.tensors.size(); ++number) {
-    const auto [begin, end] = network_.plan.tensors[number].extent();
-    const double squares =
-        network_.kernels.sum_squares(pass_.parameters + begin, end - begin, 1, 0);
-    sum += network_.tensors[number].decay_factor * squares;
+    const Range all = plan_.tensors[number].extent();
+    const auto of_part = [&](Index part) {
+      const Index first = all.begin + part * tuning::norm_part;
+      const Index count = min(tuning::norm_part, all.end - first);
+      return network_.kernels.sum_squares(pass_.parameters + first, count, 1, 0);
+    };
+    sum += network_.tensors[number].decay_factor *
+           team.sum(divide_up(all.size(), tuning::norm_part), squares_, of_part);
   }
   return sum;
 }
@@ -67,13 +77,13 @@ Index Session::train(Team& team) {
   }
   const Range rows = loop_.take_rows(Task::train, progress, stepper_.micro_batch_rows());
   loop_.sums += stepper_.add(team, pass_, rows);
-  const Index work = Stepper::work(network_.plan, rows.size());
+  const Index work = Stepper::work(plan_, rows.size());
   if (loop_.done > 0) return work;
 
   loop_.sums.loss *= loop_.step_factors.loss;
   if (const double penalty = config_.optimizer.reported_penalty; penalty > 0) {
     loop_.sums.loss += penalty * loop_.step_factors.decay *
-                       static_cast<double>(loop_.batch(progress).size()) * squared_norm();
+                       static_cast<double>(loop_.batch(progress).size()) * squared_norm(team);
   }
   if (loop_.settings.gradient_only) return work;
   const bool finite_loss = std::isfinite(loop_.sums.loss);
@@ -92,7 +102,7 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
   loop_.factors = factors;
   Deadline deadline(seconds);
   team.set_serial(false);
-  const Index step_work = Stepper::work(network_.plan, stepper_.micro_batch_rows());
+  const Index step_work = Stepper::work(plan_, stepper_.micro_batch_rows());
   const bool paced = team.size() > 1 && step_work < tuning::max_paced_work;
   if (paced) pacer_.resume(team);
   for (Index work = 0; !deadline.passed_after(work);) {
@@ -115,7 +125,7 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
       if (task == Task::preview) loop_.begin_batch(inference.pass, progress);
       const Range rows = loop_.take_rows(task, progress, inference.micro_batch_rows);
       loop_.sums += inference.run(team, rows);
-      work = rows.size() * network_.plan.work_per_row();
+      work = rows.size() * inference.plan.work_per_row();
       if (paced) pacer_.resume(team);
     } else if (loop_.pause == Pause::validation_loss) {
       loop_.complete_scores(config_, rescoring_ ? rescoring_->outputs.data() : nullptr,

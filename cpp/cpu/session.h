@@ -21,6 +21,8 @@ class Session {
     return TeamSize::sharing(threads, Stepper::work(plan, batch_rows), tuning::grain_in_region);
   }
 
+  // False once the network has a scaling under which sparse rows cannot be read where they are.
+  bool is_current() const;
   Pause advance(Team& team, const Factors& factors, bool pauses_after_epochs, double seconds);
 
   EpochLoop& loop() { return loop_; }
@@ -35,10 +37,11 @@ class Session {
  private:
   Index train(Team& team);
   Pause diverge();
-  double squared_norm() const;
+  double squared_norm(Team& team);
 
   Network& network_;
   const RunConfig config_;
+  const Plan& plan_;
   Pass pass_;
   Stepper stepper_;
   std::optional<Inference> preview_, rescoring_, validation_;
@@ -46,6 +49,7 @@ class Session {
   // Only the leader touches these, so they share no cache line with what the workers read.
   alignas(128) EpochLoop loop_;
   Pacer pacer_;
+  std::vector<double> squares_;
 };
 
 // Forgets the latest run, but not the optimizer's state or the lifetime counts.

@@ -19,6 +19,7 @@ Index chunks_for(const Plan& plan, Index rows) {
 
 // A network is narrow if a partial gradient is no larger than a chunk's activations.
 bool goes_by_rows(const Plan& plan, Index rows) {
+  if (plan.sparse_updates > 0 || plan.operations[0].reads_sparse_inputs) return false;
   if (plan.plane_size <= l1_parameters) return true;
   return chunks_for(plan, rows) > 1 &&
          plan.plane_size <= min(min_chunk_rows * plan.units, max_partial_parameters);
@@ -40,7 +41,7 @@ Index tiles_for(const Kernels& kernels, Index rows) {
 }  // namespace
 
 Index Stepper::work(const Plan& plan, Index rows) {
-  return 3 * rows * plan.work_per_row() + update_work * plan.plane_size;
+  return 3 * rows * plan.work_per_row() + update_work * (plan.dense_updates + rows * plan.sparse_updates);
 }
 
 Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
@@ -55,7 +56,11 @@ Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
       max_partials_(by_rows_ ? chunks_for(plan, micro_batch_rows_) : 1),
       group_tiles_(min_tiles(kernels_, min(rows, group_rows))),
       blocks_(gradient_blocks(kernels_, plan, by_rows_ ? group_rows : micro_batch_rows_)),
-      updater_(network) {
+      updater_(network, plan) {
+  const Operation& first = plan.operations[0];
+  if (first.reads_sparse_inputs && !plan.tensors[first.weights_tensor].sparse_updates) {
+    first_layer_.emplace(kernels_, first);
+  }
   if (by_rows_) {
     tile_memory_ = Floats(workers * group_tiles_ * tile_floats_);
     sums_.resize(max_partials_);
@@ -75,16 +80,28 @@ void Stepper::prepare(Pass& pass) const {
   pass.backward_until = backward_until(plan_, network_.tensors);
 }
 
-void Stepper::begin_batch() { live_partials_ = waiting_tiles_ = 0; }
+void Stepper::begin_batch() {
+  live_partials_ = waiting_tiles_ = 0;
+  for (SparseGradient& gradient : updater_.sparse_gradients) gradient.clear();
+}
 
 Sums Stepper::add(Team& team, const Pass& pass, Range positions) {
   return by_rows_ ? add_by_rows(team, pass, positions) : add_by_weights(team, pass, positions);
 }
 
+void Stepper::block_gradient(const Block& block, std::span<const Tile> tiles, float* to,
+                             Index pitch, bool adds) const {
+  if (block.operation->reads_sparse_inputs && block.part != Block::Part::bias) {
+    return kernels_.sparse_gradient(block, first_layer_->of_rows(block.features), to, pitch, adds);
+  }
+  kernels_.gradient(block, network_.plane(Plane::weights), tiles.data(), std::ssize(tiles), to,
+                    pitch, adds);
+}
+
 void Stepper::add_block(const Block& block, std::span<const Tile> tiles, Index partial, bool adds) {
   if (network_.tensors[block.tensor].frozen) return;
-  kernels_.gradient(block, network_.plane(Plane::weights), tiles.data(), std::ssize(tiles),
-                    partials_.data() + partial * partial_pitch_ + block.offset, block.pitch, adds);
+  block_gradient(block, tiles, partials_.data() + partial * partial_pitch_ + block.offset,
+                 block.pitch, adds);
 }
 
 Sums Stepper::add_chunk(const Pass& pass, Range positions, Index chunk, bool adds, int worker) {
@@ -122,7 +139,16 @@ Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
     tiles_[tile] = make_tile(kernels_, partition_rows(kernels_, positions, count, tile),
                              tile_memory_.data() + tile * tile_floats_);
   }
-  run_tiles(team, kernels_, pass, std::span(tiles_).first(count), sums_.data());
+  const std::span<const Tile> tiles(tiles_.data(), count);
+  run_tiles(team, kernels_, pass, tiles, sums_.data());
+  for (SparseGradient& gradient : updater_.sparse_gradients) {
+    if (!network_.tensors[gradient.layer.weights_tensor].frozen) gradient.add(pass, tiles);
+  }
+  if (first_layer_) {
+    first_layer_->clear();
+    first_layer_->add(pass, tiles);
+    first_layer_->sort();
+  }
   waiting_tiles_ = count;
   return total(count);
 }
@@ -148,6 +174,7 @@ Partials Stepper::gather_partials(Team& team) {
 
 bool Stepper::update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
                      bool backs_up) {
+  for (SparseGradient& gradient : updater_.sparse_gradients) gradient.sort();
   if (live_partials_ > 0 || optimizer.clip_norm > 0) {
     return updater_.update(team, optimizer, factors, backs_up, gather_partials(team));
   }
@@ -156,14 +183,13 @@ bool Stepper::update(Team& team, const OptimizerConfig& optimizer, const StepFac
     const Block& block = blocks_[item];
     if (network_.tensors[block.tensor].frozen) return;
     float* const gradient = block_memory_.data() + worker * block_floats_;
-    kernels_.gradient(block, network_.plane(Plane::weights), tiles_.data(), tiles, gradient,
-                      block.length, false);
+    block_gradient(block, std::span(tiles_).first(tiles), gradient, block.length, false);
     for (Index segment = 0; segment < block.segments; ++segment) {
       const Index first = block.offset + segment * block.pitch;
       updater_.apply({first, first + block.length}, {gradient + segment * block.length});
     }
   });
-  return updater_.end();
+  return updater_.end(team);
 }
 
 const float* Stepper::gradient(Team& team) {

@@ -19,7 +19,8 @@ std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Ind
 
 class Stepper {
  public:
-  // For batches of at most `rows` rows, by at most `workers`. Steps allocate nothing more.
+  // For batches of at most `rows` rows, by at most `workers`. Steps allocate nothing more,
+  // except while a sparse gradient grows.
   Stepper(Network& network, const Plan& plan, Index rows, int workers);
 
   // Roughly the multiply-adds of a step.
@@ -46,6 +47,8 @@ class Stepper {
   Sums add_by_rows(Team& team, const Pass& pass, Range positions);
   Sums add_chunk(const Pass& pass, Range positions, Index chunk, bool adds, int worker);
   Sums add_by_weights(Team& team, const Pass& pass, Range positions);
+  void block_gradient(const Block& block, std::span<const Tile> tiles, float* to, Index pitch,
+                      bool adds) const;
   void add_block(const Block& block, std::span<const Tile> tiles, Index partial, bool adds);
   Sums total(Index count) const;
 
@@ -62,6 +65,8 @@ class Stepper {
   std::vector<Tile> tiles_;
   std::vector<Sums> sums_;  // one for each chunk or tile
   Updater updater_;
+  // Of the waiting tiles, for a first layer that reads sparse inputs but is updated everywhere.
+  std::optional<SparseGradient> first_layer_;
 
   alignas(128) Index live_partials_ = 0;
   Index waiting_tiles_ = 0;  // whose gradient is in no partial yet

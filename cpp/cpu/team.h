@@ -6,6 +6,7 @@
 #pragma once
 
 #include <atomic>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -80,6 +81,14 @@ class Team {
   void for_each(Index count, const Work& work) {
     if (size() > 1 && count > 1) return distribute(count, FunctionRef<Index, int>(&work));
     for (Index item = 0; item < count; ++item) work(item, 0);
+  }
+
+  // Returns the sum of `term(item)` over the items, in their order. `terms` is working memory.
+  template <class Term>
+  double sum(Index count, std::vector<double>& terms, const Term& term) {
+    terms.resize(count);
+    for_each(count, [&](Index item, int) { terms[item] = term(item); });
+    return std::accumulate(terms.begin(), terms.end(), 0.0);
   }
 
  private:

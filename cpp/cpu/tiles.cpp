@@ -28,7 +28,7 @@ void run_operation(Team& team, const Kernels& kernels, std::span<const Tile> til
 template <class Run, class Loss>
 void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run,
                     const Loss& loss_and_metrics) {
-  run(pass.data.inputs.columns, tuning::gather_work,
+  run(pass.data.inputs.columns, pass.data.inputs.sparsity ? 0 : tuning::gather_work,
       [&](const Tile& tile, Range columns) { kernels.gather(pass, tile, columns); });
   for (int number = 0; number < pass.forward_count; ++number) {
     const Operation& operation = pass.operations[number];

@@ -43,12 +43,19 @@ constexpr Index forward_micro_batch_work = Index{1} << 30, max_forward_tiles = 1
 constexpr Index block_work = 600'000, min_block_weights = 1024, max_block_weights = 4096;
 // Parameters in one item of an update or of the gradient's norm: 64 KiB of each plane, well in L2.
 constexpr Index update_part = 16384;
+// The weights' norm does far less with each, so its items are larger.
+constexpr Index norm_part = 4 * update_part;
+// Terms of a sparse gradient in one item of its update or its norm. Each costs a few cache misses
+// in every plane, so this is about a grain of work.
+constexpr Index sparse_part = 256;
 
 // ---- These change only the speed. ----
 
 // Other blocks, all empirical: units of a bias or gain, periodic features, and floats of an
 // embedding table. The last is large because each such block scans every row of the batch.
 constexpr Index vector_block = 256, periodic_block = 64, embedding_block = 16384;
+// Rows of weights that are moved between panels and row-major order together. Empirical.
+constexpr Index packed_rows = 16;
 // The fewest parameters, 16 cache lines, for which a worker joins an update. Empirical.
 constexpr Index min_update_part = 256;
 // Opening a region may have to wake sleeping threads, which takes tens of microseconds. Empirical.
@@ -64,6 +71,8 @@ constexpr Index gather_work = 16;
 // The backward product prefetches weights this many neurons ahead: some hundreds of cycles, which
 // is the latency of memory.
 constexpr Index prefetch_neurons = 48;
+// A sparse update prefetches the rows of this many terms ahead, for the same reason.
+constexpr Index prefetch_terms = 8;
 // Shuffled rows are prefetched if the inputs exceed 8 MiB of float32, a typical share of L3. They
 // are fetched a batch ahead, or one AVX-512 tile ahead if a batch would crowd L2: at most 256 bytes
 // of each row, since the hardware follows a longer one by itself.

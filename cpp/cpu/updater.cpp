@@ -1,7 +1,6 @@
 #include "cpu/updater.h"
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 
 namespace scarecrow::cpu {
@@ -17,10 +16,18 @@ Range overlap(Range a, Range b) { return {max(a.begin, b.begin), min(a.end, b.en
 
 }  // namespace
 
-Updater::Updater(Network& network)
-    : network_(network),
-      squares_(divide_up(network.plan.plane_size, tuning::update_part)),
-      groups_(network.tensors.size()) {}
+Updater::Updater(Network& network, const Plan& plan)
+    : network_(network), plan_(plan), groups_(network.tensors.size()) {
+  Index first = 0;
+  for (const Operation& layer : plan.operations) {
+    if (layer.weights_tensor < 0 || !plan.tensors[layer.weights_tensor].sparse_updates) continue;
+    sparse_gradients.emplace_back(network.kernels, layer);
+    dense_spans_.push_back({first, layer.weights});
+    first = plan.tensors[layer.weights_tensor].extent().end;
+  }
+  dense_spans_.push_back({first, plan.plane_size});
+  sparse_coefficients_.resize(sparse_gradients.size());
+}
 
 void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors, bool backs_up,
                     double gradient_scale) {
@@ -31,7 +38,7 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
   for (int plane = 0; plane < math::max_state_planes; ++plane) {
     set_if_changed(planes_.state[plane], network_.plane(Plane::state + plane));
   }
-  if (!end()) non_finite_ = false;
+  if (non_finite_) non_finite_ = false;
 
   Index count = 0;
   TensorState previous{.frozen = true};
@@ -39,7 +46,8 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
     TensorState& tensor = network_.tensors[number];
     const bool continues = tensor == previous;
     previous = tensor;
-    if (tensor.frozen) continue;
+    previous.frozen |= plan_.tensors[number].sparse_updates;
+    if (previous.frozen) continue;
     const Range range = network_.plan.tensors[number].extent();
     if (continues) {
       groups_[count - 1].range.end = range.end;
@@ -49,6 +57,33 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
     ++tensor.updates;
   }
   set_if_changed(group_count_, count);
+
+  for (size_t number = 0; number < sparse_gradients.size(); ++number) {
+    const int tensor = sparse_gradients[number].layer.weights_tensor;
+    if (backs_up) network_.backed_up_rows[tensor].clear();
+    if (network_.tensors[tensor].frozen) continue;
+    OptimizerConfig lazy = optimizer;
+    lazy.early_epsilon = 1;  // as in PyTorch's SparseAdam
+    sparse_coefficients_[number] =
+        coefficients(lazy, network_.tensors[tensor], factors, gradient_scale);
+    ++network_.tensors[tensor].updates;
+  }
+}
+
+bool Updater::end(Team& team) {
+  for (size_t number = 0; number < sparse_gradients.size(); ++number) {
+    SparseGradient& gradient = sparse_gradients[number];
+    RowSet& backed_up = network_.backed_up_rows[gradient.layer.weights_tensor];
+    for (Term& term : gradient.terms()) term.backs_up = backed_up.insert(term.row);
+    Update update = planes_;
+    update.coefficients = &sparse_coefficients_[number];
+    update.backup = network_.create(Plane::backup);
+    team.for_each(gradient.part_count(), [&](Index part, int) {
+      if (network_.kernels.update_rows(update, gradient.rows, gradient.part(part))) return;
+      non_finite_.store(true, std::memory_order_relaxed);
+    });
+  }
+  return !non_finite_.load(std::memory_order_relaxed);
 }
 
 void Updater::apply(Range range, Partials gradient) {
@@ -71,24 +106,37 @@ void Updater::apply(Range range, Partials gradient) {
   }
 }
 
-Range Updater::part(Index parts, Index number) const {
-  const Range lines = partition(network_.plan.plane_size / tensor_alignment, parts, number);
-  return {lines.begin * tensor_alignment, lines.end * tensor_alignment};
+template <class Body>
+void Updater::for_each_span(Index parts, Index number, const Body& body) const {
+  const Range lines = partition(plan_.dense_updates / tensor_alignment, parts, number);
+  Range wanted{lines.begin * tensor_alignment, lines.end * tensor_alignment};
+  for (const Range& span : dense_spans_) {
+    const Range part = overlap(span, {span.begin + wanted.begin, span.begin + wanted.end});
+    if (part.size() > 0) body(part);
+    wanted = {wanted.begin - span.size(), wanted.end - span.size()};
+  }
 }
 
 double Updater::norm(Team& team, Partials gradient) {
-  team.for_each(std::ssize(squares_), [&](Index number, int) {
-    const Range range = part(std::ssize(squares_), number);
+  const Kernels& kernels = network_.kernels;
+  const Index parts = divide_up(plan_.dense_updates, tuning::update_part);
+  double total = team.sum(parts, squares_, [&](Index number) {
     double sum = 0;
-    for (size_t tensor = 0; tensor < network_.tensors.size(); ++tensor) {
-      const Range span = overlap(range, network_.plan.tensors[tensor].extent());
-      if (span.size() <= 0 || network_.tensors[tensor].frozen) continue;
-      sum += network_.kernels.sum_squares(gradient.first + span.begin, span.size(), gradient.count,
-                                          gradient.pitch);
-    }
-    squares_[number] = sum;
+    for_each_span(parts, number, [&](Range range) {
+      for (size_t tensor = 0; tensor < network_.tensors.size(); ++tensor) {
+        const Range span = overlap(range, plan_.tensors[tensor].extent());
+        if (span.size() <= 0 || network_.tensors[tensor].frozen) continue;
+        sum += kernels.sum_squares(gradient.first + span.begin, span.size(), gradient.count,
+                                   gradient.pitch);
+      }
+    });
+    return sum;
   });
-  return std::sqrt(std::accumulate(squares_.begin(), squares_.end(), 0.0));
+  for (const SparseGradient& sparse : sparse_gradients) {
+    total += team.sum(sparse.part_count(), squares_,
+                      [&](Index part) { return kernels.sum_row_squares(sparse.part(part)); });
+  }
+  return std::sqrt(total);
 }
 
 bool Updater::update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
@@ -96,14 +144,15 @@ bool Updater::update(Team& team, const OptimizerConfig& optimizer, const StepFac
   begin(optimizer, factors, backs_up,
         optimizer.clip_norm > 0 ? clipping_scale(optimizer, norm(team, gradient)) : 1);
   // An update sums nothing across parameters, so the team's size may decide the cuts.
-  const Index size = network_.plan.plane_size;
+  const Index size = plan_.dense_updates;
   const Index parts = std::clamp<Index>(size / tuning::min_update_part, 1, team.size()) *
                       max(1, size / (team.size() * tuning::update_part));
   team.for_each(parts, [this, parts, gradient](Index number, int) {
-    const Range range = part(parts, number);
-    apply(range, {gradient.first + range.begin, gradient.count, gradient.pitch});
+    for_each_span(parts, number, [&](Range range) {
+      apply(range, {gradient.first + range.begin, gradient.count, gradient.pitch});
+    });
   });
-  return end();
+  return end(team);
 }
 
 }  // namespace scarecrow::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/network.h"
+#include "cpu/sparse_gradient.h"
 #include "cpu/team.h"
 
 namespace scarecrow::cpu {
@@ -14,15 +15,20 @@ struct Partials {
 
 class Updater {
  public:
-  explicit Updater(Network& network);
+  // `plan` is the network's, or one of its twins.
+  Updater(Network& network, const Plan& plan);
+
+  // One for each tensor with sparse updates. The caller fills them, and no plane has their part.
+  std::vector<SparseGradient> sparse_gradients;
 
   // Starts a step. With `backs_up`, the weights are copied to the backup plane on the way.
   void begin(const OptimizerConfig& optimizer, const StepFactors& factors, bool backs_up,
              double gradient_scale = 1);
   // Updates a range of the plane. `gradient` starts at the range. Any thread may call this.
   void apply(Range range, Partials gradient);
-  // Returns whether every weight and its state is still finite.
-  bool end() { return !non_finite_.load(std::memory_order_relaxed); }
+  // Applies the sparse gradients, which must be sorted. Returns whether every weight and its state
+  // is still finite.
+  bool end(Team& team);
 
   // All three at once, with clipping, for a gradient of the whole plane.
   bool update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
@@ -35,10 +41,15 @@ class Updater {
     math::Coefficients coefficients;
   };
 
-  Range part(Index parts, Index number) const;
+  // Some of the floats in the tensors without sparse updates, in parts of even size.
+  template <class Body>
+  void for_each_span(Index parts, Index number, const Body& body) const;
   double norm(Team& team, Partials gradient);
 
   Network& network_;
+  const Plan& plan_;
+  std::vector<Range> dense_spans_;                      // of the plane, between sparse tensors
+  std::vector<math::Coefficients> sparse_coefficients_;  // for each sparse gradient
   std::vector<double> squares_;  // one for each part of the plane
   std::vector<Group> groups_;    // in order; frozen tensors are in none
   Index group_count_ = 0;

@@ -33,6 +33,12 @@ class Pause:
     finished: ClassVar[Pause]
     diverged: ClassVar[Pause]
 
+class SparseMatrix:
+    is_canonical: bool
+    def __init__(
+        self, data: NDArray[Any], indices: NDArray[Any], indptr: NDArray[Any], columns: int, /
+    ) -> None: ...
+
 class LayerSpec:
     def __init__(
         self,
@@ -44,6 +50,7 @@ class LayerSpec:
         shortcut: int = 0,
         ints: Sequence[int] = (),
         floats: Sequence[float] = (),
+        sparse_updates: bool = False,
     ) -> None: ...
 
 class Objective:
@@ -186,6 +193,7 @@ class Session:
 def open_device(path: str, /) -> Device: ...
 def readable(array: object, /) -> bool: ...
 def check(matrix: _Matrix, name: str, domain: Domain, classes: int, /) -> None: ...
+def softmax(logits: NDArray[Any], /) -> NDArray[Any]: ...
 def summarise(
     matrix: _Matrix, rows: _Rows | None, /
 ) -> tuple[_Doubles, _Doubles, _Doubles, _Doubles]: ...

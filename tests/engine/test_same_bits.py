@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import scarecrow as sc
 from architectures import random_inputs, random_network
@@ -64,6 +65,26 @@ def test_any_number_of_threads(widths, batch_size, rows, clip_norm, random):
             result, shared = with_followers(call, threads)
             assert shared == _core.has_openmp(), f"{call.__name__} on {threads} threads"
             assert result == alone
+
+
+@pytest.mark.parametrize("clip_norm", [None, 0.01])
+@pytest.mark.parametrize("first", ["dense", "sparse", "embedding"])
+def test_sparse_rows_and_updates_on_any_number_of_threads(first, clip_norm, random):
+    x = sparse.random(1300, 3000, 0.02, "csr", random_state=0)
+    layer = sc.DenseLayer(3000, 70, sparse=first == "sparse")
+    if first == "embedding":
+        x = random.integers(5000, size=(1300, 7))
+        layer = sc.EmbeddingLayer(7, 5000, width=10, sparse=True)
+    net, y = sc.Sequential([layer, sc.GELULayer(), sc.DenseLayer(70, 1)]), random.normal(size=1300)
+    trainer = sc.AdamTrainer(2, batch_size=600, clip_norm=clip_norm, seed=1)
+
+    def train(threads):
+        twin = net.copy()
+        return trainer.train(twin, x, y, threads=threads), twin.parameters.tobytes()
+
+    alone = train(1)
+    for threads in (2, 3, 8):
+        assert with_followers(train, threads) == (alone, _core.has_openmp())
 
 
 @pytest.mark.parametrize("seed", range(40))

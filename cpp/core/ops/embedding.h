@@ -24,7 +24,8 @@ struct Embedding {
     const EmbeddingShape shape = layer.attributes;
     return {.outputs = shape.fits(inputs) ? inputs - shape.columns + shape.outputs() : 0,
             .weights = {0, Index{shape.count} * shape.width},
-            .cost = 0};  // a row reads little of the table
+            .cost = 0,  // a row reads little of the table
+            .looked_up = shape.outputs()};
   }
 
   // The row of the table that a value names, or -1 if it names none.

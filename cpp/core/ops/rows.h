@@ -91,6 +91,7 @@ struct Layout {
   Index saved = 0;            // how many features the forward pass saves for the backward pass
   Index cost = 1;             // a row's multiply-adds for each parameter, roughly
   bool reads_output = false;  // in the backward pass, so no epilogue may overwrite it
+  Index looked_up = 0;        // how many of a table's parameters a row reads
 };
 
 // An operation's buffers and parameters, for the rows in one lane type.

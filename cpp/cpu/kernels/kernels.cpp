@@ -2,6 +2,7 @@
 // table of functions has internal linkage, so the linker cannot mix up two instruction sets.
 #include "cpu/kernels/gradient.h"
 #include "cpu/kernels/operations.h"
+#include "cpu/kernels/sparse_gradient.h"
 #include "cpu/kernels/transfer.h"
 #include "cpu/kernels/update.h"
 
@@ -19,8 +20,11 @@ const Kernels SCARECROW_KERNELS{.name = SCARECROW_TEXT(SCARECROW_KERNELS),
                                 .loss_and_metrics = loss_and_metrics,
                                 .scatter = scatter,
                                 .gradient = gradient,
+                                .sparse_gradient = sparse_gradient,
                                 .update = update,
+                                .update_rows = update_rows,
                                 .sum_squares = sum_squares,
+ .sum_row_squares = sum_row_squares,
                                 .run_peak_loop = run_peak_loop};
 
 }  // namespace scarecrow::cpu

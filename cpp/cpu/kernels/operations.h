@@ -5,11 +5,13 @@
 #include "core/ops/registry.h"
 #include "cpu/kernels/dense_backward.h"
 #include "cpu/kernels/dense_forward.h"
+#include "cpu/kernels/sparse_forward.h"
 
 namespace scarecrow::cpu {
 namespace {
 
 void forward(const Pass& pass, const Operation& layer, const Tile& tile, Range outputs) {
+  if (layer.reads_sparse_inputs) return sparse_forward(pass, layer, tile, outputs);
   if (layer.kind == Kind::dense) return dense_forward(pass, layer, tile, outputs);
   const Range units{0, layer.output.width};
   if (layer.kind == Kind::copy) return apply_epilogue(pass, layer, tile, layer.input.values, units);

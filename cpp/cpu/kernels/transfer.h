@@ -3,44 +3,10 @@
 
 #include <type_traits>
 
-#include "cpu/kernels/vectors.h"
+#include "cpu/kernels/row_numbers.h"
 
 namespace scarecrow::cpu {
 namespace {
-
-// The matrix row behind each lane of a tile.
-struct RowNumbers {
-  Index of[max_tile_vectors * lanes];
-
-  SCARECROW_INLINE RowNumbers(const Selection& selection, const Tile& tile, Index origin = 0) {
-    const auto first = static_cast<uint32_t>(tile.position - origin);
-    const auto last = first + static_cast<uint32_t>(tile.rows - 1);
-    bool in_range = true;
-    with_constant<max_tile_vectors>(
-        tile.stride / lanes, [&]<int Vectors>() SCARECROW_INLINE_LAMBDA {
-          LaneBits positions[Vectors];
-          SCARECROW_UNROLL for (uint32_t vector = 0; vector < Vectors; ++vector) {
-            positions[vector] =
-                math::minimum(lane_numbers() + (first + vector * lanes), LaneBits{} + last);
-          }
-          if (selection.shuffled) {
-            selection.shuffle.apply(positions);
-            LaneBits largest{};
-            for (const LaneBits cells : positions) largest = math::maximum(cells, largest);
-            in_range = sum_lanes(largest < static_cast<uint32_t>(selection.count) ? Lanes{}
-                                                                                  : splat(1)) == 0;
-          }
-          UNROLLED_FOR (vector, Vectors) {
-            UNROLLED_FOR (lane, lanes) of[vector * lanes + lane] = positions[vector][lane];
-          }
-        });
-    if (!in_range) {
-      for (Index row = 0; row < tile.stride; ++row) of[row] = selection.walk_cycle(of[row]);
-    } else if (selection.rows) {
-      for (Index row = 0; row < tile.stride; ++row) of[row] = selection.rows[of[row]];
-    }
-  }
-};
 
 template <class Cell>
 SCARECROW_INLINE bool loads_directly(const Scaling& scaling) {
@@ -104,6 +70,20 @@ void fetch_cells(const Matrix& matrix, const Scaling scaling, const RowNumbers& 
   }
 }
 
+// For a network whose first layer cannot read sparse rows where they are.
+void fetch_sparse(const Matrix& matrix, const Scaling& scaling, const RowNumbers& numbers,
+                  const Tile& tile) {
+  for (Index column = 0; column < matrix.columns; ++column) {
+    const Lanes zero = splat(scaled(0.0, column, scaling));
+    for (Index row = 0; row < tile.stride; row += lanes) store(tile.at(column) + row, zero);
+  }
+  for (Index row = 0; row < tile.stride; ++row) {
+    matrix.for_each_stored(numbers.of[row], [&](Index column, double value) {
+      tile.at(column)[row] = scaled(value, column, scaling);
+    });
+  }
+}
+
 void fetch(const Matrix& matrix, const Scaling& scaling, const RowNumbers& numbers,
            const Tile& tile, Index feature, Range columns) {
   if (columns.size() == 0) return;
@@ -131,7 +111,11 @@ void prefetch_rows(const Pass& pass, Tile tile) {
 void gather(const Pass& pass, const Tile& tile, Range columns) {
   const RowNumbers numbers(pass.selection, tile);
   const auto& [inputs, targets, weights] = pass.data;
-  fetch(inputs, pass.input_scaling, numbers, tile, 0, columns);
+  if (!inputs.sparsity) {
+    fetch(inputs, pass.input_scaling, numbers, tile, 0, columns);
+  } else if (!pass.operations[0].reads_sparse_inputs) {
+    fetch_sparse(inputs, pass.input_scaling, numbers, tile);
+  }
   if (columns.begin > 0 || pass.loss < 0) return;
   fetch(targets, pass.target_scaling, numbers, tile, pass.features.targets, {0, targets.columns});
   fetch(weights, {}, numbers, tile, pass.features.weights, {0, weights.columns});

@@ -49,6 +49,7 @@ SCARECROW_INLINE void store_first(float* to, Lanes value, Index count) {
 #if defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, (1u << count) - 1, value);
 #else
+  if (count == lanes) return store(to, value);
   UNROLLED_FOR (lane, lanes)
     if (lane < count) to[lane] = value[lane];
 #endif

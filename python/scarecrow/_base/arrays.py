@@ -1,17 +1,18 @@
 """From whatever the user passes to matrices that the engine can read in place."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scarecrow import _core
 from scarecrow._base.checks import plural, quoted
+from scarecrow._base.sparse import SparseRows, as_sparse_rows, is_sparse
 
 Floats: TypeAlias = NDArray[np.float32]
 Doubles: TypeAlias = NDArray[np.float64]
 Rows: TypeAlias = NDArray[np.int64]
-# [rows, columns] of float32, float64 or int64, with each row contiguous.
+# [rows, columns] of float32, float64 or int64, with each row contiguous. Inputs may be SparseRows.
 Matrix: TypeAlias = NDArray[Any]
 
 
@@ -19,7 +20,7 @@ def as_numbers(values: object, name: str) -> NDArray[Any]:
     """Return an array of real numbers of any shape, without a copy if it already is one."""
     if isinstance(values, np.ndarray) and hasattr(values, "mask"):
         values = np.ma.filled(values.astype(np.float64), np.nan)
-    if hasattr(type(values), "toarray"):
+    if is_sparse(values):
         raise ValueError(f"{name} is a sparse matrix. Make it dense with .toarray().")
     try:
         array = np.asarray(values)
@@ -57,16 +58,25 @@ def as_matrix(array: NDArray[Any], name: str) -> Matrix:
         )
     if len(array) > _core.MAX_ROWS:
         raise ValueError(f"{name} has {len(array):,} rows, past the limit of {_core.MAX_ROWS:,}.")
-    if _core.readable(array):
+    if isinstance(array, SparseRows) or _core.readable(array):
         return array
     exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
     with np.errstate(over="ignore"):  # the engine names the cell
         return np.array(array, dtype=exact, order="C")
 
 
+def as_dense_or_sparse(values: object, name: str) -> NDArray[Any]:
+    """Return what `as_numbers` does, or `SparseRows`."""
+    if isinstance(values, SparseRows):
+        return cast(Matrix, values)
+    if is_sparse(values):
+        return cast(Matrix, as_sparse_rows(values, name))
+    return as_numbers(values, name)
+
+
 def as_inputs(values: object, width: int, name: str = "inputs", *, flat: bool = False) -> Matrix:
     """Return inputs as [rows, width]. With `flat`, a 1-D array may hold many rows."""
-    array = as_numbers(values, name)
+    array = as_dense_or_sparse(values, name)
     if array.ndim == 0 and width == 1 and values is not None:
         array = array.reshape(1, 1)
     elif array.ndim == 1:

@@ -13,6 +13,7 @@ MAX_WIDTH = 1_000_000
 MAX_LAYERS = 10_000
 MAX_NESTING = 50
 MAX_UNITS = 10_000_000
+MAX_INPUTS = 2**24  # which may be sparse
 MAX_PARAMETERS = 1_000_000_000
 MAX_THREADS = 1024
 # The engine counts in 64 bits, and multiplies some counts together.

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow._base.arrays import Rows
+from scarecrow._base.arrays import Doubles, Rows
+from scarecrow._base.sparse import SparseRows
 
 # Fewer copies than this share of the rows are left alone.
 _MIN_SHARE = 0.02
@@ -18,6 +19,7 @@ _MAX_CHANCE = 1e-3
 _MIN_DISTINCT = 100
 _SAMPLE_ROWS = 4096  # for the columns' statistics
 _CHUNK_CELLS = 2**15  # hashed at once, within the cache
+_HASHED_COLUMNS = 32
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio
 
 
@@ -54,11 +56,21 @@ def duplicate_groups(blocks: Iterable[Any], numbers: int) -> Rows | None:
 
 
 def copies_in(x: Any, y: Any) -> Rows | None:
-    """Return the `duplicate_groups` of inputs and targets, which are arrays or pandas objects."""
+    """Return the `duplicate_groups` of inputs and targets: arrays, pandas objects or sparse rows."""
+    if isinstance(x, SparseRows):
+        x = _hashed_columns(x.csr)
     # A frame of mixed types would become an array of Python objects, which is slow.
     mixed = hasattr(x, "columns") and len(set(x.dtypes)) > 1
     blocks = [column for _, column in x.items()] if mixed else [x]
     return duplicate_groups([*blocks, y], math.prod(x.shape[1:]))
+
+
+def _hashed_columns(csr: Any) -> Doubles:
+    """Return sparse rows as a few dense columns, by the hashing trick. Only equal rows stay equal."""
+    columns, width = csr.shape[1], min(csr.shape[1], _HASHED_COLUMNS)
+    factors = np.random.default_rng(0).uniform(1, 2, columns)
+    parts = factors, np.arange(columns) % width, np.arange(columns + 1)
+    return np.asarray((csr @ type(csr)(parts, shape=(columns, width))).toarray())
 
 
 def _distinct_count(hashes: NDArray[np.uint64]) -> int:

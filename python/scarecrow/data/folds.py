@@ -58,7 +58,7 @@ class Folds:
         elif hasattr(cv, "split") and not isinstance(cv, str):
             # Splitters take labels, and refuse one-hot rows.
             wide = y.ndim > 1 and self._classes is not None
-            pairs = cv.split(x, self._classes if wide else y, groups)
+            pairs = cv.split(getattr(x, "csr", x), self._classes if wide else y, groups)
         elif isinstance(cv, Iterable) and not isinstance(cv, str):
             pairs = cv
         else:

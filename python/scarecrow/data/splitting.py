@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Rows
+from scarecrow._base.sparse import SparseRows, as_sparse_rows, is_sparse
 from scarecrow.data.duplicates import copies_in
 from scarecrow.data.labels import distinct
 
@@ -93,7 +94,7 @@ def _hold_out_copies(
 
 def split(
     x: ArrayLike,
-    y: ArrayLike,
+    y: Any,
     fraction: float = 0.2,
     *,
     seed: int | None = None,
@@ -103,10 +104,11 @@ def split(
 
     If `y` holds classes (text, one-hot rows, or whole numbers that mostly repeat), each gives that
     fraction of its rows, unless `stratify` is False. Oversampled copies of a row stay on one side.
-    Rows keep their order. pandas objects stay what they are, and anything else becomes an array.
+    Rows keep their order. pandas objects stay what they are, a sparse matrix becomes CSR, and
+    anything else an array.
     """
     fraction = checks.real("fraction", fraction, above=0, below=1)
-    inputs, targets = (part if hasattr(part, "iloc") else np.asanyarray(part) for part in (x, y))
+    inputs, targets = _indexable(x, "x"), _indexable(y.toarray() if is_sparse(y) else y, "y")
     shapes = np.shape(inputs), np.shape(targets)
     if not shapes[0] or shapes[0][:1] != shapes[1][:1]:
         raise ValueError(
@@ -118,5 +120,11 @@ def split(
     return _take(inputs, ~held), _take(inputs, held), _take(targets, ~held), _take(targets, held)
 
 
+def _indexable(table: Any, name: str) -> Any:
+    if is_sparse(table):
+        return as_sparse_rows(table, name)
+    return table if hasattr(table, "iloc") else np.asanyarray(table)
+
+
 def _take(table: Any, rows: NDArray[np.bool_]) -> Any:
-    return getattr(table, "iloc", table)[rows]
+    return (table.csr if isinstance(table, SparseRows) else getattr(table, "iloc", table))[rows]

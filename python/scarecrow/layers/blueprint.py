@@ -41,13 +41,13 @@ class Blueprint:
         if inputs is None:
             raise ValueError("No layer says how many inputs there are. Add a DenseLayer.")
         self.inputs = self.width = checks.integer(
-            "The number of inputs", inputs, 1, checks.MAX_WIDTH
+            "The number of inputs", inputs, 1, checks.MAX_INPUTS
         )
         self.specs: list[_core.LayerSpec] = []
         self.widths: list[int] = []  # of each spec's output
         self.learners: dict[ParameterLayer, int] = {}  # with the width of each one's input
         self.parameter_count = self.tensor_count = 0
-        self._units = inputs
+        self._units = 0
         # The position in `specs` at which each of the given layers ends.
         self.ends = [self.add(layer) for layer in layers]
 

@@ -26,6 +26,8 @@ class DenseLayer(ParameterLayer):
         initialiser: "glorot", "he" or "lecun", followed by "_uniform" or "_normal". The normal
             ones are not truncated, as in PyTorch and unlike Keras. Biases start at zero.
         bias: Whether there is a bias.
+        sparse: Whether a step updates only the weights of the inputs that are not zero throughout
+            its batch, as PyTorch's `SparseAdam` would. It suits a first layer on sparse inputs.
         frozen: Whether training leaves the layer as it is.
         rate_factor: Multiplies the trainer's rate for this layer.
         decay_factor: Multiplies its penalties and weight decay.
@@ -34,7 +36,7 @@ class DenseLayer(ParameterLayer):
     been set or used before that.
     """
 
-    __slots__ = ("_has_bias", "_initialiser", "_inputs", "_neurons")
+    __slots__ = ("_has_bias", "_initialiser", "_inputs", "_neurons", "_sparse")
 
     def __init__(
         self,
@@ -43,17 +45,19 @@ class DenseLayer(ParameterLayer):
         *,
         initialiser: str = "glorot_uniform",
         bias: bool = True,
+        sparse: bool = False,
         frozen: bool = False,
         rate_factor: float = 1.0,
         decay_factor: float = 1.0,
     ) -> None:
-        self._inputs = checks.integer("inputs", inputs, 1, checks.MAX_WIDTH)
+        self._inputs = checks.integer("inputs", inputs, 1, checks.MAX_INPUTS)
         self._neurons = checks.integer("neurons", neurons, 1, checks.MAX_WIDTH)
         checks.integer(
             "The number of weights", self._inputs * self._neurons, 1, checks.MAX_PARAMETERS
         )
         self._initialiser = checks.choice("initialiser", initialiser, INITIALISERS)
         self._has_bias = checks.flag("bias", bias)
+        self._sparse = checks.flag("sparse", sparse)
         super().__init__(frozen, rate_factor, decay_factor)
 
     @classmethod
@@ -105,9 +109,15 @@ class DenseLayer(ParameterLayer):
             "neurons": self._neurons,
             "initialiser": self._initialiser,
             "bias": self._has_bias,
+            "sparse": self._sparse,
         } | super()._settings()
 
     def _describe(self, blueprint: Blueprint) -> None:
         blueprint.append(
-            "dense", self, self.parameter_count, width=self._neurons, has_bias=self._has_bias
+            "dense",
+            self,
+            self.parameter_count,
+            width=self._neurons,
+            has_bias=self._has_bias,
+            sparse_updates=self._sparse,
         )

@@ -39,9 +39,11 @@ class ColumnLayer(ParameterLayer, abstract=True):
     def _settings(self) -> dict[str, Any]:
         return {"columns": self._columns, "width": self._width} | super()._settings()
 
-    def _append(self, blueprint: Blueprint, operation: str, count: int) -> None:
+    def _append(self, blueprint: Blueprint, operation: str, count: int, **more: bool) -> None:
         shape = self._columns, count, self._width
-        blueprint.append(operation, self, self.parameter_count, width=self.output_count, ints=shape)
+        blueprint.append(
+            operation, self, self.parameter_count, width=self.output_count, ints=shape, **more
+        )
 
 
 class PeriodicLayer(ColumnLayer):
@@ -112,9 +114,11 @@ class EmbeddingLayer(ColumnLayer):
         levels: How many rows the table has.
         columns: How many of the inputs, at the end, are levels. By default, all.
         width: How many values each gives.
+        sparse: Whether a step updates only the rows of its batch, as PyTorch's `SparseAdam` does.
+            Its cost then hardly grows with `levels`.
     """
 
-    __slots__ = ("_levels",)
+    __slots__ = ("_levels", "_sparse")
 
     def __init__(
         self,
@@ -123,11 +127,13 @@ class EmbeddingLayer(ColumnLayer):
         *,
         columns: int | None = None,
         width: int = 8,
+        sparse: bool = False,
         frozen: bool = False,
         rate_factor: float = 1.0,
         decay_factor: float = 1.0,
     ) -> None:
         self._levels = checks.integer("levels", levels, 1, _MAX_LEVELS)
+        self._sparse = checks.flag("sparse", sparse)
         self._set_shape(inputs, columns, width, checks.MAX_WIDTH)
         super().__init__(frozen, rate_factor, decay_factor)
 
@@ -142,7 +148,8 @@ class EmbeddingLayer(ColumnLayer):
         return random.standard_normal(self._shapes()["weights"], np.float32)
 
     def _settings(self) -> dict[str, Any]:
-        return {"inputs": self._inputs, "levels": self._levels} | super()._settings()
+        own = {"inputs": self._inputs, "levels": self._levels, "sparse": self._sparse}
+        return own | super()._settings()
 
     def _describe(self, blueprint: Blueprint) -> None:
-        self._append(blueprint, "embedding", self._levels)
+        self._append(blueprint, "embedding", self._levels, sparse_updates=self._sparse)

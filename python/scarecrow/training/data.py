@@ -16,6 +16,7 @@ from scarecrow._base.arrays import (
     check_some_rows,
     column_names,
 )
+from scarecrow._base.sparse import SparseRows
 from scarecrow.data import splitting, weighting
 from scarecrow.data.duplicates import copies_in
 from scarecrow.model import scaling
@@ -48,12 +49,16 @@ class Subset(NamedTuple):
 
     def fingerprint(self) -> str:
         """Return text that tells this subset from most others, from a sample if it is large."""
-        step = -(-self.size * self.inputs.shape[1] // _FINGERPRINT_CELLS)
+        sparse = self.inputs.csr if isinstance(self.inputs, SparseRows) else None
+        width = self.inputs.shape[1] if sparse is None else sparse.nnz // len(self.inputs) + 1
+        step = -(-self.size * width // _FINGERPRINT_CELLS)
         sample = slice(None, None, step) if self.rows is None else self.rows[::step]
         checksum = 0
-        for matrix in (self.inputs, self.targets, self.weights):
-            if matrix is not None:
-                checksum = zlib.crc32(matrix[sample].astype("<f4").tobytes(), checksum)
+        parts = [each[sample] for each in self[:3] if each is not None]
+        if sparse is not None:
+            parts[:1] = parts[0].csr.data, parts[0].csr.indices
+        for part in parts:
+            checksum = zlib.crc32(part.astype("<f4").tobytes(), checksum)
         return f"{checks.plural(self.size, 'row')} with checksum {checksum:08x}"
 
 

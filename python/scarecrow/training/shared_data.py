@@ -4,7 +4,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from scarecrow._base.arrays import as_matrix, as_numbers, check_column_order, column_names
+from scarecrow._base.arrays import (
+    as_dense_or_sparse,
+    as_matrix,
+    as_numbers,
+    check_column_order,
+    column_names,
+)
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.model.objective import Objective
@@ -22,7 +28,7 @@ class SharedData:
         sample_weight: ArrayLike | None,
         class_weight: ClassWeight | None,
     ) -> None:
-        inputs = as_numbers(x, "inputs")
+        inputs = as_dense_or_sparse(x, "inputs")
         self.x = as_matrix(inputs[:, None] if inputs.ndim == 1 else inputs, "inputs")
         self.y = as_numbers(y, "targets")
         self.sample_weight = (
