@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from sklearn.preprocessing import scale
 import scarecrow as sc
 from scarecrow import estimators
 from scarecrow.estimators import MLPClassifier, MLPRegressor
-from scarecrow.estimators.mlp import epochs
+from scarecrow.model.network import state_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -132,8 +133,7 @@ def test_each_setting(task, settings):
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
-def test_lbfgs_takes_scikit_learns_steps(task, form, monkeypatch):
-    monkeypatch.setattr(epochs, "_DENSE_CELLS", 300)
+def test_lbfgs_takes_scikit_learns_steps(task, form):
     ours, theirs, y = twins(task, solver="lbfgs", max_iter=6)
     with pytest.warns(ConvergenceWarning, match="failed to converge"):
         ours.fit(form(X), y, WEIGHTS)
@@ -198,6 +198,34 @@ def test_a_warm_start_may_change_solver_and_stopping():
     assert model.loss_curve_[0] < 0.6
 
 
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda model: partial(model.coefs_[0].fill, 0),
+        lambda model: partial(model.coefs_[0][:, ::-1].T.fill, 0),
+        lambda model: partial(model.coefs_.__setitem__, 0, 0 * model.coefs_[0]),
+        lambda model: lambda: model.coefs_[0].fill(0),
+    ],
+    ids=["an array", "a view", "the list", "nothing"],
+)
+def test_weights_that_were_taken_before_a_prediction_can_be_edited_after_it(hold):
+    model = MLPRegressor(**SMALL).fit(X, X[:, 0])
+    edit = hold(model)
+    for _ in range(2):
+        assert np.ptp(model.predict(X)) > 0
+    edit()
+    assert np.ptp(model.predict(X)) == 0
+
+
+def test_weights_are_copied_only_while_they_could_have_been_edited():
+    model = pickle.loads(pickle.dumps(MLPRegressor(**SMALL).fit(X, X[:, 0])))
+    assert model.coefs_[0].ndim == 2
+    model.predict(X)
+    revision = state_of(model._network()).engine.revision
+    model.predict(X)
+    assert state_of(model._network()).engine.revision == revision
+
+
 def test_edited_weights_count():
     ours, theirs, y = twins("number", warm_start=True)
     for model in (ours, theirs):
@@ -208,10 +236,9 @@ def test_edited_weights_count():
 
 
 @pytest.mark.parametrize("task", ["classes", "counts"])
-def test_sparse_rows_give_what_dense_ones_do(task, monkeypatch, device):
-    monkeypatch.setattr(epochs, "_DENSE_CELLS", 300)
+def test_sparse_rows_give_what_dense_ones_do(task):
     name, y, own = TASKS[task]
-    settings = SMALL | own | {"batch_size": 20, "dropout": 0.2, "device": device, "max_iter": 4}
+    settings = SMALL | own | {"batch_size": 20, "dropout": 0.2, "max_iter": 4}
     dense, thin = (
         getattr(estimators, name)(**settings).fit(form(X), y, WEIGHTS)
         for form in (np.asarray, sparse.coo_matrix)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from joblib import cpu_count
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows, as_weights
@@ -29,6 +31,33 @@ def threads_of(n_jobs: int | None) -> int | None:
 def draw_seed(random: np.random.RandomState) -> int:
     """Return a seed for the library."""
     return int(random.randint(2**62, dtype=np.int64))
+
+
+class RandomSource:
+    """A `random_state`, whose generator is made only if it is needed.
+
+    Seeding one takes longer than a small `partial_fit`, which needs only its first number.
+    """
+
+    def __init__(self, setting: RandomState) -> None:
+        self._setting = setting
+
+    @cached_property
+    def state(self) -> np.random.RandomState:
+        """The generator."""
+        state: np.random.RandomState = check_random_state(self._setting)
+        return state
+
+    def seed(self) -> int:
+        """Return `draw_seed(self.state)`."""
+        if type(self._setting) is int and "state" not in vars(self):
+            return _first_seed(self._setting)
+        return draw_seed(self.state)
+
+
+@lru_cache
+def _first_seed(setting: int) -> int:
+    return draw_seed(np.random.RandomState(setting))
 
 
 def row_weights(values: ArrayLike | None, rows: int, name: str = "sample_weight") -> Doubles | None:

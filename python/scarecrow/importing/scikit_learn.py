@@ -29,7 +29,9 @@ def from_sklearn(mlp: Any) -> Sequential:
     ending = (
         [ACTIVATIONS[_ENDINGS[last.out_activation_]]()] if last.out_activation_ in _ENDINGS else []
     )
-    net = Sequential([*perceptron_layers(last), *ending])
+    dropout = getattr(last, "dropout", 0)
+    layers = perceptron_layers(last.coefs_, last.intercepts_, last.activation, dropout)
+    net = Sequential([*layers, *ending])
     for scaler in before:
         zeros = np.zeros(net.input_count)
         centre, spread = (

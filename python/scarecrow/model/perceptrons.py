@@ -65,13 +65,15 @@ def _activation(setting: str, name: str | None) -> list[Layer]:
     return [ACTIVATIONS[name]()]
 
 
-def perceptron_layers(mlp: Any) -> list[Layer]:
+def perceptron_layers(
+    coefs: Iterable[Any], intercepts: Iterable[Any], activation: str, dropout: float
+) -> list[Layer]:
     """Return a perceptron's layers, up to its last dense one."""
-    activation, dropout = ACTIVATION_LAYERS[mlp.activation], getattr(mlp, "dropout", 0)
-    between: list[Layer] = [activation()] if activation else []
+    kind = ACTIVATION_LAYERS[activation]
+    between: list[Layer] = [kind()] if kind else []
     between += [DropoutLayer(dropout)] if dropout else []
     layers: list[Layer] = []
-    for weights, bias in zip(mlp.coefs_, mlp.intercepts_, strict=True):
+    for weights, bias in zip(coefs, intercepts, strict=True):
         layer = DenseLayer(*np.shape(weights))
         layer.weights, layer.bias = weights, bias
         layers += [*between, layer] if layers else [layer]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 
+from scarecrow import _core
 from scarecrow._base.arrays import Doubles, Floats, Matrix
 from scarecrow.estimators.mlp.epochs import Criterion, Examples
 from scarecrow.estimators.mlp.fitting import Perceptron
@@ -78,18 +80,18 @@ class MLPClassifier(ClassifierMixin, Perceptron):
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Return probabilities [rows, classes], in the order of `classes_`."""
-        return self._link(X, special.softmax, special.expit)
+        return self._link(X, _core.softmax, special.expit)
 
     def predict_log_proba(self, X: Any) -> NDArray[Any]:
         """Return their logarithms, which stay finite where a probability rounds to zero."""
-        return self._link(X, special.log_softmax, special.log_expit)
+        return self._link(X, partial(special.log_softmax, axis=1), special.log_expit)
 
     def _link(self, X: Any, together: Any, separately: Any) -> NDArray[Any]:
         logits = self._logits(X)
         if self.n_outputs_ == 1:
-            logits = np.hstack([-logits, logits])
+            logits = np.concatenate([-logits, logits], axis=1)
         linked: NDArray[Any] = (
-            together(logits, axis=1) if self.out_activation_ == "softmax" else separately(logits)
+            together(logits) if self.out_activation_ == "softmax" else separately(logits)
         )
         return linked
 
@@ -104,8 +106,10 @@ class MLPClassifier(ClassifierMixin, Perceptron):
         return chosen.astype(np.int64)
 
     def _learn_targets(self, y: NDArray[Any], fresh: bool, incremental: bool) -> None:
-        # Labels that are whole numbers in one column need no closer look, which is slow.
-        kind = "multiclass" if y.ndim == 1 and y.dtype.kind in "biu" else type_of_target(y, "y")
+        if incremental and not fresh and y.ndim == 1 and not self._is_multi_label():
+            return  # `_targets` refuses a label that is not one of the classes
+        # Labels that are whole numbers or text in one column need no closer look, which is slow.
+        kind = "multiclass" if y.ndim == 1 and y.dtype.kind in "biuU" else type_of_target(y, "y")
         if kind not in ("binary", "multiclass", "multilabel-indicator"):
             raise ValueError(
                 f"Unknown label type: y is {kind}. A classifier takes one label a row, or columns "
@@ -113,8 +117,8 @@ class MLPClassifier(ClassifierMixin, Perceptron):
             )
         present = np.arange(y.shape[1]) if y.ndim == 2 else np.unique(y)
         if not fresh:
-            if (y.ndim == 2) != self._is_multi_label() or (
-                not (incremental and y.ndim == 1) and not np.array_equal(present, self.classes_)
+            if (y.ndim == 2) != self._is_multi_label() or not np.array_equal(
+                present, self.classes_
             ):
                 raise ValueError(
                     f"To go on, y must have the classes {self.classes_}, not {present}."
@@ -130,11 +134,13 @@ class MLPClassifier(ClassifierMixin, Perceptron):
     def _targets(self, y: Any, name: str) -> Matrix:
         if y.ndim == 2:
             return np.asarray(y.toarray() if sparse.issparse(y) else y, np.float32).clip(0, 1)
-        labels, positions = np.unique(y, return_inverse=True)
         position_of = {label: position for position, label in enumerate(self.classes_.tolist())}
-        if unknown := [label for label in labels.tolist() if label not in position_of]:
-            raise ValueError(f"{name} has {unknown[0]!r}, but the classes are {self.classes_}.")
-        return np.array([position_of[label] for label in labels.tolist()])[positions, None]
+        try:
+            return np.fromiter(map(position_of.__getitem__, y.tolist()), np.int64, len(y))[:, None]
+        except KeyError as unknown:
+            raise ValueError(
+                f"{name} has {unknown}, but the classes are {self.classes_}."
+            ) from None
 
     def _weigh(self, examples: Examples) -> Doubles | None:
         if self.class_weight is not None and self._is_multi_label():

@@ -1,4 +1,4 @@
-"""Epochs in scikit-learn's arithmetic, one at a time, over dense or sparse rows.
+"""Epochs in scikit-learn's arithmetic, one at a time.
 
 scikit-learn divides a batch's loss and penalty by the batch's own weight. That is known from the
 epoch's order, so it reaches the engine as a factor for each step.
@@ -7,25 +7,17 @@ epoch's order, so it reaches the engine as a factor for each step.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from scarecrow._base.arrays import Doubles, Matrix, Rows, as_matrix, check_finite
+from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_matrix
 from scarecrow._base.errors import DivergenceError
-from scarecrow.data.duplicates import copies_in
 from scarecrow.model.losses import Loss
 from scarecrow.model.network import Sequential
 from scarecrow.model.scaling import check_survives_float32
-from scarecrow.model.state import OptimizerState
 from scarecrow.training.driver import EpochDriver
 from scarecrow.training.schedules import DECAY, LOSS, RATE
-
-# Sparse rows are made dense in whole batches, about this many cells at a time.
-_DENSE_CELLS = 2**22
-_HASHED_COLUMNS = 32
 
 
 class Criterion(NamedTuple):
@@ -47,7 +39,7 @@ class Criterion(NamedTuple):
 class Examples(NamedTuple):
     """Inputs, which may be sparse, targets [rows, columns], and a weight for each row or none."""
 
-    x: Any
+    x: Matrix
     y: Matrix
     weights: Doubles | None
 
@@ -59,38 +51,18 @@ class Examples(NamedTuple):
 
     def check_precision(self) -> None:
         """Refuse a column, such as timestamps, that float32 would erase."""
-        x = self.x
-        if sparse.issparse(x):
-            x = np.vstack([x.min(axis=0).toarray(), x.max(axis=0).toarray()])
         remedy = "Put a StandardScaler before the model, or subtract the mean first."
-        check_survives_float32(as_matrix(x, "X"), "X", remedy)
+        check_survives_float32(self.x, "X", remedy)
         remedy = "Use TransformedTargetRegressor with a StandardScaler, or subtract the mean first."
         check_survives_float32(as_matrix(self.y, "y"), "y", remedy)
 
-    def copies(self) -> Rows | None:
-        """Return a number for each row, shared by its oversampled copies; or None."""
-        x = self.x
-        if sparse.issparse(x):  # the hashing trick makes it narrow enough to be dense
-            columns = np.arange(x.shape[1])
-            factors = np.random.default_rng(0).uniform(1, 2, len(columns))
-            x = (x @ sparse.csr_array((factors, (columns, columns % _HASHED_COLUMNS)))).toarray()
-        return copies_in(x, self.y)
-
 
 class SolverState(NamedTuple):
-    """What `partial_fit` goes on from."""
+    """What `partial_fit` goes on from, beside the optimizer's state in the network."""
 
-    optimizer: OptimizerState
+    optimizer: str | None
     rate: float  # of the latest epoch
     rate_factor: float  # on `learning_rate_init`, for the next
-
-
-def dense_parts(x: Any, order: Rows, multiple: int = 1) -> Iterator[tuple[Rows, Matrix]]:
-    """Yield parts of `order`, each a multiple of so many rows, with those rows of sparse `x`."""
-    size = multiple * max(1, _DENSE_CELLS // (multiple * x.shape[1]))
-    for first in range(0, len(order), size):
-        rows = order[first : first + size]
-        yield rows, check_finite(x[rows].toarray(order="C"), "X")
 
 
 class Epochs:
@@ -121,7 +93,7 @@ class Epochs:
         self._optimizer, self._rate, self.rate_factor = optimizer[0], 0.0, 1.0
         self._batch_size, self._epoch = options["batch_size"], options["start"]
 
-        self._x, y, weights = examples
+        x, y, weights = examples
         self._y = self.driver.objective.targets(y, len(y), "y")
         self._mean_weight = 1.0 if weights is None else float(weights.mean()) or 1.0
         self._weights = None if weights is None else (weights / self._mean_weight)[:, None]
@@ -132,60 +104,42 @@ class Epochs:
         self._starts = np.arange(0, len(y), self._batch_size)
         self._sizes = np.minimum(self._batch_size, len(y) - self._starts)
         self._latest: tuple[float, Doubles, float] | None = None
-        if not sparse.issparse(self._x):
-            inputs = check_finite(as_matrix(self._x, "X"), "X")
-            self.driver.open(inputs, self._y, self._weights, shuffle)
+        self.driver.open(x, self._y, self._weights, shuffle)
 
     def resume(self, saved: SolverState | None) -> None:
-        """Go on from an earlier call's state, if it is this optimizer's."""
-        if saved and saved.optimizer.name == self._optimizer:
-            self.driver.state.set_optimizer_state(saved.optimizer)
+        """Go on from an earlier call's state if it is this optimizer's, and else start afresh."""
+        if saved and saved.optimizer == self._optimizer:
             self._rate, self.rate_factor = saved.rate, saved.rate_factor
+        else:
+            self.driver.state.engine.clear_optimizer()
 
-    def saved(self) -> SolverState | None:
-        """Return the state, if there has been an update."""
-        state = self.driver.state.optimizer_state()
-        return state and SolverState(state, self._rate, self.rate_factor)
+    def saved(self) -> SolverState:
+        """Return what `resume` takes."""
+        return SolverState(self._optimizer, self._rate, self.rate_factor)
 
     def run(self, initial_rate: float) -> float:
         """Take an epoch at this times `rate_factor`, and return its loss with the penalty."""
-        rate = initial_rate * self.rate_factor
+        rate, state = initial_rate * self.rate_factor, self.driver.state
         # scikit-learn's velocity includes the learning rate, and the engine's does not.
-        if self._optimizer != "adam" and rate not in (0, self._rate) and (saved := self.saved()):
-            for velocity in saved.optimizer.planes.values():
+        changes = self._optimizer != "adam" and rate not in (0, self._rate)
+        if changes and (optimizer := state.optimizer_state()):
+            for velocity in optimizer.planes.values():
                 velocity *= np.float32(self._rate / rate)
-            self.resume(saved)
+            state.set_optimizer_state(optimizer)
         self._rate = rate
         if self._latest is None or self._latest[0] != rate or self._weights is not None:
             self._latest = rate, *self._factors(rate)
         _, factors, offset = self._latest
-        loss, first = 0.0, 0
-        for rows in self._parts(self._batch_size):
-            loss += rows / len(self._y) * _checked(self.driver.epoch(factors[first:]))
-            first += rows // self._batch_size
+        loss = _checked(self.driver.epoch(factors))
         self._epoch += 1
         return loss * self._criterion.reported + offset
 
-    def loss_and_gradient(self) -> tuple[float, Doubles]:
+    def loss_and_gradient(self) -> tuple[float, Floats]:
         """Return those of all the rows, with the penalty."""
         self._latest = _, factors, offset = self._latest or (0, *self._factors(0))
-        loss, gradient = 0.0, np.zeros(self.net.parameter_count)
-        for rows in self._parts(1):
-            part_loss, part_gradient = self.driver.loss_and_gradient(factors[0])
-            loss += rows / len(self._y) * _checked(part_loss)
-            gradient += rows / len(self._y) * part_gradient
-        _checked(float(gradient.sum()))
+        loss, gradient = self.driver.loss_and_gradient(factors[0])
+        _checked(loss + float(gradient.sum(dtype=np.float64)))
         return loss * self._criterion.reported + offset, gradient
-
-    def _parts(self, multiple: int) -> Iterator[int]:
-        """Give the driver each part of the epoch's rows in turn, and yield how many that is."""
-        if not sparse.issparse(self._x):
-            yield len(self._y)
-            return
-        for rows, inputs in dense_parts(self._x, self._order(), multiple):
-            weights = None if self._weights is None else self._weights[rows]
-            self.driver.open(inputs, self._y[rows], weights, shuffle=False)
-            yield len(rows)
 
     def _order(self) -> Rows:
         return self.driver.order(len(self._y), self._epoch, self._shuffle)

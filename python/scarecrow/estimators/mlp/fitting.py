@@ -6,22 +6,24 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from contextlib import closing
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from scarecrow._base.arrays import Doubles, Floats, Matrix
+from scarecrow._base.arrays import Doubles, Floats, Matrix, as_inputs, check_finite
 from scarecrow._base.versions import Versioned
+from scarecrow.data.duplicates import copies_in
 from scarecrow.data.splitting import hold_out
 from scarecrow.estimators.mlp import lbfgs
 from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples, SolverState
+from scarecrow.estimators.mlp.parameters import SIDES, Parameters
 from scarecrow.estimators.mlp.weights import INPUT_FORMS, Weights
-from scarecrow.estimators.options import draw_seed, row_weights, threads_of
+from scarecrow.estimators.options import RandomSource, draw_seed, row_weights, threads_of
 from scarecrow.model.state import OptimizerState
 
 _MIN_ADAPTIVE_RATE = 1e-6
@@ -80,25 +82,37 @@ class Perceptron(Versioned, Weights, ABC):
         return self._fit((X, y, sample_weight), given, incremental=False)
 
     def _to_pickle(self) -> dict[str, Any]:
-        saved = getattr(self, "_solver_state", None)
-        return vars(self) | ({"_solver_state": (*saved.optimizer, *saved[1:])} if saved else {})
+        state = {name: each for name, each in vars(self).items() if name != "_parameters"}
+        state |= {name: getattr(self, name) for name in SIDES if name in state}
+        if saved := state.get("_solver_state"):
+            optimizer = self._parameters.optimizer
+            state["_solver_state"] = optimizer and (*optimizer, *saved[1:])
+        return state
 
     def _from_pickle(self, state: dict[str, Any], version: int) -> None:
         if version == 1 and "_memory" in state:
             state["_solver_state"] = state.pop("_memory")
+        optimizer = None
         if saved := state.get("_solver_state"):
             name, updates, planes, *rates = saved
             if version == 1:  # which listed two planes, or None for one that was not kept
                 named = zip(("first_moment", "second_moment"), planes, strict=True)
                 planes = {key: flat for key, flat in named if flat is not None}
-            state["_solver_state"] = SolverState(OptimizerState(name, updates, planes), *rates)
+            optimizer = OptimizerState(name, updates, planes)
+            state["_solver_state"] = SolverState(name, *rates)
         self.__dict__.update(state)
+        for name in state.keys() & SIDES:
+            vars(self).setdefault("_parameters", Parameters(optimizer))
+            setattr(self, name, [np.array(each) for each in state[name]])
 
-    def _read(self, X: Any, y: Any, fresh: bool) -> tuple[Any, NDArray[Any]]:
-        x, targets = validate_data(self, X, y, reset=fresh, multi_output=True, **INPUT_FORMS)
-        if targets.ndim == 2 and targets.shape[1] == 1:
-            targets = column_or_1d(targets, warn=True)
-        return x, targets
+    def _read(self, X: Any, y: Any, fresh: bool, name: str) -> tuple[Matrix, NDArray[Any]]:
+        x = None if fresh else self._as_it_is(X)
+        is_plain = type(y) is np.ndarray and y.dtype.kind in "biufU"
+        if x is None or not is_plain or y.shape != x.shape[:1]:
+            x, y = validate_data(self, X, y, reset=fresh, multi_output=True, **INPUT_FORMS)
+        if y.ndim == 2 and y.shape[1] == 1:
+            y = column_or_1d(y, warn=True)
+        return check_finite(as_inputs(x, x.shape[1], name), name), y
 
     def _fit(
         self, training: tuple[Any, Any, Any], given: tuple[Any, Any, Any] | None, incremental: bool
@@ -107,10 +121,11 @@ class Perceptron(Versioned, Weights, ABC):
         hidden = self._hidden_widths()
         if self.early_stopping and incremental:
             raise ValueError("partial_fit takes one epoch, so it cannot have early_stopping=True.")
-        fresh = not hasattr(self, "coefs_") or not (self.warm_start or incremental)
+        fresh = not self.__sklearn_is_fitted__() or not (self.warm_start or incremental)
         if fresh:  # or a failure below would leave old weights beside new classes
-            self.__dict__.pop("coefs_", None)
-        x, y = self._read(*training[:2], fresh)
+            for name in ("_parameters", *SIDES):
+                vars(self).pop(name, None)
+        x, y = self._read(*training[:2], fresh, "X")
         self._learn_targets(y, fresh, incremental)
         examples = Examples(x, self._targets(y, "y"), row_weights(training[2], x.shape[0]))
         examples = examples._replace(weights=self._weigh(examples))
@@ -118,17 +133,18 @@ class Perceptron(Versioned, Weights, ABC):
             examples.check_precision()
         validation = None
         if given:
-            x_val, y_val = self._read(*given[:2], False)
+            x_val, y_val = self._read(*given[:2], False, "X_val")
             weights = row_weights(given[2], x_val.shape[0], "sample_weight_val")
             validation = Examples(x_val, self._targets(y_val, "y_val"), weights)
             validation = validation._replace(weights=self._weigh(validation))
 
-        random = check_random_state(self.random_state)
+        random = RandomSource(self.random_state)
         widths = [x.shape[1], *hidden, self.n_outputs_]
         if fresh:
-            self._draw_weights(widths, random, x.dtype)
+            self._draw_weights(widths, random.state, x.dtype)
             self.n_layers_, self.n_iter_, self.t_ = len(widths), 0, 0
-        elif (present := [len(self.coefs_[0]), *map(len, self.intercepts_)]) != widths:
+        net, layers = self._network(), self._parameters.dense_layers()
+        if (present := [net.input_count, *(each.output_count for each in layers)]) != widths:
             raise ValueError(
                 f"The model has layers of {present}, so it cannot go on with {widths}."
             )
@@ -138,19 +154,18 @@ class Perceptron(Versioned, Weights, ABC):
                 self.n_iter_, self.loss_ = lbfgs.minimise(
                     epochs, self.max_iter, self.max_fun, self.tol, bool(self.verbose)
                 )
-            self._take_weights(epochs.net.parameters, x.dtype)
             return self
         if self.early_stopping and not validation:
-            examples, validation = self._hold_out(examples, random)
+            examples, validation = self._hold_out(examples, random.state)
         self._start_records(fresh, incremental)
-        self._descend(examples, validation, draw_seed(random), incremental)
+        self._descend(examples, validation, random.seed(), incremental)
         return self
 
     def _hold_out(
         self, examples: Examples, random: np.random.RandomState
     ) -> tuple[Examples, Examples]:
         count, strata = len(examples.y), self._strata(examples.y)
-        if (copies := examples.copies()) is None:
+        if (copies := copies_in(examples.x, examples.y)) is None:
             kept, held = train_test_split(
                 np.arange(count),
                 test_size=self.validation_fraction,
@@ -184,8 +199,10 @@ class Perceptron(Versioned, Weights, ABC):
         batch_size: int,
         seed: int,
     ) -> Epochs:
+        net = self._network()
+        self._parameters.follow_network(examples.x.dtype)
         return Epochs(
-            self._network(),
+            net,
             examples,
             self._criterion(),
             optimizer,
@@ -208,14 +225,13 @@ class Perceptron(Versioned, Weights, ABC):
         epochs = self._epochs(examples, self._optimizer(), min(wanted, rows), seed)
         epochs.resume(self._solver_state)
         best = epochs.net.parameters if validation else None
+        predict = partial(epochs.net.predict, threads=threads_of(self.n_jobs))
         try:
             for _ in range(1 if incremental else self.max_iter):
                 self._record(epochs.run(self.learning_rate_init), rows)
                 if validation is None:
                     self._follow_loss()
-                elif self._follow_score(
-                    self._validation_score(self._apply(epochs.net, validation.x), validation)
-                ):
+                elif self._follow_score(self._validation_score(predict(validation.x), validation)):
                     best = epochs.net.parameters
                 if self.solver == "sgd" and self.learning_rate == "invscaling":
                     epochs.rate_factor = (self.t_ + 1) ** -self.power_t
@@ -223,7 +239,8 @@ class Perceptron(Versioned, Weights, ABC):
                     return
         finally:  # after Ctrl-C or a divergence too
             epochs.driver.close()
-            self._take_weights(epochs.net.parameters if best is None else best, examples.x.dtype)
+            if best is not None:
+                epochs.net.parameters = best
             self._solver_state = epochs.saved()
         if not incremental:
             warnings.warn(
