@@ -83,9 +83,39 @@ std::optional<double> step(Engine& engine, const Objective& objective,
   const auto lock = engine.changing_weights();
   double loss = 0;
   without_gil(
-      [&] { loss = engine.manual.step(objective, optimizer, schedule, seed, data, threads); },
+      [&] { loss = engine.manual.step(objective, optimizer, schedule, seed, data, {}, threads); },
       cpu::Stepper::work(engine.network.plan_for(data.inputs), data.inputs.rows));
   return loss;
+}
+
+FloatArray preview(Engine& engine, py::handle inputs, uint64_t seed, int threads) {
+  const Matrix matrix = inputs_of(engine, inputs);
+  FloatArray outputs({matrix.rows, engine.outputs()});
+  float* const destination = outputs.mutable_data();
+  const auto lock = engine.writing();
+  without_gil([&] { engine.manual.preview(matrix, seed, destination, threads); },
+              matrix.rows * engine.network.plan_for(matrix).work_per_row());
+  return outputs;
+}
+
+Matrix gradient_of(const Engine& engine, const Matrix& inputs, py::handle output_gradient) {
+  const Matrix given = matrix_of(output_gradient);
+  if (given.rows == inputs.rows && given.columns == engine.outputs()) return given;
+  throw py::value_error("The gradient's shape is not that of the outputs.");
+}
+
+// After `preview`. Returns false, with the weights as they were, if the step would diverge.
+bool step_along(Engine& engine, const OptimizerConfig& optimizer, double schedule, uint64_t seed,
+                py::handle inputs, py::handle output_gradient, int threads) {
+  const Data data{inputs_of(engine, inputs), {}, {}};
+  const Matrix given = gradient_of(engine, data.inputs, output_gradient);
+  const Objective external = cpu::external_objective();
+  const auto lock = engine.changing_weights();
+  double loss = 0;
+  without_gil(
+      [&] { loss = engine.manual.step(external, optimizer, schedule, seed, data, given, threads); },
+      cpu::Stepper::work(engine.network.plan_for(data.inputs), data.inputs.rows));
+  return !std::isnan(loss);
 }
 
 // An array [rows, width] for each layer, and for the inputs before them if asked.
@@ -115,10 +145,8 @@ std::vector<FloatArray> forward(Engine& engine, py::handle inputs, std::optional
 py::tuple backward(Engine& engine, py::handle inputs, std::optional<uint64_t> seed,
                    py::handle output_gradient, int threads) {
   const cpu::Network& network = engine.network;
-  const Matrix matrix = inputs_of(engine, inputs), given = matrix_of(output_gradient);
-  if (given.rows != matrix.rows || given.columns != engine.outputs()) {
-    throw py::value_error("The gradient's shape is not that of the outputs.");
-  }
+  const Matrix matrix = inputs_of(engine, inputs),
+               given = gradient_of(engine, matrix, output_gradient);
   const LayerArrays deltas(engine, matrix.rows, true);
   FloatArray gradient(network.count_parameters(network.all_tensors()));
   float* const flat = gradient.mutable_data();
@@ -150,6 +178,8 @@ void bind_calls(py::class_<Engine>& engine) {
   engine.def("predict", predict)
       .def("score", score)
       .def("step", step)
+      .def("preview", preview)
+      .def("step_along", step_along)
       .def("forward", forward)
       .def("backward", backward)
       .def("update", update);

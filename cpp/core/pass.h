@@ -33,6 +33,7 @@ struct Pass {
 
   alignas(64) const Operation* operations = nullptr;
   int forward_count = 0;
+  bool skips_forward = false;  // the tiles already hold it
   int backward_until = 0;      // the earliest operation that must pass a delta back
   bool with_gradient = false;  // save what the backward pass needs, and run it
   bool dropout = false;

@@ -113,7 +113,7 @@ struct Plan {
   Index multiplications = 0;  // by parameters, for one row
   // How many parameters every step updates, and about how many more each of its rows adds.
   Index dense_updates = 0, sparse_updates = 0;
-  Index units = 0;            // in all buffers
+  Index units = 0;  // in all buffers
   // Each kind of pass uses a prefix of the features.
   Index predicting_features = 0, scoring_features = 0, training_features = 0;
   Index all_features = 0;  // with `deltas_by_row`, which only the CPU has

@@ -21,7 +21,8 @@ Pass subset_pass(const Network& network, const Objective* objective, const Subse
 
 Inference::Inference(const Network& network, const Plan& its_plan, const Pass& given, Index rows,
                      int workers)
-    : plan(its_plan), pass(given),
+    : plan(its_plan),
+      pass(given),
       micro_batch_rows(micro_batch_size(network.kernels, plan)),
       network_(network),
       tile_floats_(tile_floats(
@@ -33,18 +34,22 @@ Inference::Inference(const Network& network, const Plan& its_plan, const Pass& g
 
 Inference::Inference(const Network& network, const Objective* objective, const Subset& subset,
                      Index rows, int workers)
-    : Inference(network, network.plan_for(subset.data.inputs), subset_pass(network, objective, subset), rows, workers) {
+    : Inference(network, network.plan_for(subset.data.inputs),
+                subset_pass(network, objective, subset), rows, workers) {
   if (objective && !objective->needs_predictions()) return;
   const Buffer& last = plan.output();
   outputs.resize(rows * last.width);
-  readout_ = {
-      objective ? plan.loss.predictions : last.values, last.width, outputs.data(), {}};
+  readout_ = {objective ? plan.loss.predictions : last.values, last.width, outputs.data(), {}};
   pass.readouts = {&readout_, 1};
 }
 
-Sums Inference::run(Team& team, Range positions) {
+void Inference::refresh() {
   refresh_scaling(pass, network_);
   readout_.scaling = pass.target_scaling;
+}
+
+Sums Inference::run(Team& team, Range positions) {
+  refresh();
   const Kernels& kernels = network_.kernels;
   const Index count = min_tiles(kernels, positions.size());
   const auto tile_in = [&](Index item, Index slot) {

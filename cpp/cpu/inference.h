@@ -20,6 +20,8 @@ class Inference {
   const Index micro_batch_rows;  // depends on the shape alone, since sums are grouped by it
   std::vector<float> outputs;    // [rows, outputs] in the user's units, if they are needed
 
+  // Points the pass at the network's present scaling, as `run` does.
+  void refresh();
   // Takes at most a micro-batch.
   Sums run(Team& team, Range positions);
 

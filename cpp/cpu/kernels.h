@@ -49,7 +49,7 @@ struct Update {
 struct Term {
   uint32_t row, source;
   float factor;
-  bool backs_up = false;  // in a row's first term: its weights are not in the backup yet
+  int32_t backup_slot = -1;  // in a row's first term, if its weights are to be backed up
 };
 
 // Some terms, sorted by row, with all those of each of their rows.
@@ -89,7 +89,8 @@ struct Kernels {
   void (*sparse_gradient)(const Block&, const Terms&, float* destination, Index pitch, bool add);
   // Returns false if a weight or its optimizer state is no longer finite.
   bool (*update)(const Update&);
-  // Likewise, for the terms' rows. The Update has whole planes, and no gradient.
+  // Likewise, for the terms' rows. The Update has whole planes, no gradient, and a backup
+  // of [slots, width].
   bool (*update_rows)(const Update&, const WeightRows&, const Terms&);
   // Of a gradient that comes as an Update's does.
   double (*sum_squares)(const float* gradient, Index count, Index partials, Index partial_pitch);

@@ -9,17 +9,41 @@ const Plan& ManualLoop::traced_plan() {
   return traced_plan_.emplace(network_.plan.input().width, network_.layers, Style::traced);
 }
 
-// Takes all the pass's rows as one batch, and then calls `then(team, stepper, sums)`.
-template <class Then>
-void ManualLoop::run_batch(Workspace& workspace, const Plan& plan, Pass& pass, int threads,
-                           const Then& then) {
-  const Index rows = pass.selection.count;
+TeamSize ManualLoop::fit(Workspace& workspace, const Plan& plan, Index rows, int threads) {
   const TeamSize team_size = TeamSize::for_one_call(threads, Stepper::work(plan, rows));
   if (workspace.plan != &plan || workspace.rows != rows || workspace.workers != team_size.workers) {
     workspace = {std::make_unique<Stepper>(network_, plan, rows, team_size.workers), &plan, rows,
                  team_size.workers};
   }
+  return team_size;
+}
+
+// Takes a pass to its readouts, and keeps it for a backward pass if it is small enough.
+void ManualLoop::run_and_keep(Workspace& workspace, const Plan& plan, const Pass& pass,
+                              int threads) {
+  const Index rows = pass.selection.count;
+  workspace.kept_inputs = nullptr;
+  if (rows <= tuning::max_rows_by_weights) {
+    const TeamSize team_size = fit(workspace, plan, rows, threads);
+    if (workspace.stepper->can_keep(rows)) {
+      workspace.kept_inputs = pass.data.inputs.cells;
+      return Team::run(team_size,
+                       [&](Team& team) { workspace.stepper->forward(team, pass, {0, rows}); });
+    }
+  }
+  run_forward(network_, plan, pass, {0, rows}, threads);
+}
+
+// Takes all the pass's rows as one batch, and then calls `then(team, stepper, sums)`.
+template <class Then>
+void ManualLoop::run_batch(Workspace& workspace, const Plan& plan, Pass& pass, int threads,
+                           const Then& then) {
+  const Index rows = pass.selection.count;
+  const TeamSize team_size = fit(workspace, plan, rows, threads);
   Stepper& stepper = *workspace.stepper;
+  if (workspace.kept_inputs != pass.data.inputs.cells || pass.loss != math::external_loss) {
+    stepper.forget_forward();
+  }
   stepper.prepare(pass);
   if (!pass.readouts.empty()) pass.backward_until = 0;
   stepper.begin_batch();
@@ -38,13 +62,15 @@ bool ManualLoop::commit_or_restore(bool finite) {
 }
 
 double ManualLoop::step(const Objective& objective, const OptimizerConfig& optimizer,
-                        double schedule, uint64_t seed, const Data& data, int threads) {
+                        double schedule, uint64_t seed, const Data& data,
+                        const Matrix& output_gradient, int threads) {
   const Plan& plan = network_.plan_for(data.inputs);
   Pass pass = forward_pass(network_, plan, data);
   add_objective(pass, plan, objective);
   add_dropout(pass, seed, network_.progress.lifetime_steps);
   const double scale = objective.reduction(plan).loss_scale(data.inputs.rows);
   pass.gradient_scale = static_cast<float>(scale);
+  pass.external_gradient = output_gradient;
   double loss = NAN;
   run_batch(fused_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums& sums) {
     if (!std::isfinite(sums.loss)) return;
@@ -65,7 +91,16 @@ void ManualLoop::forward(const Matrix& inputs, DropoutSeed seed, std::span<float
   Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
   if (seed) add_dropout(pass, *seed, network_.progress.lifetime_steps);
   pass.readouts = readouts;
-  run_forward(network_, plan, pass, {0, inputs.rows}, threads);
+  run_and_keep(traced_, plan, pass, threads);
+}
+
+void ManualLoop::preview(const Matrix& inputs, uint64_t seed, float* outputs, int threads) {
+  const Plan& plan = network_.plan_for(inputs);
+  Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
+  const Readout readout{plan.output().values, plan.output().width, outputs, pass.target_scaling};
+  add_dropout(pass, seed, network_.progress.lifetime_steps);
+  pass.readouts = {&readout, 1};
+  run_and_keep(fused_, plan, pass, threads);
 }
 
 void ManualLoop::backward(const Matrix& inputs, DropoutSeed seed, const Matrix& output_gradient,
@@ -75,7 +110,7 @@ void ManualLoop::backward(const Matrix& inputs, DropoutSeed seed, const Matrix& 
   for (const Buffer& buffer : plan.layer_outputs) {
     readouts.push_back({buffer.deltas, buffer.width, deltas[readouts.size()], {}});
   }
-  const Objective external{.loss = math::external_loss, .parameters = {0}, .metrics = {}};
+  const Objective external = external_objective();
   Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
   add_objective(pass, plan, external);
   if (seed) add_dropout(pass, *seed, network_.progress.lifetime_steps);

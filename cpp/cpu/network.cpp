@@ -49,16 +49,17 @@ WeightRows weight_rows(const Kernels& kernels, const Operation& layer) {
   return {layer.weights, shape.count, shape.width, shape.width};
 }
 
-bool RowSet::insert(uint32_t row) {
-  if (row >= members_.size()) members_.resize(2 * size_t{row} + 1);
-  if (members_[row]) return false;
-  rows_.push_back(row);
-  return members_[row] = true;
+int32_t RowBackup::add(uint32_t row) {
+  if (row >= has_row.size()) has_row.resize(2 * size_t{row} + 1);
+  if (has_row[row]) return -1;
+  has_row[row] = true;
+  rows.push_back(row);
+  return static_cast<int32_t>(rows.size() - 1);
 }
 
-void RowSet::clear() {
-  for (const uint32_t row : rows_) members_[row] = false;
-  rows_.clear();
+void RowBackup::clear() {
+  for (const uint32_t row : rows) has_row[row] = false;
+  rows.clear();
 }
 
 Network::Network(Index inputs, std::vector<LayerSpec> specs)
@@ -66,7 +67,7 @@ Network::Network(Index inputs, std::vector<LayerSpec> specs)
       layers(std::move(specs)),
       plan(inputs, layers, Style::fused),
       tensors(plan.tensors.size()),
-      backed_up_rows(tensors.size()) {
+      row_backups(tensors.size()) {
   if (can_read_sparse(layers)) sparse_plan_.emplace(inputs, layers, Style::sparse);
   create(Plane::weights);
 }
@@ -79,21 +80,22 @@ float* Network::create(int which) {
 void Network::copy(int from, int to) { std::copy_n(plane(from), plan.plane_size, create(to)); }
 
 void Network::restore(int from) {
-  const auto put_back = [&](Index first, Index count) {
-    std::copy_n(plane(from) + first, count, plane(Plane::weights) + first);
-  };
+  float* const weights = plane(Plane::weights);
   for (size_t number = 0; number < tensors.size(); ++number) {
     // An update neither changes nor backs up a frozen tensor.
     const Tensor& tensor = plan.tensors[number];
     if (from == Plane::backup && (tensors[number].frozen || tensor.sparse_updates)) continue;
-    put_back(tensor.offset, tensor.extent().size());
+    std::copy_n(plane(from) + tensor.offset, tensor.extent().size(), weights + tensor.offset);
   }
   for (const Operation& layer : plan.operations) {
     if (from != Plane::backup || layer.weights_tensor < 0) continue;
     const WeightRows table = weight_rows(kernels, layer);
-    for (const Index row : backed_up_rows[layer.weights_tensor].rows()) {
-      for_each_range({0, table.width}, table.panel_width,
-                     [&](Range part) { put_back(table.at(row, part.begin), part.size()); });
+    const RowBackup& backup = row_backups[layer.weights_tensor];
+    for (Index slot = 0; slot < std::ssize(backup.rows); ++slot) {
+      for_each_range({0, table.width}, table.panel_width, [&](Range part) {
+        std::copy_n(&backup.weights[slot * table.width + part.begin], part.size(),
+                    weights + table.at(backup.rows[slot], part.begin));
+      });
     }
   }
   clear_optimizer();

@@ -20,17 +20,16 @@ struct ColumnScaling {
 // Of a dense layer or an embedding.
 WeightRows weight_rows(const Kernels& kernels, const Operation& layer);
 
-// A set of rows that is emptied in the time that it took to fill.
-class RowSet {
- public:
-  // Returns whether the row is new.
-  bool insert(uint32_t row);
-  void clear();
-  std::span<const uint32_t> rows() const { return rows_; }
+// The earlier weights of the rows that sparse updates have changed. A whole plane would cost what
+// the table does, at every epoch or manual step.
+struct RowBackup {
+  std::vector<uint32_t> rows;
+  std::vector<float> weights;  // [rows, width], or longer
+  std::vector<bool> has_row;
 
- private:
-  std::vector<bool> members_;
-  std::vector<uint32_t> rows_;
+  // Returns a new slot for the row, or -1 if it has one.
+  int32_t add(uint32_t row);
+  void clear();
 };
 
 class Network {
@@ -43,9 +42,8 @@ class Network {
   std::vector<TensorState> tensors;
   ColumnScaling input_scaling, target_scaling;
   Progress progress;
-  std::vector<double> history;  // [epochs, columns] of the latest run
-  // For each tensor with sparse updates: the rows that the backup plane has. No other has changed.
-  std::vector<RowSet> backed_up_rows;
+  std::vector<double> history;         // [epochs, columns] of the latest run
+  std::vector<RowBackup> row_backups;  // by tensor, in place of the plane if updates are sparse
 
   // `plan`, or its twin that reads sparse rows where they are. Centring would fill in their zeros.
   const Plan& plan_for(const Matrix& inputs) const {

@@ -29,14 +29,15 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
       config_(config),
       plan_(network.plan_for(config.training.data.inputs)),
       pass_(forward_pass(network, plan_, config.training.data)),
-      stepper_(network, plan_,
-               min(config.settings.batch_size, config.training.selection.count), max_workers),
+      stepper_(network, plan_, min(config.settings.batch_size, config.training.selection.count),
+               max_workers),
       loop_(config) {
   add_objective(pass_, plan_, config_.objective);
   pass_.selection = config.training.selection;
   const Index batch = config.settings.batch_size, rows = loop_.training_rows;
   const Matrix& inputs = pass_.data.inputs;
-  if (config.settings.shuffle && !inputs.sparsity && inputs.rows * inputs.columns > tuning::cached_inputs) {
+  if (config.settings.shuffle && !inputs.sparsity &&
+      inputs.rows * inputs.columns > tuning::cached_inputs) {
     pass_.lookahead = batch <= tuning::max_prefetched_batch ? batch : tuning::prefetch_tile_rows;
   }
   const auto make = [&](auto& inference, const Objective* objective, auto& subset, Index count) {
@@ -117,6 +118,10 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
                               loop_.scores + loop_.history_columns());
       if (loop_.end_epoch(progress)) network_.copy(Plane::weights, Plane::best);
       if (pauses_after_epochs) return Pause::epoch;
+    } else if (task == Task::preview && stepper_.can_keep(loop_.batch(progress).size())) {
+      preview_->refresh();
+      loop_.begin_batch(preview_->pass, progress);
+      stepper_.forward(team, preview_->pass, loop_.take_rows(task, progress, max_rows));
     } else if (task != Task::none) {
       team.set_serial(false);
       Inference& inference = task == Task::preview   ? *preview_

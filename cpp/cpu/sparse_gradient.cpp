@@ -27,8 +27,10 @@ void SparseGradient::add(const Pass& pass, std::span<const Tile> tiles) {
     const Index first = sources_;
     sources_ += tile.rows * sources_per_row;
     deltas_.resize(max(std::ssize(deltas_), sources_ * rows.width));
-    const Readout readout{layer.output.deltas + passed, sources_per_row * rows.width,
-                          &deltas_[first * rows.width], {}};
+    const Readout readout{layer.output.deltas + passed,
+                          sources_per_row * rows.width,
+                          &deltas_[first * rows.width],
+                          {}};
     copying.origin = tile.position;
     copying.readouts = {&readout, 1};
     kernels_.scatter(copying, tile);

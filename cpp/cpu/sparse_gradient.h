@@ -1,5 +1,6 @@
 // The gradient of weights of which a batch reads only some rows: a dense layer's on sparse inputs,
-// or an embedding's. It is kept as terms, so it costs what the batch does and not what the table does.
+// or an embedding's. It is kept as terms, so it costs what the batch does and not what the table
+// does.
 #pragma once
 
 #include <span>

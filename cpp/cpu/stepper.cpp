@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace scarecrow::cpu {
 namespace {
@@ -41,7 +42,8 @@ Index tiles_for(const Kernels& kernels, Index rows) {
 }  // namespace
 
 Index Stepper::work(const Plan& plan, Index rows) {
-  return 3 * rows * plan.work_per_row() + update_work * (plan.dense_updates + rows * plan.sparse_updates);
+  return 3 * rows * plan.work_per_row() +
+         update_work * (plan.dense_updates + rows * plan.sparse_updates);
 }
 
 Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
@@ -132,15 +134,33 @@ Sums Stepper::add_by_rows(Team& team, const Pass& pass, Range positions) {
   return total(chunks);
 }
 
-Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
-  if (waiting_tiles_ > 0) gather_partials(team);
+std::span<const Tile> Stepper::lay_out_tiles(Range positions) {
   const Index count = tiles_for(kernels_, positions.size());
   for (Index tile = 0; tile < count; ++tile) {
     tiles_[tile] = make_tile(kernels_, partition_rows(kernels_, positions, count, tile),
                              tile_memory_.data() + tile * tile_floats_);
   }
-  const std::span<const Tile> tiles(tiles_.data(), count);
-  run_tiles(team, kernels_, pass, tiles, sums_.data());
+  return std::span(tiles_).first(count);
+}
+
+void Stepper::forward(Team& team, Pass pass, Range positions) {
+  pass.with_gradient = true;
+  pass.loss = -1;
+  pass.backward_until = pass.forward_count;
+  run_tiles(team, kernels_, pass, lay_out_tiles(positions), sums_.data());
+  has_forward_ = true;
+}
+
+Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
+  if (waiting_tiles_ > 0) gather_partials(team);
+  const std::span<const Tile> tiles = lay_out_tiles(positions);
+  if (std::exchange(has_forward_, false)) {
+    Pass backward = pass;
+    backward.skips_forward = true;
+    run_tiles(team, kernels_, backward, tiles, sums_.data());
+  } else {
+    run_tiles(team, kernels_, pass, tiles, sums_.data());
+  }
   for (SparseGradient& gradient : updater_.sparse_gradients) {
     if (!network_.tensors[gradient.layer.weights_tensor].frozen) gradient.add(pass, tiles);
   }
@@ -149,8 +169,8 @@ Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
     first_layer_->add(pass, tiles);
     first_layer_->sort();
   }
-  waiting_tiles_ = count;
-  return total(count);
+  waiting_tiles_ = std::ssize(tiles);
+  return total(waiting_tiles_);
 }
 
 Sums Stepper::total(Index count) const {

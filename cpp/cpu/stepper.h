@@ -33,6 +33,12 @@ class Stepper {
   // Adds the backward pass to `pass`, as far back as the first parameter that is not frozen.
   void prepare(Pass& pass) const;
 
+  // For a loss that is computed elsewhere: takes a batch forward to its readouts, and keeps that
+  // for the next `add`. Only a batch whose tiles are all in memory at once can be kept.
+  bool can_keep(Index rows) const { return !by_rows_ && rows <= micro_batch_rows_; }
+  void forward(Team& team, Pass pass, Range positions);
+  void forget_forward() { has_forward_ = false; }
+
   void begin_batch();
   Sums add(Team& team, const Pass& pass, Range positions);
 
@@ -46,6 +52,7 @@ class Stepper {
  private:
   Sums add_by_rows(Team& team, const Pass& pass, Range positions);
   Sums add_chunk(const Pass& pass, Range positions, Index chunk, bool adds, int worker);
+  std::span<const Tile> lay_out_tiles(Range positions);
   Sums add_by_weights(Team& team, const Pass& pass, Range positions);
   void block_gradient(const Block& block, std::span<const Tile> tiles, float* to, Index pitch,
                       bool adds) const;
@@ -69,6 +76,7 @@ class Stepper {
   std::optional<SparseGradient> first_layer_;
 
   alignas(128) Index live_partials_ = 0;
+  bool has_forward_ = false;
   Index waiting_tiles_ = 0;  // whose gradient is in no partial yet
 };
 

@@ -30,7 +30,7 @@ void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run,
                     const Loss& loss_and_metrics) {
   run(pass.data.inputs.columns, pass.data.inputs.sparsity ? 0 : tuning::gather_work,
       [&](const Tile& tile, Range columns) { kernels.gather(pass, tile, columns); });
-  for (int number = 0; number < pass.forward_count; ++number) {
+  for (int number = 0; !pass.skips_forward && number < pass.forward_count; ++number) {
     const Operation& operation = pass.operations[number];
     run(operation.output.width, operation.kind == Kind::dense ? operation.input.width : 0,
         [&](const Tile& tile, Range range) { kernels.forward(pass, operation, tile, range); });

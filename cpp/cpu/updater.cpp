@@ -60,7 +60,7 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
 
   for (size_t number = 0; number < sparse_gradients.size(); ++number) {
     const int tensor = sparse_gradients[number].layer.weights_tensor;
-    if (backs_up) network_.backed_up_rows[tensor].clear();
+    if (backs_up) network_.row_backups[tensor].clear();
     if (network_.tensors[tensor].frozen) continue;
     OptimizerConfig lazy = optimizer;
     lazy.early_epsilon = 1;  // as in PyTorch's SparseAdam
@@ -73,11 +73,13 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
 bool Updater::end(Team& team) {
   for (size_t number = 0; number < sparse_gradients.size(); ++number) {
     SparseGradient& gradient = sparse_gradients[number];
-    RowSet& backed_up = network_.backed_up_rows[gradient.layer.weights_tensor];
-    for (Term& term : gradient.terms()) term.backs_up = backed_up.insert(term.row);
+    RowBackup& backup = network_.row_backups[gradient.layer.weights_tensor];
+    for (Term& term : gradient.terms()) term.backup_slot = backup.add(term.row);
+    backup.weights.resize(
+        max(std::ssize(backup.weights), std::ssize(backup.rows) * gradient.rows.width));
     Update update = planes_;
     update.coefficients = &sparse_coefficients_[number];
-    update.backup = network_.create(Plane::backup);
+    update.backup = backup.weights.data();
     team.for_each(gradient.part_count(), [&](Index part, int) {
       if (network_.kernels.update_rows(update, gradient.rows, gradient.part(part))) return;
       non_finite_.store(true, std::memory_order_relaxed);

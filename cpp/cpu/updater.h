@@ -48,10 +48,10 @@ class Updater {
 
   Network& network_;
   const Plan& plan_;
-  std::vector<Range> dense_spans_;                      // of the plane, between sparse tensors
+  std::vector<Range> dense_spans_;                       // of the plane, between sparse tensors
   std::vector<math::Coefficients> sparse_coefficients_;  // for each sparse gradient
-  std::vector<double> squares_;  // one for each part of the plane
-  std::vector<Group> groups_;    // in order; frozen tensors are in none
+  std::vector<double> squares_;                          // one for each part of the plane
+  std::vector<Group> groups_;                            // in order; frozen tensors are in none
   Index group_count_ = 0;
   Update planes_;
   alignas(128) std::atomic<bool> non_finite_{false};

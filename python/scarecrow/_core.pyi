@@ -141,6 +141,17 @@ class Engine:
         threads: int,
         /,
     ) -> float | None: ...
+    def preview(self, inputs: _Matrix, seed: int, threads: int, /) -> _Floats: ...
+    def step_along(
+        self,
+        optimizer: OptimizerConfig,
+        factor: float,
+        seed: int,
+        inputs: _Matrix,
+        output_gradient: _Floats,
+        threads: int,
+        /,
+    ) -> bool: ...
     def forward(self, inputs: _Matrix, seed: int | None, threads: int, /) -> list[_Floats]: ...
     def backward(
         self, inputs: _Matrix, seed: int | None, output_gradient: _Matrix, threads: int, /

@@ -60,8 +60,10 @@ bool update_rows_by(const Update planes, const WeightRows rows, const Terms term
       __builtin_prefetch(planes.weights + ahead, 1);
       UNROLLED_FOR (i, math::plane_count<Optimizer>) __builtin_prefetch(planes.state[i] + ahead, 1);
     }
-    non_finite |= update_vector<Optimizer, true>(planes, with, regularised, term->backs_up,
-                                                 gradient, rows.at(term->row, first), count);
+    const Index slot = term->backup_slot;
+    float* const backup = slot < 0 ? nullptr : planes.backup + slot * terms.width + first;
+    non_finite |= update_vector<Optimizer, true>(planes, with, regularised, backup, gradient,
+                                                 rows.at(term->row, first), count);
   };
   for_each_row_vector(terms, {0, terms.width}, apply);
   return sum_lanes(math::from_bits(non_finite)) == 0;

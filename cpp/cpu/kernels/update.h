@@ -26,27 +26,27 @@ double sum_squares(const float* gradient, Index count, Index partials, Index par
 }
 
 // Updates the vector at `at` in every plane, of which only `count` lanes if it is `Partial`. The
-// result is zero unless a weight or its state is no longer finite: x - x is NaN for those, and an OR
-// of such bits has no latency to speak of.
+// result is zero unless a weight or its state is no longer finite: x - x is NaN for those, and an
+// OR of such bits has no latency to speak of.
 template <class Optimizer, bool Partial>
 SCARECROW_INLINE LaneBits update_vector(const Update& span, const math::Coefficients& with,
-                                        bool regularised, bool backs_up, Lanes gradient, Index at,
+                                        bool regularised, float* backup, Lanes gradient, Index at,
                                         Index count = lanes) {
   constexpr int planes = math::plane_count<Optimizer>;
   const auto read = [&](const float* plane) SCARECROW_INLINE_LAMBDA {
     return Partial ? load_first(plane + at, count) : load(plane + at);
   };
-  const auto write = [&](float* plane, Lanes value) SCARECROW_INLINE_LAMBDA {
-    Partial ? store_first(plane + at, value, count) : store(plane + at, value);
+  const auto write = [&](float* to, Lanes value) SCARECROW_INLINE_LAMBDA {
+    Partial ? store_first(to, value, count) : store(to, value);
   };
   Lanes weight = read(span.weights);
-  if (backs_up) write(span.backup, weight);
+  if (backup) write(backup, weight);
   if (regularised) math::regularise(weight, gradient, with);
   Lanes state[math::max_state_planes];
   UNROLLED_FOR (i, planes) state[i] = read(span.state[i]);
   weight = Optimizer::step(weight, gradient, state, with);
-  write(span.weights, weight);
-  UNROLLED_FOR (i, planes) write(span.state[i], state[i]);
+  write(span.weights + at, weight);
+  UNROLLED_FOR (i, planes) write(span.state[i] + at, state[i]);
   // The state is checked too: an infinite second moment would freeze its weight silently.
   UNROLLED_FOR (i, planes) weight += state[i];
   return math::to_bits(weight - weight);
@@ -59,8 +59,8 @@ bool update_by(const Update span) {
   LaneBits non_finite{};
   for (Index at = 0; at < span.count; at += lanes) {
     const Lanes gradient = sum_partials(span.gradient + at, span.partials, span.partial_pitch);
-    non_finite |=
-        update_vector<Optimizer, false>(span, with, regularised, span.backup, gradient, at);
+    non_finite |= update_vector<Optimizer, false>(
+        span, with, regularised, span.backup ? span.backup + at : nullptr, gradient, at);
   }
   return sum_lanes(math::from_bits(non_finite)) == 0;
 }

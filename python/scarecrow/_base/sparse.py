@@ -42,7 +42,7 @@ def is_sparse(values: object) -> bool:
 
 
 def as_sparse_rows(matrix: Any, name: str) -> SparseRows:
-    """Return any sparse matrix as rows. Canonical CSR of a type that the engine reads is not copied."""
+    """Return any sparse matrix as rows. Canonical CSR of a type in `Matrix` is not copied."""
     if matrix.ndim > 2 or matrix.dtype.kind not in "biuf":
         raise ValueError(
             f"{name} is sparse, with shape {matrix.shape} and type {matrix.dtype}, but must be "

@@ -56,7 +56,7 @@ def duplicate_groups(blocks: Iterable[Any], numbers: int) -> Rows | None:
 
 
 def copies_in(x: Any, y: Any) -> Rows | None:
-    """Return the `duplicate_groups` of inputs and targets: arrays, pandas objects or sparse rows."""
+    """Return the `duplicate_groups` of inputs and targets, dense, sparse or in pandas."""
     if isinstance(x, SparseRows):
         x = _hashed_columns(x.csr)
     # A frame of mixed types would become an array of Python objects, which is slow.
@@ -66,7 +66,7 @@ def copies_in(x: Any, y: Any) -> Rows | None:
 
 
 def _hashed_columns(csr: Any) -> Doubles:
-    """Return sparse rows as a few dense columns, by the hashing trick. Only equal rows stay equal."""
+    """Return sparse rows as a few dense columns, in which only equal rows stay equal."""
     columns, width = csr.shape[1], min(csr.shape[1], _HASHED_COLUMNS)
     factors = np.random.default_rng(0).uniform(1, 2, columns)
     parts = factors, np.arange(columns) % width, np.arange(columns + 1)

@@ -81,18 +81,12 @@ def backward(state: State, trace: Trace, output_gradient: object, threads: int) 
             f"output_gradient has shape {given.shape}, but the trace's output has shape {shape}."
         )
     matrix = check_some_rows(as_matrix(given, "output_gradient"), "output_gradient")
-    return backward_unchecked(trace, matrix, threads)
-
-
-def backward_unchecked(trace: Trace, output_gradient: Matrix, threads: int) -> Gradients:
-    """Do the work of `backward`, for a gradient that may not be finite."""
-    state = trace._state
     (inputs, *deltas), flat = state.engine.backward(
-        trace._inputs, trace._dropout_seed, output_gradient, threads
+        trace._inputs, trace._dropout_seed, matrix, threads
     )
     if "inputs" in state.scalings:
         inputs /= state.scalings["inputs"].spread
-    deltas[-1] = output_gradient.astype(np.float32)
+    deltas[-1] = matrix.astype(np.float32)
     weights, biases, _ = _views(state.layers, flat)
     return Gradients(inputs, [deltas[end] for end in state.blueprint.ends], flat, weights, biases)
 

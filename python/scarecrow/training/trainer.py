@@ -154,12 +154,10 @@ class Trainer(Settings):
             inputs, targets, weights, _, columns = data.checked(state, objective, x, y)
             state.columns = columns or state.columns
             if objective.function:
-                traced = tracing.forward(state, inputs, seed, count)
-                loss, gradient = objective.call_function(traced.output, targets)
-                flat = tracing.backward_unchecked(traced, gradient, count).parameters
-                if not (
-                    math.isfinite(loss) and state.engine.update(optimizer, factor, flat, count)
-                ):
+                outputs = state.engine.preview(inputs, seed, count)
+                loss, gradient = objective.call_function(outputs, targets)
+                along = optimizer, factor, seed, inputs, gradient, count
+                if not (math.isfinite(loss) and state.engine.step_along(*along)):
                     loss = math.nan
             else:
                 if sample_weight is not None:
