@@ -29,6 +29,15 @@ class Times(NamedTuple):
     one_core: float
 
 
+class Case(NamedTuple):
+    """One row of a table: each library's contender, ours first, and what they are given."""
+
+    title: str
+    contenders: Mapping[str, Callable[[Workload], Work]]
+    workload: Workload
+    rounds: int = 4
+
+
 def seconds_of(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)

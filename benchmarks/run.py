@@ -8,6 +8,7 @@ from pathlib import Path
 
 import chart
 import workloads
+from calls import calls
 from contenders import OURS, PREDICTORS, TRAINERS
 from estimators import estimators
 from harness import best_of, figure, lead, print_header, print_row, race
@@ -54,7 +55,7 @@ def sweep() -> None:
 def main() -> None:
     sections = {
         section.__name__: section
-        for section in (training, prediction, promises, many, estimators, sweep)
+        for section in (training, prediction, promises, many, estimators, calls, sweep)
     }
     if unknown := set(sys.argv[1:]) - set(sections):
         sys.exit(f"There is no section {unknown.pop()!r}. Choose from: {', '.join(sections)}.")

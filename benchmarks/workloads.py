@@ -1,7 +1,7 @@
 """The networks and data that are timed."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ class Workload(NamedTuple):
     batch: int
     rows: int
     activation: str = "relu"
+    density: float = 1  # of the inputs, which below 1 are a CSR matrix
 
     @property
     def classifies(self) -> bool:
@@ -23,9 +24,15 @@ class Workload(NamedTuple):
     def steps(self) -> int:
         return self.rows // self.batch
 
-    def data(self) -> tuple[np.ndarray, np.ndarray]:
-        random = np.random.default_rng(0)
-        x = random.standard_normal((self.rows, self.widths[0]), np.float32)
+    def data(self) -> tuple[Any, np.ndarray]:
+        random, shape = np.random.default_rng(0), (self.rows, self.widths[0])
+        if self.density < 1:
+            from scipy import sparse
+
+            x = sparse.random_array(shape, density=self.density, dtype=np.float32, rng=random)
+            x = x.tocsr()
+        else:
+            x = random.standard_normal(shape, np.float32)
         if self.classifies:
             return x, random.permutation(self.rows) % self.widths[-1]
         return x, random.standard_normal((self.rows, 1), np.float32)
