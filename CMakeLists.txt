@@ -111,6 +111,7 @@ if(SKBUILD OR SCARECROW_PYTHON)
   pybind11_add_module(_core NO_EXTRAS
     cpp/bindings/arrays.cpp
     cpp/bindings/calls.cpp
+    cpp/bindings/decimals.cpp
     cpp/bindings/device.cpp
     cpp/bindings/module.cpp
     cpp/bindings/session.cpp

@@ -55,6 +55,7 @@ void bind_state(py::class_<Engine>& engine);
 void bind_calls(py::class_<Engine>& engine);
 void bind_settings(py::module_& module);
 void bind_session(py::module_& module);
+void bind_decimals(py::module_& module);
 void bind_device(py::module_& module);
 
 }  // namespace scarecrow::bindings

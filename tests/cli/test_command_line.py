@@ -19,7 +19,7 @@ from sklearn import metrics
 
 import scarecrow as sc
 from scarecrow.cli import main
-from scarecrow.estimators import TableRegressor
+from scarecrow.estimators import TableClassifier, TableRegressor
 from scarecrow.files import table as table_module
 from scarecrow.workflow import holdout, training
 
@@ -510,3 +510,18 @@ def test_python_knows_the_missing_values_that_the_command_was_told_of(train, com
     expected = pd.read_csv(io.StringIO(command("predict", "model.safetensors", "new.csv")))
     for frame in (table, table.astype(object)):
         assert_allclose(sc.load("model.safetensors").predict(frame), expected.prediction, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [TableClassifier, TableRegressor])
+def test_predicting_imports_no_slow_library(kind, tmp_path, run_python):
+    model = kind(effort="low", cv=2).fit({"a": [1.5, 2, 7, 4] * 5}, [0, 1, 1, 0] * 5)
+    model.save(tmp_path / "model.safetensors")
+    (tmp_path / "new.csv").write_text("a\n2\n")
+    program = """
+        main(["predict", "model.safetensors", "new.csv", "-o", "out.csv"])
+        print({"sklearn", "scipy", "pandas", "pyarrow"} & {*sys.modules})
+    """
+    imports = "import sys; from scarecrow.cli import main"
+    assert run_python(program, imports=imports, cwd=tmp_path) == "set()"
+    predicted = pd.read_csv(tmp_path / "out.csv")["prediction"]
+    assert predicted.tolist() == pytest.approx(model.predict({"a": 2}))

@@ -21,8 +21,8 @@ from sklearn.preprocessing import StandardScaler
 import scarecrow as sc
 from scarecrow.data.folds import Folds
 from scarecrow.estimators import ColumnWarning, MLPClassifier, TableClassifier, TableRegressor
-from scarecrow.estimators.table import recipes, selection, stopping
-from scarecrow.estimators.table.calibration import Calibration
+from scarecrow.estimators.table import classifier, recipes, selection, stopping
+from scarecrow.estimators.table.calibration import uncalibrated
 
 Classifier = partial(TableClassifier, effort="low", random_state=0)
 Regressor = partial(TableRegressor, effort="low", random_state=0)
@@ -309,9 +309,7 @@ def test_probabilities_are_calibrated_at_three_percent_positives(random):
 )
 def test_a_metric_picks_the_epoch(make, metric, random, monkeypatch):
     monkeypatch.setitem(recipes.EFFORTS, "low", recipes.Effort((recipes.Recipe("one", 16, 1),)))
-    monkeypatch.setattr(
-        Calibration, "fit", lambda logits, *rows: Calibration.identity(*rows[:2], 2)
-    )
+    monkeypatch.setattr(classifier, "calibrate", lambda _, *rows: uncalibrated(*rows[:2], 2))
     looks = []
 
     def train(executor, jobs, validation_loss, on_progress):

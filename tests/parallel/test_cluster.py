@@ -14,7 +14,7 @@ from distributed import Client, KilledWorker, LocalCluster
 
 import scarecrow as sc
 from jobs import X, Y, assorted_jobs, outcomes
-from scarecrow.estimators.options import threads_of
+from scarecrow._base.system import threads_of
 
 pytestmark = pytest.mark.slow
 local_cluster = partial(LocalCluster, host="127.0.0.1", dashboard_address=None)

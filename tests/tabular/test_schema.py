@@ -12,6 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from scarecrow.estimators import ColumnWarning
 from scarecrow.estimators.table.reading import read_new_rows, read_training_data
+from scarecrow.tabular.cells import Cells
+from scarecrow.tabular.dates import read_date
+from scarecrow.tabular.numbers import read_number
+from scarecrow.tabular.spellings import Spellings
 
 ROWS = 120
 RANDOM = np.random.default_rng(0)
@@ -213,3 +217,29 @@ def test_a_copy_of_the_target_is_left_out():
         assert left_out({"a": copy, "b": NOISE}, y) == {"a": "a copy of the target"}
     assert not left_out({"a": Y + 0.01 * NOISE, "b": NOISE})
     assert learn({"a": Y, "b": NOISE}, a="number")[1].kinds["a"] == "number"
+
+
+def test_plain_numbers_and_dates_are_read_as_the_others_are(random):
+    pieces = [
+        "",
+        "-",
+        "+",
+        " ",
+        "0",
+        "1",
+        "25",
+        "250",
+        "1234567890123456",
+        ".",
+        ",",
+        "e",
+        "e-3",
+        "e999",
+    ]
+    numbers = ["".join(random.choice(pieces, random.integers(1, 6))) for _ in range(20_000)]
+    dates = ["2024-02-29", "2024-02-29 23:59", "1000-01-01T00:00:59", "2024-02-29T01:02+03:00", ""]
+    for kind, texts, read in (("number", numbers, read_number), ("date", dates, read_date)):
+        column = Spellings(Cells(np.array(texts, object)), kind)
+        assert 0 < len(column.unusual) < 0.8 * len(texts)
+        expected = np.transpose([read(text.strip()) for text in texts])
+        assert_array_equal([*column._values.values()], expected)

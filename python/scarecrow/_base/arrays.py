@@ -197,3 +197,8 @@ def read_only(array: Floats) -> Floats:
     """Return the array as read-only, so that editing a copy of the weights by mistake raises."""
     array.flags.writeable = False
     return array
+
+
+def softmax(logits: NDArray[Any]) -> NDArray[Any]:
+    """Return the probabilities for logits [rows, classes], in their own type of float."""
+    return _core.softmax(logits)

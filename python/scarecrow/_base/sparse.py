@@ -18,8 +18,10 @@ class SparseRows(_core.SparseMatrix):
 
     def __init__(self, csr: Any) -> None:
         index_type = np.int32 if csr.indices.dtype == csr.indptr.dtype == np.int32 else np.int64
-        indexes = (np.ascontiguousarray(each, index_type) for each in (csr.indices, csr.indptr))
-        super().__init__(np.ascontiguousarray(csr.data), *indexes, csr.shape[1])
+        indices, indptr = (
+            np.ascontiguousarray(each, index_type) for each in (csr.indices, csr.indptr)
+        )
+        super().__init__(np.ascontiguousarray(csr.data), indices, indptr, csr.shape[1])
         self.csr, self.shape, self.dtype = csr, csr.shape, csr.dtype
 
     def __len__(self) -> int:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from scarecrow import _core
-from scarecrow._base import devices
+from scarecrow._base import checks, devices
 
 
 def _read_words(folder: str, name: str) -> list[str]:
@@ -62,3 +62,16 @@ def info() -> dict[str, object]:
         "openmp": _core.has_openmp(),
         "cuda": devices.gpu_name(),
     }
+
+
+def threads_of(n_jobs: int | None) -> int | None:
+    """Return a number of threads, or None for the library's default. -1 is every local core."""
+    if n_jobs is None:
+        return None
+    if checks.integer("n_jobs", n_jobs, -checks.MAX_THREADS, checks.MAX_THREADS) == 0:
+        raise ValueError("n_jobs cannot be 0. Pass a number of threads, or None for all.")
+    if n_jobs > 0:
+        return n_jobs
+    from joblib import cpu_count
+
+    return max(int(cpu_count()) + 1 + n_jobs, 1)

@@ -9,9 +9,10 @@ import numpy as np
 
 from scarecrow.estimators.table.design import Design
 from scarecrow.estimators.table.recipes import EFFORTS
+from scarecrow.workflow.applying import outputs_of
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.holdout import divide
-from scarecrow.workflow.scores import outputs_of, score
+from scarecrow.workflow.scores import score
 from scarecrow.workflow.training import new_model, refuse_outliers
 
 _FRAME_SECONDS = 0.15

@@ -15,9 +15,10 @@ from scarecrow.app.training_run import TrainingRun
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.plot.drawing import class_colours, class_legend, dots, plain
 from scarecrow.workflow import plots
+from scarecrow.workflow.applying import outputs_of
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.html import part
-from scarecrow.workflow.scores import figure, outputs_of
+from scarecrow.workflow.scores import figure
 from scarecrow.workflow.sheet import Sheet
 
 _MAX_SHOWN_ROWS, _MAX_SHOWN_CELLS, _MAX_SHOWN_COLUMNS = 1500, 15_000, 30

@@ -26,9 +26,10 @@ from scarecrow.cli.arguments import (
 from scarecrow.cli.printing import say, say_all, say_scores, say_table
 from scarecrow.cli.train import train
 from scarecrow.files.options import Options
+from scarecrow.model.loading import MODELS, load_as
 
 if TYPE_CHECKING:
-    from scarecrow.estimators.table.model import TableModel
+    from scarecrow.table_model.fitted import Fitted
 
 commands = Typer(
     help="Train a model on a table, see how good it is, and use it.",
@@ -39,11 +40,18 @@ commands = Typer(
 commands.command()(train)
 
 
-def _table_model(path: Path) -> "TableModel":
-    from scarecrow.estimators.table.model import TableModel
+def _load(path: Path) -> Any:
+    """Return what `sc.load` would, but a table model without scikit-learn's interface."""
+    fitted = {
+        "TableClassifier": "scarecrow.table_model.classes:FittedClassifier",
+        "TableRegressor": "scarecrow.table_model.amounts:FittedRegressor",
+    }
+    return load_as(path, MODELS | fitted)
 
-    model = sc.load(path)
-    if not isinstance(model, TableModel):
+
+def _table_model(path: Path) -> "Fitted":
+    model: Fitted = _load(path)
+    if not hasattr(model, "schema_"):
         raise ValueError(f"{path} is a plain network, which knows no columns. Use it with sc.load.")
     return model
 
@@ -98,7 +106,7 @@ def evaluate(
     """Score a model on rows whose answers are known."""
     options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
     check_paths([model, data], [])
-    from scarecrow.workflow.applying import evaluate_file
+    from scarecrow.workflow.evaluating import evaluate_file
 
     loaded = _table_model(model)
     scores, notes = evaluate_file(loaded, data, options, target)
@@ -129,7 +137,7 @@ def info(
             say(f"{name.replace('_', ' ')}: {shown}", sys.stdout)
         return
     check_paths([model], [])
-    loaded = sc.load(model)
+    loaded = _load(model)
     if isinstance(loaded, sc.Sequential | sc.Ensemble):
         print(loaded.summary())
     else:

@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from joblib import cpu_count
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
@@ -17,15 +16,6 @@ from scarecrow.data import weighting
 
 RandomState: TypeAlias = int | np.random.RandomState | None
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
-
-
-def threads_of(n_jobs: int | None) -> int | None:
-    """Return a number of threads, or None for the library's default. -1 is every local core."""
-    if n_jobs is None:
-        return None
-    if checks.integer("n_jobs", n_jobs, -checks.MAX_THREADS, checks.MAX_THREADS) == 0:
-        raise ValueError("n_jobs cannot be 0. Pass a number of threads, or None for all.")
-    return n_jobs if n_jobs > 0 else max(int(cpu_count()) + 1 + n_jobs, 1)
 
 
 def draw_seed(random: np.random.RandomState) -> int:

@@ -1,21 +1,25 @@
-"""CSV, TSV, columns between spaces, and ARFF, all through Python's own parser."""
+"""CSV, TSV, columns between spaces, and ARFF, as Python's own parser reads them."""
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from io import StringIO
 from itertools import chain, islice
 from typing import TextIO
 
 from scarecrow.files.options import HEAD_ROWS
-from scarecrow.files.records import Dialect, Record, RecordStream
+from scarecrow.files.records import Block, Dialect, Record, RecordStream
+from scarecrow.files.rows import is_blank
 from scarecrow.tabular.names import key
 
 # Among equals the first wins, since commas also turn up inside numbers.
 _SEPARATORS = "\t;|,"
 _MAX_LINE, _MAX_HEAD = 2**24, 2**22  # characters
+_CHUNK = 2**20  # characters that are read at once
+_MIN_BLOCK_ROWS = 500  # fewer do not repay Arrow's cost for each column
 _NUMBER = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?")
 _LIBSVM = re.compile(r"[-+\d.,]+( +(qid|\d+):[-+\d.eE]+)+\s*(#.*)?")
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))""", re.IGNORECASE)
@@ -38,34 +42,58 @@ def read_delimited(text: TextIO, name: str, known: Collection[str]) -> RecordStr
     if sum(bool(_LIBSVM.fullmatch(line.strip())) for line in head) > len(head) / 2:
         raise ValueError(f"{name} is in the libsvm format. Save it as CSV, with a header.")
     separator = _find_separator(head, known)
-    records = _records(head, lines, separator, name)
+    records = _records(head, _chunks(text, name), separator, name)
     return RecordStream(records, dialect._replace(separator=separator), "line")
 
 
-def _lines(text: TextIO, name: str) -> Iterator[str]:
-    while line := text.readline(_MAX_LINE):
-        if "\0" in line:
+def _lines(text: TextIO, name: str, before: int = 0) -> Iterator[str]:
+    """Yield each line, with so many characters `before` it."""
+    while chunk := text.read(before) + (line := text.readline(_MAX_LINE)):
+        if "\0" in chunk:
             raise UnicodeError
         if len(line) == _MAX_LINE:
             raise ValueError(f"{name} has a line past the limit of {_MAX_LINE:,} characters.")
-        yield line
+        yield chunk
 
 
-def _records(head: list[str], rest: Iterable[str], separator: str, name: str) -> Iterator[Record]:
+def _chunks(text: TextIO, name: str) -> Iterator[str]:
+    """Yield many whole lines at a time. The first are fewer, since they cannot be a block."""
+    return chain(islice(_lines(text, name, _CHUNK // 8), 1), _lines(text, name, _CHUNK))
+
+
+def _records(
+    head: list[str], rest: Iterable[str], separator: str, name: str
+) -> Iterator[Record | Block]:
     """Yield each row that is not an empty line, with the line on which it starts."""
+    waiting, chunks = deque(head), iter(rest)
     taken: list[str] = []  # the lines of the present record
 
     def feed() -> Iterator[str]:
-        for line in chain(head, rest):
+        while True:
+            if not waiting:
+                waiting.extend(StringIO(next(chunks, "")))
+            if not waiting:
+                return
+            line = waiting.popleft()
             taken.append(line.replace("\t", " ").strip() + "\n" if separator == " " else line)
             yield taken[-1]
 
     # Padding is kept for writing rows back, unless it would hide a quote.
     padded = separator == " " or bool(re.search(rf'{re.escape(separator)} +"', "".join(head)))
     parse = partial(csv.reader, delimiter=separator, skipinitialspace=padded)
-    reader = parse(feed(), strict=True)
+    reader, block_lines, filled, width = parse(feed(), strict=True), 0, 0, 0
     while True:
-        number = reader.line_num + 1
+        number = block_lines + reader.line_num + 1
+        if not waiting and not padded and width > 1 and filled > 2 * HEAD_ROWS:
+            chunk = next(chunks, "")
+            if len(chunk) > _CHUNK / 2 and chunk.count("\n") >= _MIN_BLOCK_ROWS:
+                from scarecrow.files.blocks import parse_block
+
+                if block := parse_block(chunk, number, width, separator):
+                    block_lines += block.rows
+                    yield block
+                    continue
+            waiting.extend(StringIO(chunk))
         taken.clear()
         try:
             cells = next(reader)
@@ -85,6 +113,7 @@ def _records(head: list[str], rest: Iterable[str], separator: str, name: str) ->
                     for a, b in zip(literal, cells, strict=True)
                 ]
         if cells:
+            filled, width = filled + (filled > 2 * HEAD_ROWS or not is_blank(cells)), len(cells)
             yield Record(number, cells)
 
 
@@ -93,7 +122,9 @@ def _find_separator(head: list[str], known: Collection[str]) -> str:
     rows: dict[str, list[list[str]]] = {separator: [] for separator in _SEPARATORS + " "}
     for separator, found in rows.items():
         with suppress(ValueError):
-            found.extend([*record.cells] for record in _records(head, (), separator, ""))
+            found.extend(
+                [*each.cells] for each in _records(head, (), separator, "") if type(each) is Record
+            )
     regularity = {separator: _regularity(found) for separator, found in rows.items()}
     best, keys = max(_SEPARATORS, key=regularity.__getitem__), set(map(key, known))
     named = [len(cells) for cells in rows[best][:60] if keys and keys.intersection(map(key, cells))]

@@ -2,11 +2,11 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from scarecrow._base import checks
 from scarecrow.files.options import HEAD_ROWS, MAX_TITLE_ROWS
-from scarecrow.files.records import Record
+from scarecrow.files.records import Block, Record
 from scarecrow.tabular.names import key
 from scarecrow.tabular.notes import Notes
 
@@ -20,14 +20,33 @@ def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip(" \t\n\xa0,;\x1a")
 
 
+def without_blanks(items: Iterable[Record | Block]) -> Iterator[Record | Block]:
+    """Leave out the records that are blank."""
+    return (each for each in items if isinstance(each, Block) or not is_blank(each.cells))
+
+
+def odd_blocks_opened(
+    items: Iterable[Record | Block], labels: list[str]
+) -> Iterator[Record | Block]:
+    """Yield a block's records in its place, if `padded` or `without_remarks` may act on one."""
+    for item in items:
+        if isinstance(item, Block):
+            from scarecrow.files.blocks import may_have_odd_rows
+
+            if may_have_odd_rows(item, labels):
+                yield from without_blanks(item.records())
+                continue
+        yield item
+
+
 def padded(
-    records: Iterator[Record],
+    records: Iterator[Record | Block],
     labels: list[str],
     notes: Notes,
     separator: str,
     lenient: bool,
     ragged: bool,
-) -> Iterator[Record]:
+) -> Iterator[Record | Block]:
     """Yield rows with a cell for each label, but no repeats of the header.
 
     Args:
@@ -36,7 +55,10 @@ def padded(
     """
     keys, width, overlong = [*map(key, labels)], len(labels), 0
     first = next((position for position, name in enumerate(keys) if name), 0)
-    for count, record in enumerate(records):
+    for count, record in _counted(records):
+        if isinstance(record, Block):
+            yield record
+            continue
         line, cells, values = record
         if len(cells) > width and not is_blank(cells[width:]):
             overlong += 1
@@ -64,11 +86,25 @@ def padded(
         yield record
 
 
-def without_remarks(records: Iterator[Record], notes: Notes) -> Iterator[Record]:
+def _counted(items: Iterable[Record | Block]) -> Iterator[tuple[int, Record | Block]]:
+    """Yield each item with the number of rows before its last."""
+    count = -1
+    for item in items:
+        count += item.rows if isinstance(item, Block) else 1
+        yield count, item
+
+
+def without_remarks(records: Iterator[Record | Block], notes: Notes) -> Iterator[Record | Block]:
     """Leave out rows with only a first cell, such as titles, and totals at the foot."""
     foot: deque[Record] = deque()
     usual: set[str] = set()
-    for count, record in enumerate(records):
+    for count, record in _counted(records):
+        if isinstance(record, Block):
+            body = record.rows - _FOOT_ROWS
+            yield from foot
+            yield record.part(0, body)
+            foot = deque(record.part(body, record.rows).records())
+            continue
         if len(record.cells) > 3 and not any(record.cells[1:]):
             notes.add("Left out {rows} with only one cell", [record.line], record.cells[:1])
             continue

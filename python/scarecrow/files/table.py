@@ -5,7 +5,7 @@ import warnings
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TextIO, cast
 
@@ -15,10 +15,9 @@ from scarecrow.files.delimited import read_delimited
 from scarecrow.files.formats import json_records, workbook_records
 from scarecrow.files.header import find_start, has_row_names
 from scarecrow.files.options import HEAD_ROWS, Options
-from scarecrow.files.records import Dialect, Record, RecordStream, check_width
-from scarecrow.files.rows import is_blank, padded, without_remarks
-from scarecrow.tabular.cells import Cells, text_of
-from scarecrow.tabular.frames import Frame, read_frame
+from scarecrow.files.records import Block, Dialect, Record, RecordStream, check_width
+from scarecrow.files.rows import odd_blocks_opened, padded, without_blanks, without_remarks
+from scarecrow.tabular.cells import Cells, Frame, text_of
 from scarecrow.tabular.names import distinct_names, tidy
 from scarecrow.tabular.notes import Notes
 
@@ -30,7 +29,7 @@ _BATCH_CELLS = 200_000
 
 
 class Batch(NamedTuple):
-    """Some rows: as columns, and as rows of text for writing them back."""
+    """Some rows: as columns of cells, and as columns of text for writing them back."""
 
     frame: Frame
     texts: Iterable[Sequence[str]]
@@ -121,13 +120,11 @@ def _table_of(
     headed: bool,
     lenient: bool,
 ) -> TableFile:
-    records, notes = (
-        (each for each in stream.records if not is_blank(each.cells)),
-        Notes(stream.unit),
-    )
-    if not (head := list(islice(records, 1))):
+    records, notes = without_blanks(stream.records), Notes(stream.unit)
+    first = cast(Iterator[Record], records)
+    if not (head := list(islice(first, 1))):
         raise ValueError(f"{name} is empty.")
-    head += islice(records, min(HEAD_ROWS, 20 + 5 * _BATCH_CELLS // len(head[0].cells)))
+    head += islice(first, min(HEAD_ROWS, 20 + 5 * _BATCH_CELLS // len(head[0].cells)))
     rows = [each.cells for each in head]
     check_width(max(map(len, rows)), name)
     header_row, data = (0, 1) if stream.named else find_start(rows, known, has_header, headed)
@@ -141,24 +138,51 @@ def _table_of(
     labels = [tidy(cell) for cell in header or [""] * width]
     names = distinct_names(labels)
     ragged = stream.unit != "line" or widths.count(width) <= 0.8 * len(widths)
-    kept = padded(
-        chain(head[data:], records), labels, notes, stream.dialect.separator, lenient, ragged
-    )
+    kept = odd_blocks_opened(chain(head[data:], records), labels)
+    kept = padded(kept, labels, notes, stream.dialect.separator, lenient, ragged)
     kept = without_remarks(kept, notes) if lenient and not stream.named else kept
 
-    def batch(part: list[Record]) -> Batch:
-        cells = np.array([each.values or each.cells for each in part], object).T
-        lines = np.array([each.line for each in part])
-        frame = Frame(dict(zip(names, map(Cells, cells), strict=True)), header is not None, lines)
-        return Batch(frame, (each.cells for each in part))
+    batches = (_batch(part, names, header is not None) for part in _parts(kept, _batch_rows(width)))
+    return TableFile(header, names, stream.dialect, notes, _not_empty(batches, name))
 
-    parts = iter(lambda: list(islice(kept, _batch_rows(width))), [])
-    return TableFile(header, names, stream.dialect, notes, _not_empty(map(batch, parts), name))
+
+def _parts(items: Iterator[Record | Block], size: int) -> Iterator[list[Record | Block]]:
+    """Yield the items in lists of at least so many rows, but for the last."""
+    part, rows = [], 0
+    for item in items:
+        part.append(item)
+        if (rows := rows + (item.rows if isinstance(item, Block) else 1)) >= size:
+            yield part
+            part, rows = [], 0
+    if part:
+        yield part
+
+
+def _batch(part: list[Any], names: list[str], named: bool) -> Batch:
+    def frame_of(columns: Iterable[Cells], lines: Iterable[int]) -> Frame:
+        return Frame(dict(zip(names, columns, strict=True)), named, np.asarray(lines))
+
+    frames: list[Frame] = []
+    for kind, group in groupby(part, type):
+        items = [*group]
+        if kind is Block:
+            from scarecrow.tabular.arrow_cells import ArrowCells
+
+            frames += (frame_of(map(ArrowCells, each.columns), each.lines) for each in items)
+        else:
+            cells = np.array([each.values or each.cells for each in items], object).T
+            frames.append(frame_of(map(Cells, cells), [each.line for each in items]))
+    frame = Frame.joined(frames)
+    if isinstance(part[0], Record) and part[0].values is not None:
+        return Batch(frame, zip(*(each.cells for each in part), strict=True))
+    return Batch(frame, (each.values.tolist() for each in frame.columns.values()))
 
 
 def _parquet_table(file: BinaryIO, name: str) -> TableFile:
     import pyarrow as pa
     import pyarrow.parquet
+
+    from scarecrow.tabular.frames import read_frame
 
     def batches() -> Iterator[Batch]:
         first = 1
@@ -170,11 +194,9 @@ def _parquet_table(file: BinaryIO, name: str) -> TableFile:
                 first += len(part)
 
     def texts(table: Any, frame: Frame) -> Iterator[Sequence[str]]:
-        columns = [
-            each.cast(pa.string()).to_pylist() if pa.types.is_timestamp(each.type) else cells.values
-            for each, cells in zip(table.columns, frame.columns.values(), strict=True)
-        ]
-        yield from zip(*([*map(text_of, each)] for each in columns), strict=True)
+        for each, cells in zip(table.columns, frame.columns.values(), strict=True):
+            is_time = pa.types.is_timestamp(each.type)
+            yield [*map(text_of, each.cast(pa.string()).to_pylist() if is_time else cells.values)]
 
     @contextmanager
     def reading() -> Iterator[None]:

@@ -1,19 +1,19 @@
 """Opening a saved model."""
 
 import os
-from importlib import import_module
+from collections.abc import Mapping
 from typing import Any
 
 from scarecrow._base import atomic, checks
 from scarecrow._base.errors import ModelFileError
 from scarecrow.model import model_file
 
-# Each type's module, which is imported only for a file of that type.
-_MODELS = {
-    "Sequential": "scarecrow",
-    "Ensemble": "scarecrow",
-    "TableClassifier": "scarecrow.estimators",
-    "TableRegressor": "scarecrow.estimators",
+# Each type's class, which is imported only for a file of that type.
+MODELS = {
+    "Sequential": "scarecrow:Sequential",
+    "Ensemble": "scarecrow:Ensemble",
+    "TableClassifier": "scarecrow.estimators:TableClassifier",
+    "TableRegressor": "scarecrow.estimators:TableRegressor",
 }
 
 
@@ -23,10 +23,17 @@ def load(path: atomic.Path) -> Any:
     Raises:
         ModelFileError: If the file is cut short, altered, from a newer release, or past a limit.
     """
+    return load_as(path, MODELS)
+
+
+def load_as(path: atomic.Path, classes: Mapping[str, str]) -> Any:
+    """Do what `load` does, with the full name of a class for each type of model."""
     saved = model_file.read(path)
+    from pkgutil import resolve_name
+
     try:
-        kind = checks.choice("The type of model", saved.description["type"], _MODELS)
-        return getattr(import_module(_MODELS[kind]), kind).from_snapshot(saved)
+        kind = checks.choice("The type of model", saved.description["type"], classes)
+        return resolve_name(classes[kind]).from_snapshot(saved)
     except KeyError as error:
         raise ModelFileError(f"Cannot open {os.fspath(path)}. It lacks {error}.") from error
     except (

@@ -1,9 +1,11 @@
-"""One column of a user's table, as it arrived."""
+"""A user's table, and each of its columns, as they arrived."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from itertools import accumulate
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,16 +39,40 @@ class Cells:
     """The cells of a column.
 
     Attributes:
-        values: Of any type that NumPy has. A file of text gives Python strings.
+        stored: An array of any type that NumPy has. Text is Python's strings.
         categorical: Whether the table's own type for the column says that these are levels.
         zoned: For datetime64, whether the times had a zone. None for UTC, which suits either.
         is_index: Whether pandas stored this column as its index.
     """
 
-    values: NDArray[Any]
+    stored: Any
     categorical: bool = False
     zoned: bool | None = None
     is_index: bool = False
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """The cells, in NumPy."""
+        values: NDArray[Any] = self.stored
+        return values
+
+    @property
+    def kind(self) -> str:
+        """That of their dtype."""
+        return self.values.dtype.kind
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def take(self, rows: Any) -> "Cells":
+        """Return the cells at some positions, in a slice, or under a mask."""
+        return replace(self, stored=self.stored[rows])
+
+    def packed(self) -> tuple[Any, Rows]:
+        """Return the cells' bytes and their boundaries. What is not ASCII text becomes "?"."""
+        texts = [cell if type(cell) is str else "?" for cell in self.values.tolist()]
+        ends = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
+        return "".join(texts).encode("ascii", "replace"), ends
 
     @cached_property
     def distinct(self) -> tuple[list[Any], Rows]:
@@ -54,7 +80,7 @@ class Cells:
 
         Text is stripped, and a missing cell is empty text.
         """
-        if self.values.dtype.kind in "biufmM":
+        if self.kind in "biufmM":
             unique, positions = np.unique(self.values, return_inverse=True)
             cells = list(unique)
         else:
@@ -69,18 +95,24 @@ class Cells:
 
     def empty(self) -> NDArray[np.bool_]:
         """Return which cells have nothing in them."""
-        if self.values.dtype.kind in "biufmM":
+        if self.kind in "biufmM":
             return np.asarray(np.isnan(self.values))
         distinct, positions = self.distinct
         return np.array([type(cell) is str and not cell for cell in distinct])[positions]
 
-    def take(self, rows: Rows) -> Self:
-        """Return some of the cells."""
-        return replace(self, values=self.values[rows])
-
     def texts(self, rows: Any) -> list[str]:
         """Return some cells as text."""
-        return [text_of(cell).strip() for cell in self.values[rows]]
+        return [text_of(cell).strip() for cell in self.take(rows).values]
+
+
+def joined(parts: Sequence[Cells]) -> Cells:
+    """Return the parts of a column, one after another."""
+    if len(parts) == 1:
+        return parts[0]
+    for part in parts:
+        if join := getattr(part, "joined", None):
+            return cast(Cells, join(parts))
+    return replace(parts[0], stored=np.concatenate([each.stored for each in parts]))
 
 
 def _cleaned(cell: Any) -> Any:
@@ -91,3 +123,31 @@ def _cleaned(cell: Any) -> Any:
 def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Return which values of a column that has been read are missing."""
     return np.asarray(values == None if values.dtype == object else np.isnan(values))  # noqa: E711
+
+
+class Frame(NamedTuple):
+    """A table's columns. Those of an array are called x0, x1 and so on.
+
+    Attributes:
+        lines: What messages call each row: its position, or its line in a file.
+        labels: pandas' row labels if they are integers, which tell the order before any shuffle.
+    """
+
+    columns: dict[str, Cells]
+    named: bool
+    lines: Rows
+    labels: NDArray[Any] | None = None
+
+    def take(self, rows: Rows) -> "Frame":
+        """Return some of the rows."""
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        labels = None if self.labels is None else self.labels[rows]
+        return Frame(columns, self.named, self.lines[rows], labels)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Frame"]) -> "Frame":
+        """Return the rows of frames that have the same columns, one after another."""
+        columns = {
+            name: joined([each.columns[name] for each in parts]) for name in parts[0].columns
+        }
+        return cls(columns, parts[0].named, np.concatenate([each.lines for each in parts]))

@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scarecrow.tabular.cells import text_of
+from scarecrow._base.arrays import Doubles
+from scarecrow.tabular.cells import Cells, text_of
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -31,6 +33,7 @@ _MOMENT = re.compile(
 )
 _TIME = re.compile(rf"(?=\d\d?:){_CLOCK}")
 _ZONE = re.compile(r":\d\d[\d.,]*\s*(?:[ap]\.?m\.?)?\s*(?:(?:utc|gmt)?([-+][\d:]+)|z|utc|gmt)$")
+_ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
 _COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")  # 20240403, perhaps with 183000
 _NOTHING = (math.nan,) * len(ORDERS)
 
@@ -54,6 +57,25 @@ def read_date(cell: Any, date_format: str | None = None) -> tuple[float, ...]:
             given = dict(zip(ORDERS, readings, strict=True)) | {order_of(date_format): seconds}
             return tuple(given.values())
     return readings
+
+
+def read_iso_dates(cells: Cells) -> Doubles:
+    """Return what `read_date` would, at NumPy's speed, if the cells are ISO dates without a zone.
+
+    The result is NaN for the cells that are left to it.
+    """
+    distinct, positions = cells.distinct
+    plain = [cell if type(cell) is str and _ISO.fullmatch(cell) else "NaT" for cell in distinct]
+    try:
+        moments = np.array(plain, "datetime64[s]")
+    except ValueError:  # such as the 30th of February
+        return np.full(len(cells), np.nan)
+    return seconds_of(moments)[positions]
+
+
+def seconds_of(dates: NDArray[Any]) -> Doubles:
+    """Return datetime64 as seconds since 1970."""
+    return np.asarray((dates - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
 
 
 def has_zone(cell: Any) -> bool | None:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles, Rows
+from scarecrow.tabular.dates import seconds_of
 from scarecrow.tabular.levels import Levels
 
 SOFT_LIMIT = 3
@@ -92,11 +93,6 @@ class Number:
 def soft_clipped(scaled: Doubles) -> Doubles:
     """Return values within `SOFT_LIMIT`. An outlier stays beyond the values before it."""
     return scaled / np.sqrt(1 + (scaled / SOFT_LIMIT) ** 2)
-
-
-def seconds_of(dates: NDArray[Any]) -> Doubles:
-    """Return datetime64 as seconds since 1970."""
-    return np.asarray((dates - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
 
 
 @dataclass(frozen=True)

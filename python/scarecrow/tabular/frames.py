@@ -3,41 +3,19 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils import check_array
 
-from scarecrow._base.arrays import Rows, column_names
-from scarecrow.tabular.cells import Cells
+from scarecrow._base.arrays import column_names
+from scarecrow._base.sparse import is_sparse
+from scarecrow.tabular.cells import Cells, Frame
 
 # Arrow stores a pandas period as a count: of so many of these units, from so many after 1970.
 _PERIODS = {"Y-DEC": ("Y", 1, 0), "A-DEC": ("Y", 1, 0), "Q-DEC": ("M", 3, 0), "M": ("M", 1, 0)}
 _PERIODS |= {"W-SUN": ("D", 7, -10), "D": ("D", 1, 0), "h": ("h", 1, 0), "min": ("m", 1, 0)}
 _PERIODS |= {"H": _PERIODS["h"], "T": _PERIODS["min"]}  # before pandas 2.2
-
-
-class Frame(NamedTuple):
-    """A table's columns. Those of an array are called x0, x1 and so on.
-
-    Attributes:
-        lines: What messages call each row: its position, or its line in a file.
-        labels: pandas' row labels if they are integers, which tell the order before any shuffle.
-    """
-
-    columns: dict[str, Cells]
-    named: bool
-    lines: Rows
-    labels: NDArray[Any] | None = None
-
-    def take(self, rows: Rows) -> "Frame":
-        """Return some of the rows."""
-        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        labels = None if self.labels is None else self.labels[rows]
-        return Frame(columns, self.named, self.lines[rows], labels)
 
 
 def read_frame(table: Any) -> Frame:
@@ -47,11 +25,13 @@ def read_frame(table: Any) -> Frame:
     if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
         keys = dict.fromkeys(key for row in table for key in row)
         table = {key: [row.get(key) for row in table] for key in keys}
-    if isinstance(table, Mapping) and not sparse.issparse(table):
+    if isinstance(table, Mapping) and not is_sparse(table):
         return _read_columns(table)
     if type(table).__name__ == "RecordBatch":
         table = nw.from_arrow(table, backend="pyarrow").to_native()
     if not nw.dependencies.is_into_dataframe(table):
+        from sklearn.utils import check_array
+
         array = check_array(_unlisted(table), dtype=None, ensure_all_finite=False, input_name="X")
         columns = {f"x{number}": Cells(column) for number, column in enumerate(array.T)}
         return Frame(columns, False, np.arange(len(array)))

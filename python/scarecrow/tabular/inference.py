@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells, is_missing, text_of
+from scarecrow.tabular.cells import Cells, Frame, is_missing, text_of
 from scarecrow.tabular.conventions import Hints
-from scarecrow.tabular.frames import Frame
 from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.numbers import shared_unit
@@ -55,14 +54,17 @@ def read_training_table(
 def _field(cells: Cells, given: str | None, hints: Hints) -> Field:
     if given in ("ignored", "category", "date"):
         return Field(given, "as asked" if given == "ignored" else "")
-    values, dtype = cells.values, cells.values.dtype.kind
+    dtype = cells.kind
     if not given and (cells.categorical or dtype in "bM"):
         return Field("date" if dtype == "M" else "category")
-    if dtype == "m" or (dtype in "iuf" and not hints.date_format and not (abs(values) > 1e7).any()):
+    if dtype == "m" or (
+        dtype in "iuf" and not hints.date_format and not (abs(cells.values) > 1e7).any()
+    ):
         return Field("number")
     words = {"", *(word.strip().casefold() for word in hints.missing)}
-    for step in (len(values) // _SAMPLE_CELLS + 1, 1):  # a mostly empty column needs all its rows
-        picked = [cell for cell in values[::step] if text_of(cell).strip().casefold() not in words]
+    for step in (len(cells) // _SAMPLE_CELLS + 1, 1):  # a mostly empty column needs all its rows
+        some = cells.take(slice(None, None, step)).values
+        picked = [cell for cell in some if text_of(cell).strip().casefold() not in words]
         if len(picked) > _SAMPLE_CELLS / 10:
             break
     picked = picked[:: len(picked) // _SAMPLE_CELLS + 1]

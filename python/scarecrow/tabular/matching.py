@@ -1,8 +1,7 @@
 """Finding a schema's columns in another table: by name, or else by position."""
 
 from scarecrow._base import checks
-from scarecrow.tabular.cells import Cells
-from scarecrow.tabular.frames import Frame
+from scarecrow.tabular.cells import Cells, Frame
 from scarecrow.tabular.names import Finder
 from scarecrow.tabular.schema import Schema
 

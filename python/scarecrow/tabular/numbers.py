@@ -6,12 +6,9 @@ import unicodedata
 from collections import Counter
 from contextlib import suppress
 from datetime import time, timedelta
-from itertools import islice
 from typing import Any
 
 import numpy as np
-
-from scarecrow._base.arrays import Doubles
 
 MARKS = (".", ",")
 
@@ -28,7 +25,6 @@ _DIGITS = {
 }
 _LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
-_TWO_WAY = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _NOTHING = math.nan, math.nan
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
@@ -93,22 +89,6 @@ def number_readings(text: str) -> tuple[float, ...]:
             value = sign * float(f"0{whole}.{parts[2] or ''}{found['exponent'] or ''}")
         values.append(math.nan if math.isinf(value) else value / (100 if found["percent"] else 1))
     return tuple(values)
-
-
-def plain_readings(cells: list[Any]) -> Doubles | None:
-    """Return readings [marks, cells] quickly, if all are text in Python's own spelling."""
-    try:
-        if not re.fullmatch(r"[-+.0-9eE]*", joined := "".join(cells)):
-            return None
-        values = np.tile(np.array([text or "nan" for text in cells], np.float64), (len(MARKS), 1))
-    except (TypeError, ValueError):
-        return None
-    if "." in joined:
-        proofs = (text for text in cells if "." in text and not _TWO_WAY.fullmatch(text))
-        if len([*islice(proofs, 10)]) < 10:
-            return None
-        values[1, ["." in text for text in cells]] = np.nan
-    return None if np.isinf(values).any() else values
 
 
 def point_is_plain(doubtful: list[str], others: int, separator: str) -> bool:

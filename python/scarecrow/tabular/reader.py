@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells, is_missing
+from scarecrow.tabular.cells import Cells, Frame, is_missing
 from scarecrow.tabular.conventions import Conventions, Hints
 from scarecrow.tabular.dates import has_zone
 from scarecrow.tabular.encoders import Category, Date, Number
-from scarecrow.tabular.frames import Frame
 from scarecrow.tabular.levels import Levels, meaning
 from scarecrow.tabular.matching import match_columns
 from scarecrow.tabular.notes import Notes
@@ -65,7 +64,7 @@ class Reader:
         spelled = {
             name: Spellings(cells[name], each.kind, each.unit, self._date_format)
             for name, each in fields.items()
-            if each.kind in _NATIVE and cells[name].values.dtype.kind not in _NATIVE[each.kind]
+            if each.kind in _NATIVE and cells[name].kind not in _NATIVE[each.kind]
         }
         self.conventions.update(spelled, lines)
         values, readers = {}, {"number": self._numbers, "date": self._dates}
@@ -74,8 +73,10 @@ class Reader:
             if each.kind == "category":
                 values[name] = self._levels(name, column, lines)
             else:
-                raw = self._parsed(name, spelled[name], lines) if name in spelled else column.values
-                values[name] = readers[each.kind](name, column, raw, lines)
+                text = spelled.pop(name, None)
+                raw = self._parsed(name, text, lines) if text else column.values
+                unusual = text.unusual if text else lines[:0]
+                values[name] = readers[each.kind](name, column, raw, unusual, lines)
             self._note_if_all_missing(name, values[name], lines)
         return Columns(values, self._schema, lines, self._notes.unit)
 
@@ -88,9 +89,10 @@ class Reader:
         words = {
             word.strip().casefold() for word in (*self._missing, *self.fields[name].placeholders)
         }
-        failed[failed] = [text.casefold() not in words for text in texts]
-        texts = column.cells.texts(failed)
-        count = (~np.isnan(values)).sum()
+        if texts:
+            failed[failed] = [text.casefold() not in words for text in texts]
+            texts = column.cells.texts(failed)
+        count = np.count_nonzero(~np.isnan(values))
         mostly = len(texts) > count and len(set(texts)) > _MAX_FAILING_TEXTS
         if mostly or (texts and not count and name not in self._seen):
             has_option = kind == "date" and self._from_file
@@ -108,14 +110,18 @@ class Reader:
             )
         return values
 
-    def _numbers(self, name: str, cells: Cells, values: NDArray[Any], lines: Rows) -> Doubles:
+    def _numbers(
+        self, name: str, cells: Cells, values: NDArray[Any], unusual: Rows, lines: Rows
+    ) -> Doubles:
         seconds = values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
         numbers: Doubles = seconds.astype(np.float64)
         if self._codes:
             numbers[np.isin(numbers, self._codes)] = np.nan
         encoder = self._schema.encoders.get(name)
         known = encoder.knots if isinstance(encoder, Number) else None
-        numbers = _in_one_scale(numbers, cells, self._schema.fields[name].unit == "%", known)
+        numbers = _in_one_scale(
+            numbers, cells, unusual, self._schema.fields[name].unit == "%", known
+        )
         if known is not None and len(known) > 1:
             low, high = known[[0, -1]].tolist()
             far = (numbers < low - _FAR * (high - low)) | (numbers > high + _FAR * (high - low))
@@ -126,11 +132,15 @@ class Reader:
                 self._notes.add(sentence + " in {rows}", lines[far], cells.texts(far))
         return numbers
 
-    def _dates(self, name: str, cells: Cells, values: NDArray[Any], lines: Rows) -> NDArray[Any]:
+    def _dates(
+        self, name: str, cells: Cells, values: NDArray[Any], unusual: Rows, lines: Rows
+    ) -> NDArray[Any]:
         zones = {cells.zoned}
         if values.dtype.kind != "M":
-            distinct, positions = cells.distinct
-            zones = {has_zone(distinct[at]) for at in np.unique(positions[~np.isnan(values)])}
+            read = ~np.isnan(values)
+            zones = set(map(has_zone, cells.take(unusual[read[unusual]]).distinct[0]))
+            if read.sum() > read[unusual].sum():
+                zones.add(False)
             values = (1000 * values).round()
         known, zones = self.fields[name].zoned, zones - {None}
         if len(zones) > 1:
@@ -188,15 +198,19 @@ def _are_numbers(names: list[Any]) -> set[bool]:
     }
 
 
-def _in_one_scale(numbers: Doubles, cells: Cells, percent: bool, known: Doubles | None) -> Doubles:
+def _in_one_scale(
+    numbers: Doubles, cells: Cells, unusual: Rows, percent: bool, known: Doubles | None
+) -> Doubles:
     """Return numbers among which 40 and "40%" agree, where a percent sign was lost or added.
 
     Cells that are written unlike their column are rescaled if that brings more into its range.
     """
     unlike = np.full(len(numbers), percent)
-    if cells.values.dtype.kind in "OUST":
-        distinct, positions = cells.distinct
-        unlike ^= np.array([type(cell) is str and "%" in cell for cell in distinct])[positions]
+    if len(unusual):
+        distinct, positions = cells.take(unusual).distinct
+        unlike[unusual] ^= np.array([type(cell) is str and "%" in cell for cell in distinct])[
+            positions
+        ]
     known = numbers[~unlike & np.isfinite(numbers)] if known is None and unlike.any() else known
     if known is None or not known.size or not unlike.any():
         return numbers

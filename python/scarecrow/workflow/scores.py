@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles
 from scarecrow.estimators.table import classifier, regressor
-from scarecrow.estimators.table.classifier import TableClassifier
-from scarecrow.estimators.table.model import TableModel
-from scarecrow.tabular.schema import Columns
+from scarecrow.table_model.classes import FittedClassifier
+from scarecrow.table_model.fitted import Fitted
 
 _TITLES = {
     "accuracy": "accuracy",
@@ -72,17 +71,10 @@ def figure(value: float | None) -> str:
     return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 10 else f"{value:.4g}"
 
 
-def outputs_of(model: TableModel, inputs: Columns) -> Doubles:
-    """Return [rows, classes] of probabilities, or [rows, targets] of numbers."""
-    predict = model.predict_proba if isinstance(model, TableClassifier) else model.predict
-    outputs: Doubles = predict(inputs)
-    return outputs.reshape(len(outputs), -1)
-
-
-def score(model: TableModel, outputs: Doubles, y: NDArray[Any]) -> Scores:
+def score(model: Fitted, outputs: Doubles, y: NDArray[Any]) -> Scores:
     """Score what `outputs_of` returned. A class that the model does not know counts as missed."""
     both = outputs, np.broadcast_to(model.baseline_, outputs.shape)
-    if not isinstance(model, TableClassifier):
+    if not isinstance(model, FittedClassifier):
         ours, theirs = (
             {
                 name: float(measure(y, each)) if len(y) > 1 or name != "r2" else None

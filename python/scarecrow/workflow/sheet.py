@@ -5,12 +5,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from scarecrow.files.options import MAX_CELLS, MAX_TITLE_ROWS, Options
 from scarecrow.files.table import TableFile, open_table
+from scarecrow.tabular.cells import Frame, text_of
 from scarecrow.tabular.conventions import Hints
-from scarecrow.tabular.frames import Frame
 from scarecrow.tabular.inference import read_training_table
 from scarecrow.tabular.names import Finder, tidy
 from scarecrow.tabular.notes import Notes
@@ -75,7 +73,7 @@ def read_sheet(
     meant = {
         name: cells
         for name, cells in frame.columns.items()
-        if labels[name] or any(text.strip(",;") for text in cells.texts(slice(None)))
+        if labels[name] or any(text_of(cell).strip(",;") for cell in cells.distinct[0])
     }
     frame = frame._replace(columns=meant, named=True)
     values = read_training_table(frame, given, hints_of(table, options), table.notes)
@@ -94,10 +92,4 @@ def _whole(table: TableFile, name: str) -> Frame:
                 f"{name} has more than {MAX_CELLS:,} cells, the limit for training. "
                 "Take fewer rows, or use scarecrow.estimators from Python."
             )
-    columns = {
-        name: dataclasses.replace(
-            cells, values=np.concatenate([each.columns[name].values for each in frames])
-        )
-        for name, cells in frames[0].columns.items()
-    }
-    return Frame(columns, frames[0].named, np.concatenate([each.lines for each in frames]))
+    return Frame.joined(frames)

@@ -10,10 +10,11 @@ from scarecrow.estimators.table.classifier import TableClassifier
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.estimators.table.outliers import find_outliers
 from scarecrow.estimators.table.regressor import TableRegressor
+from scarecrow.workflow.applying import outputs_of
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.holdout import Holdout, folds
 from scarecrow.workflow.leaks import leaking_columns
-from scarecrow.workflow.scores import Scores, outputs_of, score
+from scarecrow.workflow.scores import Scores, score
 
 _FEW_TEST_ROWS = 30
 

@@ -13,8 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 
-from scarecrow import _core
-from scarecrow._base.arrays import Doubles, Floats, Matrix
+from scarecrow._base.arrays import Doubles, Floats, Matrix, softmax
 from scarecrow.estimators.mlp.epochs import Criterion, Examples
 from scarecrow.estimators.mlp.fitting import Perceptron
 from scarecrow.estimators.mlp.settings import is_stochastic
@@ -80,7 +79,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """Return probabilities [rows, classes], in the order of `classes_`."""
-        return self._link(X, _core.softmax, special.expit)
+        return self._link(X, softmax, special.expit)
 
     def predict_log_proba(self, X: Any) -> NDArray[Any]:
         """Return their logarithms, which stay finite where a probability rounds to zero."""

@@ -16,6 +16,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from scarecrow._base.arrays import Doubles, Floats, Matrix, as_inputs, check_finite
+from scarecrow._base.system import threads_of
 from scarecrow._base.versions import Versioned
 from scarecrow.data.duplicates import copies_in
 from scarecrow.data.splitting import hold_out
@@ -23,7 +24,7 @@ from scarecrow.estimators.mlp import lbfgs
 from scarecrow.estimators.mlp.epochs import Criterion, Epochs, Examples, SolverState
 from scarecrow.estimators.mlp.parameters import SIDES, Parameters
 from scarecrow.estimators.mlp.weights import INPUT_FORMS, Weights
-from scarecrow.estimators.options import RandomSource, draw_seed, row_weights, threads_of
+from scarecrow.estimators.options import RandomSource, draw_seed, row_weights
 from scarecrow.model.state import OptimizerState
 
 _MIN_ADAPTIVE_RATE = 1e-6
@@ -102,7 +103,7 @@ class Perceptron(Versioned, Weights, ABC):
             state["_solver_state"] = SolverState(name, *rates)
         self.__dict__.update(state)
         for name in state.keys() & SIDES:
-            vars(self).setdefault("_parameters", Parameters(optimizer))
+            self.__dict__.setdefault("_parameters", Parameters(optimizer))
             setattr(self, name, [np.array(each) for each in state[name]])
 
     def _read(self, X: Any, y: Any, fresh: bool, name: str) -> tuple[Matrix, NDArray[Any]]:
@@ -124,7 +125,7 @@ class Perceptron(Versioned, Weights, ABC):
         fresh = not self.__sklearn_is_fitted__() or not (self.warm_start or incremental)
         if fresh:  # or a failure below would leave old weights beside new classes
             for name in ("_parameters", *SIDES):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         x, y = self._read(*training[:2], fresh, "X")
         self._learn_targets(y, fresh, incremental)
         examples = Examples(x, self._targets(y, "y"), row_weights(training[2], x.shape[0]))

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from scarecrow._base.arrays import column_names
 from scarecrow._base.sparse import is_sparse
+from scarecrow._base.system import threads_of
 from scarecrow.estimators.mlp.parameters import SIDES, Parameters, Side
 from scarecrow.estimators.mlp.settings import Settings
-from scarecrow.estimators.options import threads_of
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.model.network import Sequential
 
@@ -38,7 +38,7 @@ def _arrays(name: str, doc: str) -> Any:
 
     def put(self: Weights, arrays: Any) -> None:
         self._parameters.lend()[side] = arrays
-        vars(self)[name] = Side(self._parameters, side)
+        self.__dict__[name] = Side(self._parameters, side)
 
     return property(get, put, lambda self: vars(self).pop(name), doc)
 

@@ -1,21 +1,22 @@
 """What fitting, saving and predicting share in a table model."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows
+from scarecrow._base.system import threads_of
 from scarecrow._base.versions import Versioned
 from scarecrow.data.repeated_folds import Partition, trains_on_every_row
-from scarecrow.estimators.options import RandomState, threads_of
+from scarecrow.estimators.options import RandomState
 from scarecrow.estimators.table.selection import Task
-from scarecrow.model.network import Sequential
 from scarecrow.parallel.executor import Executor
+from scarecrow.table_model.fitted import Fitted
 from scarecrow.tabular.schema import Columns, Schema
 from scarecrow.training.shared_data import SharedData
 
@@ -53,8 +54,8 @@ class TrainingSet(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TableBase(Versioned, TransformerMixin, BaseEstimator, ABC):
-    """The settings, the fitted attributes, and what a kind of target must supply."""
+class TableBase(Fitted, Versioned, TransformerMixin, BaseEstimator):
+    """The settings, and what a kind of target must supply."""
 
     effort: str = "medium"
     time_limit: float | None = None
@@ -65,16 +66,6 @@ class TableBase(Versioned, TransformerMixin, BaseEstimator, ABC):
     n_jobs: int | None = None
     device: str = "cpu"
     progress: bool | None = None
-
-    if TYPE_CHECKING:
-        networks_: list[Sequential] = field(init=False)
-        shares_: Doubles = field(init=False)
-        recipes_: list[dict[str, Any]] = field(init=False)
-        oof_scores_: dict[str, float] = field(init=False)
-        baseline_: Doubles = field(init=False)
-        postprocessing_: Any = field(init=False)
-        _TYPE: ClassVar[str]
-        _POSTPROCESSING: ClassVar[type]
 
     @abstractmethod
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
@@ -95,28 +86,6 @@ class TableBase(Versioned, TransformerMixin, BaseEstimator, ABC):
     @abstractmethod
     def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
         """Set the attributes that come from the blend's predictions for the rows held out."""
-
-    @abstractmethod
-    def _outputs(self, x: Floats) -> Doubles:
-        """Return probabilities or numbers [rows, outputs] for what `transform` returns."""
-
-    @abstractmethod
-    def _describe_targets(self) -> dict[str, Any]:
-        """Return what turns a blend into predictions, as data that JSON can hold."""
-
-    @abstractmethod
-    def _restore_targets(self, described: dict[str, Any]) -> None:
-        """Take what `_describe_targets` returned."""
-
-    def _adopt(self, schema: Schema) -> None:
-        self.column_types_, self.n_features_in_ = dict(schema.kinds), len(schema.fields)
-        self.ignored_columns_ = {
-            name: each.reason for name, each in schema.fields.items() if each.reason
-        }
-        self.__dict__.pop("feature_names_in_", None)
-        if schema.named:
-            self.feature_names_in_ = np.array(list(schema.fields), object)
-        self.schema_ = schema
 
     def _executor(self, data: SharedData) -> Executor:
         return Executor(data, threads_of(self.n_jobs), self.device, False)

@@ -10,15 +10,15 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from scarecrow._base import checks
-from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows
+from scarecrow._base.arrays import Doubles, Matrix, Rows
 from scarecrow.estimators.options import row_weights
 from scarecrow.estimators.table import labels as class_labels
 from scarecrow.estimators.table.base import TrainingSet
-from scarecrow.estimators.table.calibration import Calibration
+from scarecrow.estimators.table.calibration import calibrate, uncalibrated
 from scarecrow.estimators.table.model import TableModel
-from scarecrow.estimators.table.saving import numbers
 from scarecrow.estimators.table.selection import Task
 from scarecrow.parallel.executor import Executor
+from scarecrow.table_model.classes import FittedClassifier
 
 MAX_CLASSES = 1000
 _CLOSING_COST = 15  # calibrating and scoring take about as long as so many log losses
@@ -60,7 +60,7 @@ SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
 
 
 @dataclass(eq=False, repr=False)
-class TableClassifier(ClassifierMixin, TableModel):
+class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
     """Predicts a class from a table as it comes, with no preparation and no tuning.
 
     It trains a few kinds of network on each fold of a split, weights the kinds by greedy
@@ -100,9 +100,6 @@ class TableClassifier(ClassifierMixin, TableModel):
         ['ripe']
     """
 
-    _TYPE = "TableClassifier"
-    _POSTPROCESSING = Calibration
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's likeliest label."""
         likeliest = self._likeliest(X)
@@ -125,10 +122,6 @@ class TableClassifier(ClassifierMixin, TableModel):
     def _likeliest(self, X: Any) -> Rows:
         return self._in_batches(self._matrix(X), lambda x: self._outputs(x).argmax(axis=1))
 
-    def _outputs(self, x: Floats) -> Doubles:
-        probabilities: Doubles = self.postprocessing_.apply(self._blend(x))
-        return probabilities
-
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
         classes, labels = class_labels.read(y)
         if (
@@ -142,10 +135,8 @@ class TableClassifier(ClassifierMixin, TableModel):
         checks.integer("The number of classes", len(classes), 1, MAX_CLASSES)
         if np.ptp(labels[weights > 0]) == 0:
             raise ValueError(f"y has only one class, {classes[labels[weights.argmax()]]}.")
-        self.classes_, self.postprocessing_ = (
-            classes,
-            Calibration.identity(labels, weights, len(classes)),
-        )
+        self.classes_ = classes
+        self.postprocessing_ = uncalibrated(labels, weights, len(classes))
         self.baseline_ = np.bincount(labels, weights) / weights.sum()
         return labels[:, None], labels
 
@@ -167,7 +158,7 @@ class TableClassifier(ClassifierMixin, TableModel):
     def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
         scored = targets[held, 0], data.weights[held]
         # Biases would make up for what the folds had not yet seen, but the final networks have.
-        self.postprocessing_ = Calibration.fit(
+        self.postprocessing_ = calibrate(
             blend,
             targets[held, 0],
             _validation_weights(targets[:, 0], data)[held],
@@ -179,18 +170,6 @@ class TableClassifier(ClassifierMixin, TableModel):
         likeliest = self.oof_probabilities_.argmax(axis=1)
         absent = np.isnan(self.oof_probabilities_[:, 0])
         self.oof_predictions_ = np.ma.array(self.classes_[likeliest], mask=absent)
-
-    def _describe_targets(self) -> dict[str, Any]:
-        return {**class_labels.describe(self.classes_), **self.postprocessing_._asdict()}
-
-    def _restore_targets(self, described: dict[str, Any]) -> None:
-        count = len(self.baseline_)
-        self.classes_ = class_labels.restore(described, count)
-        self.postprocessing_ = Calibration(
-            numbers(described, "usual", count, -100, 0).tolist(),
-            numbers(described, "sharpness", 2, 1e-6, 1e6).tolist(),
-            numbers(described, "shifts", count, -1e6, 1e6).tolist(),
-        )
 
 
 def _validation_weights(labels: Rows, data: TrainingSet) -> Doubles:

@@ -1,4 +1,4 @@
-"""A classifier's labels, which may have any dtype: reading, matching and storing them."""
+"""A classifier's labels, which may have any dtype: reading and matching them."""
 
 from typing import Any
 
@@ -10,8 +10,6 @@ from scarecrow._base.arrays import Rows
 from scarecrow.data.labels import distinct
 from scarecrow.tabular.cells import Cells, text_of
 from scarecrow.tabular.levels import Levels
-
-_MAX_LABEL_BYTES = 2**20
 
 
 def read(y: NDArray[Any]) -> tuple[NDArray[Any], Rows]:
@@ -39,33 +37,3 @@ def positions(classes: NDArray[Any], y: ArrayLike) -> Rows:
         for label, name in zip(present, names, strict=True)
     ]
     return np.array(found, np.int64)[rows]
-
-
-def describe(classes: NDArray[Any]) -> dict[str, Any]:
-    """Return the classes as JSON can hold them. Objects such as intervals become their text."""
-    if classes.dtype.kind == "S":
-        labels = [each.decode("latin-1") for each in classes.tolist()]
-    elif classes.dtype.kind == "m":
-        labels = classes.astype(np.int64).tolist()
-    else:
-        plain = classes.astype(str) if classes.dtype.kind == "M" else classes
-        items = (each.item() if isinstance(each, np.generic) else each for each in plain)
-        labels = [each if isinstance(each, str | int | float) else str(each) for each in items]
-    return {"classes": labels, "dtype": classes.dtype.str}
-
-
-def restore(described: dict[str, Any], count: int) -> NDArray[Any]:
-    """Return the classes that `describe` was called on, of which there must be so many."""
-    labels, dtype = described["classes"], np.dtype(str(described["dtype"]))
-    if (
-        isinstance(labels, list)
-        and all(isinstance(each, str | int | float) and each == each for each in labels)
-        and dtype.kind in "biufcmMOSU"
-        and dtype.itemsize <= _MAX_LABEL_BYTES
-        and len(labels) == count
-    ):
-        is_bytes = dtype.kind == "S"
-        classes = np.array([each.encode("latin-1") if is_bytes else each for each in labels], dtype)
-        if describe(classes)["classes"] == labels and len({*labels}) == count:
-            return classes
-    raise ValueError(f"Its 'classes' are not {count:,} different labels of their 'dtype'.")

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow._base import checks
-from scarecrow.tabular.cells import Cells
+from scarecrow.tabular.cells import Cells, Frame
 from scarecrow.tabular.conventions import Hints
-from scarecrow.tabular.frames import Frame, read_frame
+from scarecrow.tabular.frames import read_frame
 from scarecrow.tabular.inference import GUESSES, read_training_table, select_inputs
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.numbers import MARKS

@@ -1,7 +1,7 @@
 """The table model for numbers."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,10 +15,11 @@ from scarecrow.estimators.table.base import TrainingSet
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.estimators.table.outliers import find_outliers
 from scarecrow.estimators.table.reading import read_amounts
-from scarecrow.estimators.table.saving import MAX_TARGET, numbers
 from scarecrow.estimators.table.selection import Task
-from scarecrow.estimators.table.trend import Trend, find_trend
+from scarecrow.estimators.table.trend import find_trend
 from scarecrow.parallel.executor import Executor
+from scarecrow.table_model.amounts import FittedRegressor, TargetScaling, Trend
+from scarecrow.table_model.fitted import MAX_TARGET
 from scarecrow.tabular.schema import Columns
 from scarecrow.training.shared_data import SharedData
 
@@ -28,21 +29,8 @@ _STRATA = 10
 _MAX_COUNT_OFFSET = 5
 
 
-class TargetScaling(NamedTuple):
-    """A prediction is `(blend - offset) * spread + baseline_`, clipped to the last two.
-
-    Any trend is added after that.
-    """
-
-    flat: bool  # whether `y` was 1-D
-    offset: Doubles
-    spread: Doubles
-    lowest: Doubles
-    highest: Doubles
-
-
 @dataclass(eq=False, repr=False)
-class TableRegressor(RegressorMixin, TableModel):
+class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
     """Predicts one or several numbers from a table as it comes. See `TableClassifier`.
 
     Args:
@@ -67,9 +55,6 @@ class TableRegressor(RegressorMixin, TableModel):
     trend: bool = True
     outliers: str = "refuse"
 
-    _TYPE = "TableRegressor"
-    _POSTPROCESSING = TargetScaling
-
     def predict(self, X: Any) -> Doubles:
         """Return [rows] if `y` had that shape, and otherwise [rows, targets]."""
         values = self.outputs_for(self._matrix(X))
@@ -81,23 +66,10 @@ class TableRegressor(RegressorMixin, TableModel):
         actual = read_amounts(np.asarray(y), self.schema_)
         return float(r2_score(actual, predicted, sample_weight=sample_weight))
 
-    def _outputs(self, x: Floats) -> Doubles:
-        return self._in_targets_units(self._blend(x), x)
-
-    def _in_targets_units(self, blend: Doubles, x: Floats) -> Doubles:
-        _, offset, spread, lowest, highest = self.postprocessing_
-        values: Doubles = (blend - offset) * spread + self.baseline_
-        if checks.flag("clip", self.clip):
-            values = values.clip(lowest, highest)
-        if self.trend_:
-            values += self.trend_.at(x)
-            values[(values < 0) & self.trend_.nonnegative & self.clip] = 0
-        return values
-
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
         targets = _as_targets(y)
         self.baseline_ = np.average(targets, axis=0, weights=weights)
-        self.trend_: Trend | None = None
+        self.trend_ = None
         standard = self._standardised(targets, weights, y.ndim == 1)
         ranks = standard[:, 0].argsort(kind="stable").argsort()
         return standard, ranks * _STRATA // len(ranks)
@@ -191,28 +163,6 @@ class TableRegressor(RegressorMixin, TableModel):
         shift = np.where(scales, (factor - 1) * self.baseline_, actual - predicted)
         offset = offset - shift / np.where(spread > 0, factor * spread, np.inf)
         self.postprocessing_ = self.postprocessing_._replace(offset=offset, spread=factor * spread)
-
-    def _describe_targets(self) -> dict[str, Any]:
-        fields = self.postprocessing_._asdict()
-        trend = self.trend_._asdict() if self.trend_ else None
-        return {name: np.asarray(each).tolist() for name, each in fields.items()} | {"trend": trend}
-
-    def _restore_targets(self, described: dict[str, Any]) -> None:
-        count = len(self.baseline_)
-        checks.flag("clip", self.clip)
-        flat = checks.flag("flat", described["flat"])
-        self.postprocessing_ = scaling = TargetScaling(
-            flat,
-            numbers(described, "offset", count, -1e6, 1e6),
-            numbers(described, "spread", count, 0),
-            numbers(described, "lowest", count),
-            numbers(described, "highest", count),
-        )
-        if (flat and count > 1) or (scaling.lowest > scaling.highest).any():
-            raise ValueError("Its 'targets' contradict each other.")
-        self.trend_ = None
-        if (trend := described.get("trend")) is not None:
-            self.trend_ = Trend(**trend).checked(self.schema_, count)
 
     def _to_pickle(self) -> dict[str, Any]:
         state = super()._to_pickle()

@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse, stats
 from scipy.sparse.linalg import lsmr
 
-from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats, Rows
 from scarecrow.data.repeated_folds import Partition
-from scarecrow.estimators.table.saving import numbers
-from scarecrow.tabular.encoders import SOFT_LIMIT, Category, Date, Number, seconds_of, soft_clipped
+from scarecrow.table_model.amounts import MAX_SCALED_TIME, Trend
+from scarecrow.tabular.dates import seconds_of
+from scarecrow.tabular.encoders import Category, Date, Number, soft_clipped
 from scarecrow.tabular.schema import Columns, Schema
 
 # Both search a name's words, in lower case and joined by spaces.
@@ -23,51 +22,8 @@ _SEASONS = (4, 7, 12, 24, 52, 365.25)
 _MAX_COLUMNS, _MAX_COVARIATES, _MIN_ROWS = 4, 100, 20
 _MAX_CELLS = 200_000  # of the sample of rows that the regression takes
 _HORIZON = 3  # the trend goes on for this many times the training range, so 9999-12-31 does no harm
-_MAX_SCALED_TIME = 100  # beyond this, float32 cannot undo the soft clipping
-_MAX_SOFT = float(soft_clipped(np.array(_MAX_SCALED_TIME + 1.0)))
 _BLOCKS = 12
 _SIGNIFICANCE = 1e-4
-
-
-class Trend(NamedTuple):
-    """A line over one column, in terms of that column's soft-clipped input.
-
-    Taking the time from the networks' own matrix lets an exported model start from that too.
-
-    Attributes:
-        position: The input's, in the matrix.
-        earliest: The input's value before which the trend is flat, as it is after `latest`.
-        centre: The mean scaled time, where the trend is zero.
-        slopes: One for each target.
-        nonnegative: For each target, whether it was never below zero, and so must not fall below.
-    """
-
-    column: str
-    position: int
-    earliest: float
-    latest: float
-    centre: float
-    slopes: list[float]
-    nonnegative: list[bool]
-
-    def at(self, x: Floats) -> Doubles:
-        """Return [rows, targets] for the networks' matrix."""
-        soft = x[:, self.position].astype(np.float64).clip(self.earliest, self.latest)
-        return np.outer(soft / np.sqrt(1 - (soft / SOFT_LIMIT) ** 2) - self.centre, self.slopes)
-
-    def checked(self, schema: Schema, targets: int) -> Self:
-        """Return a trend from a file, if it suits the rest of the model."""
-        numbers({"trend": [self.earliest, self.latest]}, "trend", 2, -_MAX_SOFT, _MAX_SOFT)
-        numbers({"trend": [self.centre]}, "trend", 1, -_MAX_SCALED_TIME, _MAX_SCALED_TIME)
-        numbers(self._asdict(), "slopes", targets)
-        checks.integer("The trend's position", self.position, 0)
-        if (
-            [self.position] != schema.positions[self.column][-1:]
-            or self.earliest > self.latest
-            or [*map(type, self.nonnegative)] != [bool] * targets
-        ):
-            raise ValueError("Its 'trend' does not fit its columns and targets.")
-        return self
 
 
 def find_trend(
@@ -96,7 +52,7 @@ def find_trend(
         )
         slopes = _steady_slopes(scaled[rows], covariates, y[rows], weights[rows])
         if any(slopes):
-            ends = np.array([first, min(last + _HORIZON * (last - first), _MAX_SCALED_TIME)])
+            ends = np.array([first, min(last + _HORIZON * (last - first), MAX_SCALED_TIME)])
             earliest, latest = soft_clipped(ends).tolist()
             position, signs = schema.positions[name][-1], y[weights > 0].min(axis=0) >= 0
             unit = Trend(name, position, earliest, latest, 0.0, [1.0], signs.tolist())
@@ -135,7 +91,7 @@ def _is_later(times: Doubles, training: Rows, held: Rows) -> bool:
 
 def _usual_rows(times: Doubles, weights: Doubles) -> Rows:
     """Return the rows that have weight and a time, other than a placeholder such as 1900-01-01."""
-    rows = np.flatnonzero((abs(times) < _MAX_SCALED_TIME) & (weights > 0))
+    rows = np.flatnonzero((abs(times) < MAX_SCALED_TIME) & (weights > 0))
     if not len(rows):
         return rows
     low, high = np.quantile(times[rows], [0.1, 0.9])
