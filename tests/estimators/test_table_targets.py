@@ -182,7 +182,7 @@ def test_the_empty_rows_of_a_spreadsheet_change_nothing(kind):
     table, y = _sales()
     table["y"] = y if kind is TableRegressor else np.where(y > 2000, "high", "low")
     lines = table.to_csv(index=False).splitlines()
-    saved = pd.read_csv(io.StringIO("\n".join([*lines[:11], ",,", *lines[11:], ",,", ",,"])))
+    saved = pd.read_csv(io.StringIO("\n".join([*lines[:11], ",,", *lines[11:], ",,", ',",,",'])))
     clean, spaced = (
         kind(effort="low", random_state=0).fit(each[["size", "shop"]], each["y"], each["size"])
         for each in (table, saved)

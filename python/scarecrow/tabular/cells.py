@@ -94,11 +94,11 @@ class Cells:
         return [cell.strip() if type(cell) is str else _cleaned(cell) for cell in cells], positions
 
     def empty(self) -> NDArray[np.bool_]:
-        """Return which cells have nothing in them."""
+        """Return which cells have nothing in them but separators."""
         if self.kind in "biufmM":
             return np.asarray(np.isnan(self.values))
         distinct, positions = self.distinct
-        return np.array([type(cell) is str and not cell for cell in distinct])[positions]
+        return np.array([type(cell) is str and not cell.strip(",;") for cell in distinct])[positions]
 
     def texts(self, rows: Any) -> list[str]:
         """Return some cells as text."""
