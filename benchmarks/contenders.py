@@ -36,13 +36,15 @@ def our_network(workload: Workload, dropout: float = 0) -> Any:
     return net
 
 
-def train_ours(workload: Workload, dropout: float = 0, device: str = "cpu") -> Work:
+def train_ours(
+    workload: Workload, dropout: float = 0, device: str = "cpu", precision: str = "float32"
+) -> Work:
     import scarecrow as sc
 
     net, (x, y) = our_network(workload, dropout), workload.data()
-    return lambda epochs: sc.AdamTrainer(epochs, batch_size=workload.batch).train(
-        net, x, y, device=device, progress=False
-    )
+    return lambda epochs: sc.AdamTrainer(
+        epochs, batch_size=workload.batch, precision=precision
+    ).train(net, x, y, device=device, progress=False)
 
 
 def predict_ours(workload: Workload) -> Work:
@@ -97,20 +99,23 @@ def torch_model(workload: Workload) -> Any:
     return nn.Sequential(*layers[:-1])
 
 
-def train_torch(workload: Workload) -> Work:
+def train_torch(workload: Workload, autocast: bool = False, compiled: bool = False) -> Work:
     import torch
 
     model = torch_model(workload)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     criterion = torch.nn.CrossEntropyLoss() if workload.classifies else torch.nn.MSELoss()
     x, y = map(torch.from_numpy, workload.data())
+    loss_of = lambda inputs, targets: criterion(model(inputs), targets)  # noqa: E731
+    loss_of = torch.autocast("cpu", torch.bfloat16)(loss_of) if autocast else loss_of
+    loss_of = torch.compile(loss_of, dynamic=False) if compiled else loss_of
 
     def work(epochs: int) -> object:
         losses = []
         for _ in range(epochs):
             for batch in torch.randperm(workload.rows).split(workload.batch):
                 optimizer.zero_grad()
-                loss = criterion(model(x.index_select(0, batch)), y.index_select(0, batch))
+                loss = loss_of(x.index_select(0, batch), y.index_select(0, batch))
                 loss.backward()
                 optimizer.step()
                 losses.append(loss.item())
@@ -129,21 +134,25 @@ def predict_torch(workload: Workload) -> Work:
     return torch.inference_mode()(work)
 
 
-def jax_logits(workload: Workload, parameters: Any, x: Any) -> Any:
+def jax_logits(workload: Workload, parameters: Any, x: Any, operands: str = "float32") -> Any:
     import jax
 
-    for weights, bias in parameters[:-1]:
-        x = getattr(jax.nn, workload.activation)(x @ weights + bias)
-    return x @ parameters[-1][0] + parameters[-1][1]
+    def dense(x: Any, weights: Any, bias: Any) -> Any:
+        factors = x.astype(operands), weights.astype(operands)
+        return jax.numpy.matmul(*factors, preferred_element_type="float32") + bias
+
+    for layer in parameters[:-1]:
+        x = getattr(jax.nn, workload.activation)(dense(x, *layer))
+    return dense(x, *parameters[-1])
 
 
-def jax_fit(workload: Workload) -> Callable[..., Any]:
+def jax_fit(workload: Workload, operands: str = "float32") -> Callable[..., Any]:
     """Return a whole fit as one scan, from parameters, x, y and rows [steps, batch]."""
     import jax
     import jax.numpy as jnp
 
     def loss(parameters: Any, x: Any, y: Any) -> Any:
-        outputs = jax_logits(workload, parameters, x)
+        outputs = jax_logits(workload, parameters, x, operands)
         if not workload.classifies:
             return jnp.mean((outputs - y) ** 2)
         chosen = jax.nn.one_hot(y, workload.widths[-1])
@@ -177,10 +186,10 @@ def shuffled_batches(workload: Workload, epochs: int) -> np.ndarray:
     return np.random.default_rng().permuted(rows, axis=1).reshape(-1, workload.batch)
 
 
-def train_jax(workload: Workload) -> Work:
+def train_jax(workload: Workload, operands: str = "float32") -> Work:
     import jax
 
-    fit = jax.jit(jax_fit(workload))
+    fit = jax.jit(jax_fit(workload, operands))
     arguments = jax.device_put((workload.parameters(), *workload.data()))
     return lambda epochs: jax.block_until_ready(fit(*arguments, shuffled_batches(workload, epochs)))
 
@@ -195,8 +204,7 @@ def predict_jax(workload: Workload) -> Work:
     return repeated(lambda x: np.asarray(predict(parameters, x)), workload.data()[0])
 
 
-def predict_onnx_runtime(workload: Workload) -> Work:
-    import onnxruntime
+def onnx_model(workload: Workload) -> Any:
     from onnx import TensorProto, helper, numpy_helper
 
     nodes, constants, source = [], [], "x"
@@ -209,15 +217,21 @@ def predict_onnx_runtime(workload: Workload) -> Work:
         kind = last if number == len(layers) - 1 else workload.activation.capitalize()
         nodes.append(helper.make_node(kind, [f"sum{number}"], [source := f"output{number}"]))
     ends = [
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [workload.rows, width])]
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", width])]
         for name, width in (("x", workload.widths[0]), (source, workload.widths[-1]))
     ]
     graph = helper.make_graph(nodes, "network", *ends, constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def predict_onnx_runtime(workload: Workload, make: Callable[[Workload], Any] = onnx_model) -> Work:
+    import onnxruntime
+
+    model = make(workload)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return repeated(session.run, [source], {"x": workload.data()[0]})
+    return repeated(session.run, None, {"x": workload.data()[0]})
 
 
 OURS = "scarecrow"

@@ -1,5 +1,7 @@
 // The machine's multiply-add peak, and how much of it each part of an Adam step reaches.
 //
+// Then a model of a step on more cores than the machine has.
+//
 //   kernel_benchmark [workload or instruction set ...]
 #include <algorithm>
 #include <chrono>
@@ -73,6 +75,57 @@ std::vector<float> normal_values(Index count, float deviation) {
   return values;
 }
 
+// A step's seconds on `threads` cores, as far as its schedule decides them. Every item is timed on
+// this core, at its best over many steps, and goes to the worker that is free first. Each round costs
+// a join, and whatever happens between rounds is serial. Memory traffic between cores is left out.
+double modelled_step(Network& network, const RunConfig& config, int threads) {
+  using Clock = std::chrono::steady_clock;
+  constexpr double join_seconds = 1e-6;
+  const int workers = Session::team_size_for(network.plan, config.batch_rows(), threads).workers;
+  Stepper stepper(network, network.plan, config.batch_rows(), workers);
+  Pass pass = forward_pass(network, network.plan, config.training.data);
+  add_objective(pass, network.plan, config.objective);
+  stepper.prepare(pass);
+
+  std::vector<std::vector<double>> rounds;
+  size_t round = 0;
+  double serial = INFINITY, in_items = 0;
+  const auto seconds_of = [](const auto& body) {
+    const auto start = Clock::now();
+    body();
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  };
+  const auto run_round = [&](Index count, Team::Work work) {
+    if (round == rounds.size()) rounds.emplace_back(count, INFINITY);
+    in_items += seconds_of([&] {
+      for (Index item = 0; double& best : rounds[round++]) {
+        best = std::min(best, seconds_of([&] { work(item++, 0); }));
+      }
+    });
+  };
+  const auto lead = [&](Team& team) {
+    best_time([&] {
+      round = 0;
+      in_items = 0;
+      const double whole = seconds_of([&] {
+        stepper.begin_batch();
+        stepper.add(team, pass, {0, config.batch_rows()});
+        stepper.update(team, config.optimizer, {.rate = 0}, false);
+      });
+      serial = std::min(serial, whole - in_items);
+    });
+  };
+  Team::simulate(workers, FunctionRef<Index, Team::Work>(&run_round), FunctionRef<Team&>(&lead));
+
+  for (const std::vector<double>& items : rounds) {
+    std::vector<double> busy(workers);
+    for (const double seconds : items) *std::ranges::min_element(busy) += seconds;
+    serial += std::ranges::max(busy) + join_seconds;
+  }
+  return serial;
+}
+
+// With no threads, it prints the model's speed-ups.
 void report(const Workload& workload, int threads, double peak) {
   const std::vector<Index>& widths = workload.widths;
   const Index batch = workload.batch, rows = workload.rows;
@@ -98,13 +151,23 @@ void report(const Workload& workload, int threads, double peak) {
   settings.epochs = INT64_MAX;
   settings.batch_size = batch;
 
+  const Subset all{data, {.count = rows, .shuffle = {}}};
+  const RunConfig config{&plan, objective, adam, settings, all, {}};
+  if (threads == 0) {
+    const double alone = modelled_step(network, config, 1);
+    std::printf("%-8s", workload.name.c_str());
+    for (const int cores : {8, 16, 64}) {
+      std::printf(" | %5.1f", alone / modelled_step(network, config, cores));
+    }
+    std::printf("\n");
+    return;
+  }
   const TeamSize team_size = Session::team_size_for(plan, batch, threads);
   const Range first_batch{0, batch};
-  const Subset all{data, {.count = rows, .shuffle = {}}};
-  Inference inference(network, &objective, all, batch, team_size.workers);
+  Inference inference(network, plan, &objective, all, batch, team_size.workers);
   Stepper stepper(network, plan, batch, team_size.workers);
   Updater updater(network, plan);
-  Session session(network, {&plan, objective, adam, settings, all, {}}, team_size.workers);
+  Session session(network, config, team_size.workers);
   double forward = 0, both = 0, update = 0, epoch = 0;
   Team::run(team_size, [&](Team& team) {
     Pass pass = forward_pass(network, plan, data);
@@ -165,6 +228,11 @@ int main(int count, char** arguments) {
       for (const Workload& workload : workloads) {
         if (all_workloads || asked.contains(workload.name)) report(workload, threads, peak);
       }
+    }
+    std::printf("\n%s, a model and no measurement. Speed-up that the schedule allows:\n", kernels->name);
+    std::printf("%-8s | %5d | %5d | %5d\n", "threads", 8, 16, 64);
+    for (const Workload& workload : workloads) {
+      if (all_workloads || asked.contains(workload.name)) report(workload, 0, 0);
     }
   }
 }

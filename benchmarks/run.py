@@ -13,6 +13,7 @@ from contenders import OURS, PREDICTORS, TRAINERS
 from estimators import estimators
 from harness import best_of, figure, lead, print_header, print_row, race
 from many import many
+from precisions import bfloat16, int8, precision_sweep
 from promises import promises
 from workloads import NAMED
 
@@ -55,7 +56,10 @@ def sweep() -> None:
 def main() -> None:
     sections = {
         section.__name__: section
-        for section in (training, prediction, promises, many, estimators, calls, sweep)
+        for section in (
+            *(training, prediction, bfloat16, int8, promises, many),
+            *(estimators, calls, sweep, precision_sweep),
+        )
     }
     if unknown := set(sys.argv[1:]) - set(sections):
         sys.exit(f"There is no section {unknown.pop()!r}. Choose from: {', '.join(sections)}.")

@@ -19,18 +19,24 @@ Matrix inputs_of(const Engine& engine, py::handle inputs) {
   return *matrix;
 }
 
-py::object predict(const Engine& engine, py::handle inputs, int threads) {
+py::object predict(const Engine& engine, py::handle inputs, int threads, bool bfloat16) {
   const auto matrix = try_inputs(engine, inputs);
   if (!matrix) return py::none();
-  check(*matrix, "inputs");
+  if (matrix->sparsity) check(*matrix, "inputs");
   FloatArray outputs({matrix->rows, engine.outputs()});
   if (matrix->rows == 0) return outputs;
   float* const destination = outputs.mutable_data();
-  const auto lock = engine.reading();
-  in_slices(matrix->rows, engine.network.plan_for(*matrix).work_per_row(), [&](Range rows) {
-    cpu::predict(engine.network, *matrix, rows, destination + rows.begin * engine.outputs(),
-                 threads);
-  });
+  bool finite = true;
+  {
+    const auto lock = engine.reading();
+    const Plan& plan = engine.network.plan_for(*matrix, bfloat16);
+    engine.network.packed_weights(plan);  // under the GIL, so in one thread at a time
+    in_slices(matrix->rows, plan.work_per_row(), [&](Range rows) {
+      float* const first = destination + rows.begin * engine.outputs();
+      finite &= cpu::predict(engine.network, plan, *matrix, rows, first, threads);
+    });
+  }
+  if (!finite) check(*matrix, "inputs");
   return outputs;
 }
 
@@ -48,7 +54,7 @@ std::vector<double> score(const Engine& engine, const Objective& objective, py::
   const cpu::Network& network = identity ? *identity : engine.network;
   const Index rows = data.inputs.rows, work = rows * network.plan_for(data.inputs).work_per_row();
   const cpu::TeamSize team_size = cpu::TeamSize::for_one_call(threads, work);
-  cpu::Inference inference(network, &objective, all, rows, team_size.workers);
+  cpu::Inference inference(network, network.plan_for(data.inputs), &objective, all, rows, team_size.workers);
   Sums sums;
   for_each_range({0, rows}, inference.micro_batch_rows, [&](Range part) {
     const auto add = [&](cpu::Team& team) { sums += inference.run(team, part); };
@@ -63,9 +69,21 @@ std::vector<double> score(const Engine& engine, const Objective& objective, py::
   return scores;
 }
 
+double take_step(Engine& engine, const Objective& objective, const OptimizerConfig& optimizer,
+                 double schedule, uint64_t seed, const Data& data, const Matrix& output_gradient,
+                 int threads, bool bfloat16) {
+  const auto lock = engine.changing_weights();
+  const Plan& plan = engine.network.training_plan(data.inputs, bfloat16, data.inputs.rows);
+  double loss = 0;
+  without_gil(
+      [&] { loss = engine.manual.step(plan, objective, optimizer, schedule, seed, data, output_gradient, threads); },
+      cpu::Stepper::work(plan, data.inputs.rows));
+  return loss;
+}
+
 std::optional<double> step(Engine& engine, const Objective& objective,
                            const OptimizerConfig& optimizer, double schedule, uint64_t seed,
-                           py::handle inputs, py::handle targets, py::handle weights, int threads) {
+                           py::handle inputs, py::handle targets, py::handle weights, int threads, bool bfloat16) {
   const auto input_matrix = try_inputs(engine, inputs);
   const auto target_matrix = try_matrix(targets);
   const auto weight_matrix = weights.is_none() ? Matrix{} : try_matrix(weights);
@@ -80,21 +98,17 @@ std::optional<double> step(Engine& engine, const Objective& objective,
   check(data.inputs, "inputs");
   check(data.targets, "targets", domain, engine.outputs());
   if (!weights.is_none()) check(data.weights, "sample_weight", Domain::non_negative);
-  const auto lock = engine.changing_weights();
-  double loss = 0;
-  without_gil(
-      [&] { loss = engine.manual.step(objective, optimizer, schedule, seed, data, {}, threads); },
-      cpu::Stepper::work(engine.network.plan_for(data.inputs), data.inputs.rows));
-  return loss;
+  return take_step(engine, objective, optimizer, schedule, seed, data, {}, threads, bfloat16);
 }
 
-FloatArray preview(Engine& engine, py::handle inputs, uint64_t seed, int threads) {
+FloatArray preview(Engine& engine, py::handle inputs, uint64_t seed, int threads, bool bfloat16) {
   const Matrix matrix = inputs_of(engine, inputs);
   FloatArray outputs({matrix.rows, engine.outputs()});
   float* const destination = outputs.mutable_data();
   const auto lock = engine.writing();
-  without_gil([&] { engine.manual.preview(matrix, seed, destination, threads); },
-              matrix.rows * engine.network.plan_for(matrix).work_per_row());
+  const Plan& plan = engine.network.training_plan(matrix, bfloat16, matrix.rows);
+  without_gil([&] { engine.manual.preview(plan, matrix, seed, destination, threads); },
+              matrix.rows * plan.work_per_row());
   return outputs;
 }
 
@@ -106,16 +120,11 @@ Matrix gradient_of(const Engine& engine, const Matrix& inputs, py::handle output
 
 // After `preview`. Returns false, with the weights as they were, if the step would diverge.
 bool step_along(Engine& engine, const OptimizerConfig& optimizer, double schedule, uint64_t seed,
-                py::handle inputs, py::handle output_gradient, int threads) {
+                py::handle inputs, py::handle output_gradient, int threads, bool bfloat16) {
   const Data data{inputs_of(engine, inputs), {}, {}};
   const Matrix given = gradient_of(engine, data.inputs, output_gradient);
-  const Objective external = cpu::external_objective();
-  const auto lock = engine.changing_weights();
-  double loss = 0;
-  without_gil(
-      [&] { loss = engine.manual.step(external, optimizer, schedule, seed, data, given, threads); },
-      cpu::Stepper::work(engine.network.plan_for(data.inputs), data.inputs.rows));
-  return !std::isnan(loss);
+  return !std::isnan(take_step(engine, cpu::external_objective(), optimizer, schedule, seed, data,
+                               given, threads, bfloat16));
 }
 
 // An array [rows, width] for each layer, and for the inputs before them if asked.

@@ -18,6 +18,9 @@ const Device* open_device(const std::string& path) {
 FloatArray predict_on(const Device& device, Engine& engine, py::handle inputs) {
   Matrix left = matrix_of(inputs);
   check_dense_for_device(left);
+  if (engine.network.plan.is_quantized) {
+    throw py::value_error("The CUDA engine does not take a quantized network.");
+  }
   check(left, "inputs");
   FloatArray outputs({left.rows, engine.outputs()});
   if (left.rows == 0) return outputs;

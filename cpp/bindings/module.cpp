@@ -24,6 +24,8 @@ PYBIND11_MODULE(_core, module) {
   });
   module.def("instruction_set", [] { return cpu::current_kernels().name; });
   module.def("choose_instruction_set", cpu::choose_kernels);
+  module.def("uses_bfloat16", cpu::uses_bfloat16);
+  module.def("force_bfloat16", cpu::force_bfloat16);
   module.def("has_openmp", cpu::has_openmp);
   module.def("count_follower_items", cpu::count_follower_items);
   module.def("default_threads", cpu::default_threads);

@@ -10,7 +10,7 @@ class Session : public SessionBase, public cpu::Runnable {
  public:
   Session(Engine& engine, const RunConfig& given, int threads)
       : SessionBase(engine, given),
-        batch_rows_(min(config.settings.batch_size, config.training.selection.count)),
+        batch_rows_(config.batch_rows()),
         team_size_(cpu::Session::team_size_for(*config.plan, batch_rows_, threads)) {}
 
   void open() override { opened(); }
@@ -102,10 +102,11 @@ std::unique_ptr<SessionBase> make_session(Engine& engine, const Objective& objec
                                           const EpochSettings& settings,
                                           const BorrowedSubset& training,
                                           const BorrowedSubset* validation, int threads,
-                                          const Device* device) {
+                                          const Device* device, bool bfloat16) {
   const Subset held_out = validation ? validation->view : Subset{};
   const Plan& plan = engine.network.plan_for(training.view.data.inputs);
-  const RunConfig config{&plan, objective, optimizer, settings, training.view, held_out};
+  const RunConfig config{&plan, objective, optimizer, settings, training.view, held_out, bfloat16};
+  check_trainable(plan);
   if (plan.sparse_updates > 0 && (device || settings.gradient_only)) {
     throw py::value_error("A layer with sparse=True trains only on the CPU, and by steps.");
   }

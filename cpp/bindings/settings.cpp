@@ -10,9 +10,10 @@ using namespace py::literals;
 // For a `copy`, the activation and floats[0] are its epilogue's.
 LayerSpec layer_spec(const std::string& operation, Index width, const std::string& activation,
                      float dropout, bool has_bias, int shortcut, const std::vector<int>& ints,
-                     const std::vector<float>& floats, bool sparse_updates) {
+                     const std::vector<float>& floats, bool sparse_updates, bool quantized) {
   LayerSpec layer{Kind{position_in<ops::Operations>(operation)}, width, {}, has_bias, shortcut};
   layer.sparse_updates = sparse_updates;
+  layer.quantized = quantized && layer.kind == Kind::dense;
   if (sparse_updates && layer.kind != Kind::dense && layer.kind != ops::kind_of<ops::Embedding>) {
     throw py::value_error("Only a dense layer or an embedding can have sparse updates.");
   }
@@ -86,7 +87,7 @@ void bind_settings(py::module_& module) {
   py::class_<LayerSpec>(module, "LayerSpec")
       .def(py::init(&layer_spec), "operation"_a, "width"_a, "activation"_a = "identity",
            "dropout"_a = 0, "has_bias"_a = false, "shortcut"_a = 0, "ints"_a = py::tuple(),
-           "floats"_a = py::tuple(), "sparse_updates"_a = false);
+           "floats"_a = py::tuple(), "sparse_updates"_a = false, "quantized"_a = false);
   bind_enum<Metric>(module, "Metric", {"accuracy", "mae", "rmse", "r2", "roc_auc"});
   py::class_<Objective>(module, "Objective")
       .def(py::init(&objective))

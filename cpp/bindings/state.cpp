@@ -35,6 +35,24 @@ void write(Engine& engine, const std::string& name, Index first, Index last,
   network.pack(flat.data(), {first, last}, network.create(plane_named(network, name)));
 }
 
+// `number` counts the network's int8 layers.
+void set_quantized(Engine& engine, Index number, const py::array_t<int8_t, py::array::c_style>& weights,
+                   const FloatArray& scales, const FloatArray& biases, const FloatArray& factors,
+                   const FloatArray& zero_points) {
+  for (const Operation& layer : engine.network.plan.operations) {
+    if (layer.input.packing != Precision::int8 || number-- != 0) continue;
+    const Index inputs = layer.input.width, neurons = layer.output.width;
+    if (weights.size() != inputs * neurons || scales.size() != neurons || biases.size() != neurons ||
+        factors.size() != inputs || zero_points.size() != inputs) {
+      break;
+    }
+    const auto lock = engine.changing_weights();
+    return engine.network.set_quantized(layer, weights.data(), scales.data(), biases.data(),
+                                        factors.data(), zero_points.data());
+  }
+  throw py::value_error("The arrays are not those of an int8 layer of this network.");
+}
+
 void set_scaling(Engine& engine, bool of_targets, std::vector<double> centre,
                  std::vector<double> spread) {
   const Index width = of_targets ? engine.outputs() : engine.inputs();
@@ -83,6 +101,7 @@ void bind_state(py::class_<Engine>& engine) {
       .def_readonly("revision", &Engine::revision)
       .def("read", read)
       .def("write", write)
+      .def("set_quantized", set_quantized)
       .def("set_scaling", set_scaling)
       .def("optimizer", optimizer)
       .def("set_optimizer", set_optimizer)

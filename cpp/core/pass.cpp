@@ -30,6 +30,12 @@ void add_objective(Pass& pass, const Plan& plan, const Objective& objective) {
   pass.sums_errors = objective.measures(Metric::mae) || objective.measures(Metric::rmse);
 }
 
+void check_trainable(const Plan& plan) {
+  if (!plan.is_quantized) return;
+  throw std::invalid_argument(
+      "A quantized network has no gradients. Train the original, and quantize that again.");
+}
+
 int backward_until(const Plan& plan, const std::vector<TensorState>& tensors) {
   const auto trains = [&](const Operation& operation) {
     return operation.weights_tensor >= 0 && !tensors[operation.weights_tensor].frozen;

@@ -38,7 +38,9 @@ struct Pass {
   bool with_gradient = false;  // save what the backward pass needs, and run it
   bool dropout = false;
   const float* parameters = nullptr;
+  const float* packed = nullptr;  // the weights of the layers that are not in float32
   Data data;
+  bool* saw_non_finite = nullptr;  // if not null, set once a dense row of inputs is not finite
   Index lookahead = 0;  // if not 0, rows this many positions on are prefetched
   Scaling input_scaling, target_scaling;
 
@@ -64,6 +66,9 @@ SCARECROW_INLINE void add_dropout(Pass& pass, uint64_t seed, Index lifetime_step
   pass.dropout = true;
   pass.dropout_key = math::derive_key(seed, math::Stream::dropout, lifetime_steps);
 }
+
+// Throws std::invalid_argument for a quantized plan.
+void check_trainable(const Plan& plan);
 
 // The earliest operation that must pass a delta back, for every unfrozen tensor to get a gradient.
 int backward_until(const Plan& plan, const std::vector<TensorState>& tensors);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "core/ops/registry.h"
 
@@ -95,11 +96,11 @@ bool can_read_sparse(const std::vector<LayerSpec>& layers) {
   const auto skips_from_inputs = [](const LayerSpec& layer) {
     return layer.kind == Kind::add && layer.shortcut == 0;
   };
-  return !layers.empty() && layers[0].kind == Kind::dense &&
+  return !layers.empty() && layers[0].kind == Kind::dense && !layers[0].quantized &&
          std::ranges::none_of(layers, skips_from_inputs);
 }
 
-Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
+Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style, bool bfloat16) {
   check(inputs, layers);
   std::vector<int> buffer_of;
   const std::vector<Node> nodes = arrange(layers, style, buffer_of);
@@ -114,7 +115,20 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
   const Index input_features = style == Style::sparse ? 0 : inputs;
   reserve(input_features);
   for (size_t at = 1; at < buffers.size(); ++at) buffers[at].values = reserve(buffers[at].width);
-  units = predicting_features = features;
+  units = features;
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    const LayerSpec& layer = nodes[position].layer;
+    Buffer& input = buffers[position];
+    const bool is_sparse = layer.sparse_updates || (style == Style::sparse && position == 0);
+    if (layer.kind != Kind::dense || is_sparse) continue;
+    if (bfloat16 && gains_from_bfloat16(input.width, layer.width)) {
+      input.packing = Precision::bfloat16;
+    }
+    if (layer.quantized) input.packing = Precision::int8;
+    if (input.packing == Precision::float32) continue;
+    input.packed = reserve(divide_up(input.width, static_cast<int>(input.packing)));
+  }
+  predicting_features = features;
   const Index outputs = buffers.back().width;
   loss = {reserve(outputs), reserve(outputs), reserve(outputs)};
   scoring_features = features;
@@ -135,7 +149,14 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
     if (output.gradient_mode == GradientMode::saved) output.derivatives = reserve(layer.width);
     operation.saved = layout.saved > 0 ? reserve(layout.saved) : buffers[position].values;
     operation.reads_sparse_inputs = style == Style::sparse && position == 0;
-    if (Tensor weights = layout.weights; weights.columns > 0) {
+    Buffer& input = buffers[position];
+    if (input.packing == Precision::int8) {
+      const QuantizedWeights parts(packed_size, input.width, layer.width);
+      operation.packed_weights = std::exchange(packed_size, parts.end);
+      input.quantizer = parts.factors;
+      multiplications += layout.weights.size() / 2;
+      is_quantized = true;
+    } else if (Tensor weights = layout.weights; weights.columns > 0) {
       const Index before = plane_size;
       const Index looked_up =
           max(layout.looked_up, min(weights.rows, typical_stored_cells) * weights.columns);
@@ -145,6 +166,17 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style) {
       multiplications +=
           operation.reads_sparse_inputs ? looked_up : layout.cost * (plane_size - before);
       if (weights.sparse_updates) sparse_updates += looked_up;
+    }
+    if (input.packing == Precision::bfloat16) {
+      input.packed_rows = reserve(divide_up(input.width, 2));
+      output.packs_deltas = true;
+      if (position > 0) output.packed_deltas = reserve(layer.width / 2);
+    }
+    // Also for a layer that reads sparse inputs, so that all of a network's plans agree.
+    if (bfloat16 && layer.kind == Kind::dense && !layer.sparse_updates &&
+        gains_from_bfloat16(input.width, layer.width)) {
+      operation.packed_weights = packed_size;
+      packed_size += round_up(input.width, 2) * round_up(layer.width, tensor_alignment);
     }
     operation.kind = layer.kind;
     operation.epilogue = layer.epilogue;

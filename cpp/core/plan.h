@@ -11,6 +11,9 @@ namespace scarecrow {
 // A position in ops::Operations. Each engine implements these three; the row-wise rest are shared.
 enum class Kind : int { dense, copy, add };
 
+// Of a dense layer's operands. The value is how many of them share a 32-bit word.
+enum class Precision : int { float32 = 1, bfloat16 = 2, int8 = 4 };
+
 // A row-wise operation's settings. Its header says what they mean.
 struct Attributes {
   int activation = math::identity;
@@ -36,6 +39,7 @@ struct LayerSpec {
   int shortcut = 0;  // add: the other buffer that it reads
   Attributes attributes{};
   bool sparse_updates = false;  // a step changes only the rows of weights that its batch reads
+  bool quantized = false;       // a dense layer in int8, which has no parameters to train
 };
 
 // Tensors start on cache lines, so an update needs no partial vectors.
@@ -65,6 +69,13 @@ struct Buffer {
   Index deltas = 0;          // loss gradient before the epilogue
   Index derivatives = -1;    // of the epilogue, for GradientMode::saved
   Index deltas_by_row = -1;  // a dense layer's deltas again, for its weight gradient
+
+  // Copies for a dense layer of another precision, with neighbours along its sums in one word.
+  Precision packing = Precision::float32;  // of the layer that reads this buffer
+  Index packed = -1, packed_rows = -1;     // the values, with neighbouring features or rows
+  Index quantizer = -1;                    // int8: see QuantizedWeights
+  bool packs_deltas = false;               // `deltas_by_row` has pairs of rows in bfloat16
+  Index packed_deltas = -1;                // pairs of features, unless no delta is passed back
 };
 
 // One use of a buffer. A skip connection gives a buffer two, whose deltas add up.
@@ -85,8 +96,25 @@ struct Operation {
   // Where each unit has one weight, they start with the values that those weights multiply.
   Index saved = -1;
   bool reads_sparse_inputs = false;  // from the caller's matrix, and not from a buffer
+  Index packed_weights = -1;         // their offset among the packed words, if not in float32
 
   SCARECROW_INLINE bool is_rowwise() const { return kind > Kind::add; }
+};
+
+// Where an int8 layer's parts lie among the packed words. An input x becomes the whole number
+// clamp(x * factor + zero point, 0, 127), and an output is its sum of products * scale + bias. With
+// seven bits, AVX2's sums of two products cannot saturate, so every processor gets the same sums.
+struct QuantizedWeights {
+  static constexpr int max_input = 127;
+  Index weights, scales, biases, factors, zero_points, end;
+
+  SCARECROW_INLINE QuantizedWeights(Index offset, Index inputs, Index neurons)
+      : weights(offset),
+        scales(weights + round_up(neurons, tensor_alignment) * divide_up(inputs, 4)),
+        biases(scales + round_up(neurons, tensor_alignment)),
+        factors(biases + round_up(neurons, tensor_alignment)),
+        zero_points(factors + round_up(inputs, tensor_alignment)),
+        end(zero_points + round_up(inputs, tensor_alignment)) {}
 };
 
 // Ranges of features that belong to the loss, each as wide as the output.
@@ -101,15 +129,22 @@ enum class Style { fused, sparse, traced };
 // Whether the inputs go only to a dense layer, which can read a sparse matrix where it is.
 bool can_read_sparse(const std::vector<LayerSpec>& layers);
 
+// Whether bfloat16 products repay packing a dense layer's operands. The bounds are empirical.
+constexpr bool gains_from_bfloat16(Index inputs, Index neurons) {
+  return inputs >= 32 && neurons >= 32 && inputs * neurons >= 2048;
+}
+
 // With no layers, its outputs are its inputs.
 struct Plan {
-  Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style);
+  // With `bfloat16`, the dense layers that gain from it use it.
+  Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style, bool bfloat16 = false);
 
   std::vector<Operation> operations;
   std::vector<Buffer> layer_outputs;  // traced plans only
   std::vector<Tensor> tensors;
   LossFeatures loss;
-  Index plane_size = 0;
+  Index plane_size = 0, packed_size = 0;
+  bool is_quantized = false;
   Index multiplications = 0;  // by parameters, for one row
   // How many parameters every step updates, and about how many more each of its rows adds.
   Index dense_updates = 0, sparse_updates = 0;

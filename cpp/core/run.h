@@ -15,6 +15,9 @@ struct RunConfig {
   OptimizerConfig optimizer;
   EpochSettings settings;
   Subset training, validation;
+  bool bfloat16 = false;  // whether it is allowed
+
+  Index batch_rows() const { return min(settings.batch_size, training.selection.count); }
 };
 
 // The factors for `count` steps from `first_step` on. Without any, they are all 1.

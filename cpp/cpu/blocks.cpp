@@ -1,6 +1,8 @@
-// Cutting a network's parameters into blocks, for a Stepper.
+#include "cpu/blocks.h"
+
+#include <algorithm>
+
 #include "core/ops/registry.h"
-#include "cpu/stepper.h"
 
 namespace scarecrow::cpu {
 namespace {

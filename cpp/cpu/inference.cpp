@@ -9,8 +9,7 @@ Index micro_batch_size(const Kernels& kernels, const Plan& plan) {
   return max(1, min(tiles, tuning::max_forward_tiles)) * tile_rows;
 }
 
-Pass subset_pass(const Network& network, const Objective* objective, const Subset& subset) {
-  const Plan& plan = network.plan_for(subset.data.inputs);
+Pass subset_pass(const Network& network, const Plan& plan, const Objective* objective, const Subset& subset) {
   Pass pass = forward_pass(network, plan, subset.data);
   if (objective) add_objective(pass, plan, *objective);
   pass.selection = subset.selection;
@@ -30,12 +29,11 @@ Inference::Inference(const Network& network, const Plan& its_plan, const Pass& g
       slots_(min(min_tiles(network.kernels, rows), workers == 1 ? 1 : 2 * workers)),
       memory_(slots_ * tile_floats_),
       tiles_(slots_),
-      sums_(min_tiles(network.kernels, min(rows, micro_batch_rows))) {}
+      sums_(divide_up(min(rows, micro_batch_rows), network.kernels.lanes)) {}
 
-Inference::Inference(const Network& network, const Objective* objective, const Subset& subset,
+Inference::Inference(const Network& network, const Plan& its_plan, const Objective* objective, const Subset& subset,
                      Index rows, int workers)
-    : Inference(network, network.plan_for(subset.data.inputs),
-                subset_pass(network, objective, subset), rows, workers) {
+    : Inference(network, its_plan, subset_pass(network, its_plan, objective, subset), rows, workers) {
   if (objective && !objective->needs_predictions()) return;
   const Buffer& last = plan.output();
   outputs.resize(rows * last.width);
@@ -45,6 +43,7 @@ Inference::Inference(const Network& network, const Objective* objective, const S
 
 void Inference::refresh() {
   refresh_scaling(pass, network_);
+  pass.packed = network_.packed_weights(plan);
   readout_.scaling = pass.target_scaling;
 }
 
@@ -61,12 +60,12 @@ Sums Inference::run(Team& team, Range positions) {
     run_tiles(team, kernels, pass, std::span(tiles_).first(count), sums_.data());
   } else {
     team.for_each(count, [&](Index item, int worker) {
-      sums_[item] = run_tile(kernels, pass, tile_in(item, worker));
+      const Tile tile = tile_in(item, worker);
+      run_tile(kernels, pass, tile, &sums_[(tile.position - positions.begin) / kernels.lanes]);
     });
   }
-  Sums total;
-  for (Index item = 0; item < count; ++item) total += sums_[item];
-  return total;
+  if (pass.loss < 0) return {};
+  return total(std::span(sums_).first(divide_up(positions.size(), kernels.lanes)));
 }
 
 void run_forward(const Network& network, const Plan& plan, const Pass& pass, Range positions,
@@ -80,7 +79,7 @@ void run_forward(const Network& network, const Plan& plan, const Pass& pass, Ran
     thread_local Floats scratch;
     if (scratch.size() < floats) scratch = Floats(floats);
     const Tile tile = make_tile(kernels, positions, scratch.data());
-    return Team::run({}, [&](Team&) { run_tile(kernels, pass, tile); });
+    return Team::run({}, [&](Team&) { run_tile(kernels, pass, tile, nullptr); });
   }
   const TeamSize team_size = TeamSize::for_one_call(threads, work);
   Inference inference(network, plan, pass, rows, team_size.workers);
@@ -90,15 +89,17 @@ void run_forward(const Network& network, const Plan& plan, const Pass& pass, Ran
   });
 }
 
-void predict(const Network& network, const Matrix& inputs, Range positions, float* outputs,
+bool predict(const Network& network, const Plan& plan, const Matrix& inputs, Range positions, float* outputs,
              int threads) {
-  const Plan& plan = network.plan_for(inputs);
   const Buffer& last = plan.output();
   Pass pass = forward_pass(network, plan, {inputs, {}, {}});
   const Readout readout{last.values, last.width, outputs, pass.target_scaling};
   pass.origin = positions.begin;
   pass.readouts = {&readout, 1};
+  bool saw_non_finite = false;
+  pass.saw_non_finite = &saw_non_finite;
   run_forward(network, plan, pass, positions, threads);
+  return !saw_non_finite;
 }
 
 }  // namespace scarecrow::cpu

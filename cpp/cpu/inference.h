@@ -12,7 +12,7 @@ class Inference {
   // For at most `rows` rows at a time, by at most `workers`.
   Inference(const Network& network, const Plan& plan, const Pass& given, Index rows, int workers);
   // A subset's loss and metrics. Without an objective, the outputs of `rows` of it at a time.
-  Inference(const Network& network, const Objective* objective, const Subset& subset, Index rows,
+  Inference(const Network& network, const Plan& plan, const Objective* objective, const Subset& subset, Index rows,
             int workers);
 
   const Plan& plan;
@@ -20,7 +20,7 @@ class Inference {
   const Index micro_batch_rows;  // depends on the shape alone, since sums are grouped by it
   std::vector<float> outputs;    // [rows, outputs] in the user's units, if they are needed
 
-  // Points the pass at the network's present scaling, as `run` does.
+  // Points the pass at the network's present scaling and packed weights, as `run` does.
   void refresh();
   // Takes at most a micro-batch.
   Sums run(Team& team, Range positions);
@@ -36,7 +36,7 @@ class Inference {
 
 // Runs a pass that has no loss, for its readouts. `threads` is 0 for the default.
 void run_forward(const Network&, const Plan& plan, const Pass& pass, Range positions, int threads);
-// Writes outputs [positions.size(), outputs].
-void predict(const Network&, const Matrix& inputs, Range positions, float* outputs, int threads);
+// Writes outputs [positions.size(), outputs]. Returns false if dense inputs, once scaled, are not finite.
+bool predict(const Network&, const Plan&, const Matrix& inputs, Range positions, float* outputs, int threads);
 
 }  // namespace scarecrow::cpu

@@ -23,7 +23,7 @@ void ManualLoop::run_and_keep(Workspace& workspace, const Plan& plan, const Pass
                               int threads) {
   const Index rows = pass.selection.count;
   workspace.kept_inputs = nullptr;
-  if (rows <= tuning::max_rows_by_weights) {
+  if (rows <= tuning::max_rows_by_weights && !plan.is_quantized) {
     const TeamSize team_size = fit(workspace, plan, rows, threads);
     if (workspace.stepper->can_keep(rows)) {
       workspace.kept_inputs = pass.data.inputs.cells;
@@ -61,10 +61,9 @@ bool ManualLoop::commit_or_restore(bool finite) {
   return finite;
 }
 
-double ManualLoop::step(const Objective& objective, const OptimizerConfig& optimizer,
+double ManualLoop::step(const Plan& plan, const Objective& objective, const OptimizerConfig& optimizer,
                         double schedule, uint64_t seed, const Data& data,
                         const Matrix& output_gradient, int threads) {
-  const Plan& plan = network_.plan_for(data.inputs);
   Pass pass = forward_pass(network_, plan, data);
   add_objective(pass, plan, objective);
   add_dropout(pass, seed, network_.progress.lifetime_steps);
@@ -94,8 +93,7 @@ void ManualLoop::forward(const Matrix& inputs, DropoutSeed seed, std::span<float
   run_and_keep(traced_, plan, pass, threads);
 }
 
-void ManualLoop::preview(const Matrix& inputs, uint64_t seed, float* outputs, int threads) {
-  const Plan& plan = network_.plan_for(inputs);
+void ManualLoop::preview(const Plan& plan, const Matrix& inputs, uint64_t seed, float* outputs, int threads) {
   Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
   const Readout readout{plan.output().values, plan.output().width, outputs, pass.target_scaling};
   add_dropout(pass, seed, network_.progress.lifetime_steps);

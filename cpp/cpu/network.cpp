@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/embedding.h"
+#include "cpu/blocks.h"
 #include "cpu/dispatch.h"
 
 namespace scarecrow::cpu {
@@ -63,16 +64,56 @@ void RowBackup::clear() {
 }
 
 Network::Network(Index inputs, std::vector<LayerSpec> specs)
-    : kernels(current_kernels()),
+    : kernels(std::ranges::any_of(specs, &LayerSpec::quantized) ? int8_kernels() : current_kernels()),
       layers(std::move(specs)),
       plan(inputs, layers, Style::fused),
       tensors(plan.tensors.size()),
       row_backups(tensors.size()) {
-  if (can_read_sparse(layers)) sparse_plan_.emplace(inputs, layers, Style::sparse);
+  const auto gains = [](const Operation& layer) {
+    return layer.kind == Kind::dense && gains_from_bfloat16(layer.input.width, layer.output.width);
+  };
+  const bool packs = uses_bfloat16() && !plan.is_quantized && std::ranges::any_of(plan.operations, gains);
+  if (packs) twins_[false][true].emplace(inputs, layers, Style::fused, true);
+  if (can_read_sparse(layers)) twins_[true][false].emplace(inputs, layers, Style::sparse);
+  if (can_read_sparse(layers) && packs) twins_[true][true].emplace(inputs, layers, Style::sparse, true);
+  if (plan.is_quantized) packed_ = Floats(plan.packed_size);
   create(Plane::weights);
 }
 
+const float* Network::packed_weights(const Plan& reader) const {
+  if (reader.packed_size == 0) return nullptr;
+  if (reader.is_quantized || packed_for_ == &reader) return packed_.data();
+  if (!packed_) packed_ = Floats(reader.packed_size);
+  for (const Block& block : gradient_blocks(kernels, reader, 1)) repack(block);
+  mark_packed(reader);
+  return packed_.data();
+}
+
+void Network::repack(const Block& block) const {
+  if (block.part != Block::Part::panels || !block.operation->output.packs_deltas) return;
+  kernels.pack_weights(block, plane(Plane::weights), packed_.data());
+}
+
+void Network::set_quantized(const Operation& layer, const int8_t* weights, const float* scales,
+                            const float* biases, const float* factors, const float* zero_points) {
+  const Index inputs = layer.input.width, neurons = layer.output.width, lanes = kernels.lanes;
+  const QuantizedWeights parts(layer.packed_weights, inputs, neurons);
+  float* const words = packed_.data();
+  for (Index input = 0; input < inputs; ++input) {
+    for (Index neuron = 0; neuron < neurons; ++neuron) {
+      const Index word = (neuron / lanes * divide_up(inputs, 4) + input / 4) * lanes + neuron % lanes;
+      reinterpret_cast<int8_t*>(words + parts.weights + word)[input % 4] = *weights++;
+    }
+    // Adding the shift rounds to a whole number.
+    words[parts.zero_points + input] = zero_points[input] + math::integer_shift;
+  }
+  std::copy_n(scales, neurons, words + parts.scales);
+  std::copy_n(biases, neurons, words + parts.biases);
+  std::copy_n(factors, inputs, words + parts.factors);
+}
+
 float* Network::create(int which) {
+  if (which == Plane::weights) forget_packed();
   if (!plane(which)) planes_[which] = Floats(plan.plane_size);
   return plane(which);
 }
@@ -80,7 +121,7 @@ float* Network::create(int which) {
 void Network::copy(int from, int to) { std::copy_n(plane(from), plan.plane_size, create(to)); }
 
 void Network::restore(int from) {
-  float* const weights = plane(Plane::weights);
+  float* const weights = create(Plane::weights);
   for (size_t number = 0; number < tensors.size(); ++number) {
     // An update neither changes nor backs up a frozen tensor.
     const Tensor& tensor = plan.tensors[number];

@@ -45,10 +45,28 @@ class Network {
   std::vector<double> history;         // [epochs, columns] of the latest run
   std::vector<RowBackup> row_backups;  // by tensor, in place of the plane if updates are sparse
 
-  // `plan`, or its twin that reads sparse rows where they are. Centring would fill in their zeros.
-  const Plan& plan_for(const Matrix& inputs) const {
-    return inputs.sparsity && sparse_plan_ && input_scaling.centre.empty() ? *sparse_plan_ : plan;
+  // `plan`, or a twin: one that reads sparse rows where they are, unless centring would fill in their
+  // zeros; and one in bfloat16, if that is allowed and this processor and some layer gain from it.
+  const Plan& plan_for(const Matrix& inputs, bool bfloat16 = false) const {
+    const bool sparse = inputs.sparsity && twins_[true][false] && input_scaling.centre.empty();
+    const std::optional<Plan>& twin = twins_[sparse][bfloat16 && twins_[sparse][true]];
+    return twin ? *twin : plan;
   }
+  // Likewise, for training on batches of so many rows.
+  const Plan& training_plan(const Matrix& inputs, bool bfloat16, Index rows) const {
+    return plan_for(inputs, bfloat16 && rows >= tuning::min_bfloat16_batch);
+  }
+
+  // Returns the words that one of those plans reads, after packing them if they are out of date. Of
+  // threads that share the network, only one at a time may find them so.
+  const float* packed_weights(const Plan& reader) const;
+  // An update writes them as it goes: it forgets them, repacks each block, and marks them current.
+  void forget_packed() { if (packed_for_) packed_for_ = nullptr; }
+  void repack(const Block& block) const;
+  void mark_packed(const Plan& reader) const { packed_for_ = &reader; }
+  // Fills an int8 layer. `weights` is [inputs, neurons].
+  void set_quantized(const Operation& layer, const int8_t* weights, const float* scales,
+                     const float* biases, const float* factors, const float* zero_points);
 
   // These take a Plane. It is null if it does not exist.
   float* plane(int which) const { return planes_[which].data(); }
@@ -79,7 +97,9 @@ class Network {
                        const StepFactors& factors = {}) const;
 
  private:
-  std::optional<Plan> sparse_plan_;
+  std::optional<Plan> twins_[2][2];  // by whether they are sparse, and in bfloat16
+  mutable Floats packed_;
+  mutable const Plan* packed_for_ = nullptr;
   Floats planes_[Plane::count];
   int optimizer_kind_ = -1;
 };

@@ -27,9 +27,9 @@ class Deadline {
 Session::Session(Network& network, const RunConfig& config, int max_workers)
     : network_(network),
       config_(config),
-      plan_(network.plan_for(config.training.data.inputs)),
+      plan_(plan_of(config.training)),
       pass_(forward_pass(network, plan_, config.training.data)),
-      stepper_(network, plan_, min(config.settings.batch_size, config.training.selection.count),
+      stepper_(network, plan_, config.batch_rows(),
                max_workers),
       loop_(config) {
   add_objective(pass_, plan_, config_.objective);
@@ -41,16 +41,20 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
     pass_.lookahead = batch <= tuning::max_prefetched_batch ? batch : tuning::prefetch_tile_rows;
   }
   const auto make = [&](auto& inference, const Objective* objective, auto& subset, Index count) {
-    if (count > 0) inference.emplace(network, objective, subset, count, max_workers);
+    if (count > 0) inference.emplace(network, plan_of(subset), objective, subset, count, max_workers);
   };
   make(preview_, nullptr, config.training, loop_.external_loss ? min(batch, rows) : 0);
   make(rescoring_, &config_.objective, config.training, loop_.rescores ? rows : 0);
   make(validation_, &config_.objective, config.validation, loop_.validation_rows);
 }
 
+const Plan& Session::plan_of(const Subset& subset) const {
+  return network_.training_plan(subset.data.inputs, config_.bfloat16, config_.batch_rows());
+}
+
 bool Session::is_current() const {
-  return &plan_ == &network_.plan_for(config_.training.data.inputs) &&
-         (!validation_ || &validation_->plan == &network_.plan_for(config_.validation.data.inputs));
+  return &plan_ == &plan_of(config_.training) &&
+         (!validation_ || &validation_->plan == &plan_of(config_.validation));
 }
 
 // Of the weights, with each tensor's multiplied by its decay factor.
@@ -76,6 +80,7 @@ Index Session::train(Team& team) {
     loop_.begin_batch(pass_, progress);
     stepper_.begin_batch();
   }
+  pass_.packed = network_.packed_weights(plan_);
   const Range rows = loop_.take_rows(Task::train, progress, stepper_.micro_batch_rows());
   loop_.sums += stepper_.add(team, pass_, rows);
   const Index work = Stepper::work(plan_, rows.size());
@@ -102,7 +107,7 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
   refresh_scaling(pass_, network_);
   loop_.factors = factors;
   Deadline deadline(seconds);
-  team.set_serial(false);
+  team.set_size(team.max_size());
   const Index step_work = Stepper::work(plan_, stepper_.micro_batch_rows());
   const bool paced = team.size() > 1 && step_work < tuning::max_paced_work;
   if (paced) pacer_.resume(team);
@@ -123,7 +128,7 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
       loop_.begin_batch(preview_->pass, progress);
       stepper_.forward(team, preview_->pass, loop_.take_rows(task, progress, max_rows));
     } else if (task != Task::none) {
-      team.set_serial(false);
+      team.set_size(team.max_size());
       Inference& inference = task == Task::preview   ? *preview_
                              : task == Task::rescore ? *rescoring_
                                                      : *validation_;

@@ -35,6 +35,7 @@ class Session {
   }
 
  private:
+  const Plan& plan_of(const Subset& subset) const;
   Index train(Team& team);
   Pause diverge();
   double squared_norm(Team& team);

@@ -22,8 +22,8 @@ Index chunks_for(const Plan& plan, Index rows) {
 bool goes_by_rows(const Plan& plan, Index rows) {
   if (plan.sparse_updates > 0 || plan.operations[0].reads_sparse_inputs) return false;
   if (plan.plane_size <= l1_parameters) return true;
-  return chunks_for(plan, rows) > 1 &&
-         plan.plane_size <= min(min_chunk_rows * plan.units, max_partial_parameters);
+  return rows >= 2 * usual_chunk_rows && chunks_for(plan, rows) > 1 &&
+         plan.plane_size <= min(usual_chunk_rows * plan.units, max_partial_parameters);
 }
 
 Index micro_batch_size(const Plan& plan, Index rows, bool by_rows) {
@@ -33,10 +33,13 @@ Index micro_batch_size(const Plan& plan, Index rows, bool by_rows) {
   return min(rows, round_up(std::clamp<Index>(affordable, 1, max_rows_by_weights), 32));
 }
 
-// An even number, so that two workers get equal halves.
-Index tiles_for(const Kernels& kernels, Index rows) {
-  const Index count = min_tiles(kernels, rows);
-  return count == 1 ? 1 : round_up(count, 2);
+// The same number for each worker, so that no layer has to be shared out and joined. But a tile of
+// one vector would load a weight for every multiply-add, so then there are only as many as two
+// workers need.
+Index tiles_for(const Kernels& kernels, Index rows, Index workers) {
+  const Index count = min_tiles(kernels, rows), each = round_up(count, workers);
+  if (count == 1) return 1;
+  return workers > 1 && 2 * each <= divide_up(rows, kernels.lanes) ? each : round_up(count, 2);
 }
 
 }  // namespace
@@ -68,8 +71,10 @@ Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
     sums_.resize(max_partials_);
     return;
   }
-  tiles_.resize(tiles_for(kernels_, micro_batch_rows_));
-  sums_.resize(tiles_.size());
+  const Index vectors = divide_up(micro_batch_rows_, kernels_.lanes);
+  const Index count = min_tiles(kernels_, micro_batch_rows_);
+  tiles_.resize(max(round_up(count, count > 1 ? 2 : 1), min(vectors / 2, count + workers - 1)));
+  sums_.resize(vectors);
   tile_memory_ = Floats(std::ssize(tiles_) * tile_floats_);
   for (const Block& block : blocks_) {
     block_floats_ = max(block_floats_, round_up(block.segments * block.length, 32));
@@ -116,7 +121,9 @@ Sums Stepper::add_chunk(const Pass& pass, Range positions, Index chunk, bool add
     for (Index slot = 0; slot < std::ssize(group); ++slot) {
       group[slot] = make_tile(kernels_, partition_rows(kernels_, positions, count, first + slot),
                               memory + slot * tile_floats_);
-      sums += run_tile(kernels_, pass, group[slot]);
+      Sums vectors[max_tile_vectors];
+      run_tile(kernels_, pass, group[slot], vectors);
+      sums += total(vectors);
     }
     for (const Block& block : blocks_) add_block(block, group, chunk, adds || first > 0);
   }
@@ -131,11 +138,11 @@ Sums Stepper::add_by_rows(Team& team, const Pass& pass, Range positions) {
                              chunk < live, worker);
   });
   live_partials_ = max(live, chunks);
-  return total(chunks);
+  return total(std::span(sums_).first(chunks));
 }
 
-std::span<const Tile> Stepper::lay_out_tiles(Range positions) {
-  const Index count = tiles_for(kernels_, positions.size());
+std::span<const Tile> Stepper::lay_out_tiles(const Team& team, Range positions) {
+  const Index count = min(tiles_for(kernels_, positions.size(), team.size()), std::ssize(tiles_));
   for (Index tile = 0; tile < count; ++tile) {
     tiles_[tile] = make_tile(kernels_, partition_rows(kernels_, positions, count, tile),
                              tile_memory_.data() + tile * tile_floats_);
@@ -147,18 +154,19 @@ void Stepper::forward(Team& team, Pass pass, Range positions) {
   pass.with_gradient = true;
   pass.loss = -1;
   pass.backward_until = pass.forward_count;
-  run_tiles(team, kernels_, pass, lay_out_tiles(positions), sums_.data());
-  has_forward_ = true;
+  kept_tiles_ = lay_out_tiles(team, positions);
+  run_tiles(team, kernels_, pass, kept_tiles_, sums_.data());
 }
 
 Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
   if (waiting_tiles_ > 0) gather_partials(team);
-  const std::span<const Tile> tiles = lay_out_tiles(positions);
-  if (std::exchange(has_forward_, false)) {
+  std::span<const Tile> tiles = std::exchange(kept_tiles_, {});
+  if (!tiles.empty()) {
     Pass backward = pass;
     backward.skips_forward = true;
     run_tiles(team, kernels_, backward, tiles, sums_.data());
   } else {
+    tiles = lay_out_tiles(team, positions);
     run_tiles(team, kernels_, pass, tiles, sums_.data());
   }
   for (SparseGradient& gradient : updater_.sparse_gradients) {
@@ -170,13 +178,7 @@ Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
     first_layer_->sort();
   }
   waiting_tiles_ = std::ssize(tiles);
-  return total(waiting_tiles_);
-}
-
-Sums Stepper::total(Index count) const {
-  Sums sums;
-  for (Index item = 0; item < count; ++item) sums += sums_[item];
-  return sums;
+  return total(std::span(sums_).first(divide_up(positions.size(), kernels_.lanes)));
 }
 
 Partials Stepper::gather_partials(Team& team) {
@@ -196,7 +198,11 @@ bool Stepper::update(Team& team, const OptimizerConfig& optimizer, const StepFac
                      bool backs_up) {
   for (SparseGradient& gradient : updater_.sparse_gradients) gradient.sort();
   if (live_partials_ > 0 || optimizer.clip_norm > 0) {
-    return updater_.update(team, optimizer, factors, backs_up, gather_partials(team));
+    const bool finite = updater_.update(team, optimizer, factors, backs_up, gather_partials(team));
+    if (plan_.packed_size == 0) return finite;
+    team.for_each(std::ssize(blocks_), [this](Index item, int) { network_.repack(blocks_[item]); });
+    network_.mark_packed(plan_);
+    return finite;
   }
   updater_.begin(optimizer, factors, backs_up);
   team.for_each(std::ssize(blocks_), [this, tiles = waiting_tiles_](Index item, int worker) {
@@ -208,7 +214,9 @@ bool Stepper::update(Team& team, const OptimizerConfig& optimizer, const StepFac
       const Index first = block.offset + segment * block.pitch;
       updater_.apply({first, first + block.length}, {gradient + segment * block.length});
     }
+    network_.repack(block);
   });
+  if (plan_.packed_size > 0) network_.mark_packed(plan_);
   return updater_.end(team);
 }
 

@@ -9,13 +9,11 @@
 // blocks of weights, sum each one's gradient over all the tiles, and update it while it is in L1.
 #pragma once
 
+#include "cpu/blocks.h"
 #include "cpu/tiles.h"
 #include "cpu/updater.h"
 
 namespace scarecrow::cpu {
-
-// Cuts the parameters into items of work, for a gradient over `rows` rows. Shape alone decides how.
-std::vector<Block> gradient_blocks(const Kernels& kernels, const Plan& plan, Index rows);
 
 class Stepper {
  public:
@@ -37,7 +35,7 @@ class Stepper {
   // for the next `add`. Only a batch whose tiles are all in memory at once can be kept.
   bool can_keep(Index rows) const { return !by_rows_ && rows <= micro_batch_rows_; }
   void forward(Team& team, Pass pass, Range positions);
-  void forget_forward() { has_forward_ = false; }
+  void forget_forward() { kept_tiles_ = {}; }
 
   void begin_batch();
   Sums add(Team& team, const Pass& pass, Range positions);
@@ -52,12 +50,11 @@ class Stepper {
  private:
   Sums add_by_rows(Team& team, const Pass& pass, Range positions);
   Sums add_chunk(const Pass& pass, Range positions, Index chunk, bool adds, int worker);
-  std::span<const Tile> lay_out_tiles(Range positions);
+  std::span<const Tile> lay_out_tiles(const Team& team, Range positions);
   Sums add_by_weights(Team& team, const Pass& pass, Range positions);
   void block_gradient(const Block& block, std::span<const Tile> tiles, float* to, Index pitch,
                       bool adds) const;
   void add_block(const Block& block, std::span<const Tile> tiles, Index partial, bool adds);
-  Sums total(Index count) const;
 
   Network& network_;
   const Kernels& kernels_;
@@ -70,13 +67,13 @@ class Stepper {
   Floats block_memory_;  // [workers, block floats]
   Floats partials_;      // [max partials, partial pitch], made when first needed
   std::vector<Tile> tiles_;
-  std::vector<Sums> sums_;  // one for each chunk or tile
+  std::vector<Sums> sums_;  // one for each chunk, or vector of rows
   Updater updater_;
   // Of the waiting tiles, for a first layer that reads sparse inputs but is updated everywhere.
   std::optional<SparseGradient> first_layer_;
 
   alignas(128) Index live_partials_ = 0;
-  bool has_forward_ = false;
+  std::span<const Tile> kept_tiles_;
   Index waiting_tiles_ = 0;  // whose gradient is in no partial yet
 };
 

@@ -148,7 +148,7 @@ void Team::open_region([[maybe_unused]] int threads, [[maybe_unused]] std::span<
 
 // Works through what is left of one worker's share, and returns how many items that was.
 Index Team::drain(uint64_t round, int owner, int worker) {
-  const Range items = partition(static_cast<Index>(round & count_mask), size_, owner);
+  const Range items = partition(static_cast<Index>(round & count_mask), size_in(round), owner);
   const uint64_t untouched = round & ~count_mask, exhausted = untouched + items.size();
   std::atomic<uint64_t>& cursor = cursors_[owner].taken;
   Index finished = 0;
@@ -162,27 +162,49 @@ Index Team::drain(uint64_t round, int owner, int worker) {
   }
 }
 
+// Its own share, and those 1, 2, 4 and so on places further. If each worker tried every share, a
+// round would move a number of cache lines that grows with the square of the team.
+Index Team::drain_neighbours(uint64_t round, int worker) {
+  const int size = size_in(round);
+  Index finished = 0;
+  for (int offset = 0; worker < size && offset < size; offset = max(2 * offset, 1)) {
+    finished += drain(round, (worker + offset) % size, worker);
+  }
+  return finished;
+}
+
 void Team::follow(int worker) {
   for (uint64_t round = 0;;) {
     const uint64_t previous = round;
     wait_until([&] { return (round = round_.load(std::memory_order_acquire)) != previous; });
     if (round == stopped) return;
-    for (int offset = 0; offset < size_; ++offset) {
-      const Index finished = drain(round, (worker + offset) % size_, worker);
-      if (finished) followers_finished_.fetch_add(finished, std::memory_order_release);
-    }
+    const Index finished = drain_neighbours(round, worker);
+    if (finished) followers_finished_.fetch_add(finished, std::memory_order_release);
   }
 }
 
-void Team::distribute(Index count, FunctionRef<Index, int> work) {
-  const uint64_t round = (++rounds_ << count_bits) | static_cast<uint64_t>(count);
+void Team::distribute(Index count, Work work) {
+  if (run_round_) return (*run_round_)(count, work);
+  const uint64_t round = ((++rounds_ << size_bits | size_) << count_bits) | count;
   work_ = work;
   round_.store(round, std::memory_order_release);
-  followers_owed_ += count;
   if (insists_ && rounds_ == 1) wait_until([&] { return followers_finished_ > 0; });
-  for (int owner = 0; owner < size_; ++owner) followers_owed_ -= drain(round, owner, 0);
-  wait_until(
-      [&] { return followers_finished_.load(std::memory_order_acquire) == followers_owed_; });
+  followers_owed_ += count - drain_neighbours(round, 0);
+  // If the wait grows long, a share's owner and its helpers may all be asleep.
+  int spins = 0;
+  wait_until([&] {
+    if (spins <= tuning::spins_before_sweep && spins++ == tuning::spins_before_sweep) {
+      for (int owner = 0; owner < size_; ++owner) followers_owed_ -= drain(round, owner, 0);
+    }
+    return followers_finished_.load(std::memory_order_acquire) == followers_owed_;
+  });
+}
+
+void Team::simulate(int size, FunctionRef<Index, Work> run_round, FunctionRef<Team&> lead) {
+  const FlushDenormals flush;
+  Team team(size);
+  team.run_round_ = &run_round;
+  lead(team);
 }
 
 }  // namespace scarecrow::cpu

@@ -70,16 +70,22 @@ class Team {
     open_region(threads, sizes, FunctionRef<Team&, int>(&lead));
   }
 
-  int size() const { return serial_ ? 1 : size_; }
-  // While a team is serial, its leader does all the work.
-  void set_serial(bool serial) { serial_ = serial; }
+  // For benchmarks. Runs `lead` with a team that claims a size, but gives each round of items to
+  // `run_round(count, work)` on this thread.
+  using Work = FunctionRef<Index, int>;
+  static void simulate(int size, FunctionRef<Index, Work> run_round, FunctionRef<Team&> lead);
+
+  // How many workers take items, of the `max_size` that there are.
+  int size() const { return size_; }
+  int max_size() const { return max_size_; }
+  void set_size(int workers) { size_ = static_cast<int>(min(workers, max_size_)); }
 
   // Calls `work(item, worker)` once for each item, and returns when all are done. `work` must not
   // throw. A worker starts with its own share of the items, the same at every call, so that their
-  // data is still in its cache; then it helps with the others'.
-  template <class Work>
-  void for_each(Index count, const Work& work) {
-    if (size() > 1 && count > 1) return distribute(count, FunctionRef<Index, int>(&work));
+  // data is still in its cache; then it helps a few of the others.
+  template <class Body>
+  void for_each(Index count, const Body& work) {
+    if (size_ > 1 && count > 1) return distribute(count, Work(&work));
     for (Index item = 0; item < count; ++item) work(item, 0);
   }
 
@@ -92,8 +98,9 @@ class Team {
   }
 
  private:
-  // Both words hold a round's number above a count, so a worker that wakes late can claim nothing.
-  static constexpr int count_bits = 24;
+  // Both words hold a round's number above its size and a count, so a worker that wakes late can
+  // claim nothing.
+  static constexpr int count_bits = 24, size_bits = 11;
   static constexpr uint64_t count_mask = (uint64_t{1} << count_bits) - 1, stopped = ~uint64_t{0};
 
   // 128 bytes, because processors fetch cache lines in pairs.
@@ -101,20 +108,24 @@ class Team {
     std::atomic<uint64_t> taken{0};
   };
 
-  explicit Team(int size) : size_(size), cursors_(size > 1 ? size : 0) {}
+  explicit Team(int size) : max_size_(size), cursors_(size > 1 ? size : 0), size_(size) {}
   static void open_region(int threads, std::span<const int> sizes, FunctionRef<Team&, int> lead);
-  void distribute(Index count, FunctionRef<Index, int> work);
+  void distribute(Index count, Work work);
   void follow(int worker);
   Index drain(uint64_t round, int owner, int worker);
+  Index drain_neighbours(uint64_t round, int worker);
+  static int size_in(uint64_t round) { return (round >> count_bits) & ((1 << size_bits) - 1); }
 
-  const int size_;
+  const int max_size_;
   std::vector<Cursor> cursors_;
   alignas(128) std::atomic<uint64_t> round_{0};
-  FunctionRef<Index, int> work_;
+  Work work_;
   alignas(128) std::atomic<Index> followers_finished_{0};
   alignas(128) Index followers_owed_ = 0;
   uint64_t rounds_ = 0;
-  bool serial_ = false, insists_ = false;
+  int size_;
+  bool insists_ = false;
+  const FunctionRef<Index, Work>* run_round_ = nullptr;
 };
 
 }  // namespace scarecrow::cpu

@@ -51,6 +51,7 @@ void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run,
 Pass forward_pass(const Network& network, const Plan& plan, const Data& data) {
   Pass pass = forward_pass(plan, data);
   pass.parameters = network.plane(Plane::weights);
+  pass.packed = network.packed_weights(plan);
   refresh_scaling(pass, network);
   return pass;
 }
@@ -62,19 +63,20 @@ Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index
           min(positions.begin + vectors.end * kernels.lanes, positions.end)};
 }
 
-Sums run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile) {
-  Sums sums;
+void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums) {
   for_each_stage(
       kernels, pass, [&](Index width, Index, const auto& kernel) { kernel(tile, Range{0, width}); },
-      [&](const Tile&, Range) { sums = kernels.loss_and_metrics(pass, tile); });
-  return sums;
+      [&](const Tile&, Range) { kernels.loss_and_metrics(pass, tile, sums); });
 }
 
 void run_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<const Tile> tiles,
                Sums* sums) {
+  const auto sums_of = [sums, first = tiles[0].position, lanes = kernels.lanes](const Tile& tile) {
+    return sums + (tile.position - first) / lanes;
+  };
   if (team.size() == 1 || tiles_suffice(std::ssize(tiles), team.size())) {
-    return team.for_each(std::ssize(tiles), [&kernels, &pass, tiles, sums](Index item, int) {
-      sums[item] = run_tile(kernels, pass, tiles[item]);
+    return team.for_each(std::ssize(tiles), [&kernels, &pass, tiles, sums_of](Index item, int) {
+      run_tile(kernels, pass, tiles[item], sums_of(tiles[item]));
     });
   }
   for_each_stage(
@@ -82,9 +84,7 @@ void run_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<c
       [&](Index width, Index depth, const auto& kernel) {
         run_operation(team, kernels, tiles, width, depth, kernel);
       },
-      [&](const Tile& tile, Range) {
-        sums[&tile - tiles.data()] = kernels.loss_and_metrics(pass, tile);
-      });
+      [&](const Tile& tile, Range) { kernels.loss_and_metrics(pass, tile, sums_of(tile)); });
 }
 
 }  // namespace scarecrow::cpu

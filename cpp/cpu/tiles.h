@@ -22,6 +22,12 @@ inline Index tile_floats(const Kernels& kernels, Index features, Index rows) {
   return round_up((features + overread_features) * stride, 32);
 }
 
+inline Sums total(std::span<const Sums> parts) {
+  Sums sums;
+  for (const Sums& part : parts) sums += part;
+  return sums;
+}
+
 // Part `part` of some positions that are cut, at whole vectors, into `parts` of even size.
 Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index part);
 inline Index min_tiles(const Kernels& kernels, Index rows) {
@@ -31,9 +37,10 @@ inline Tile make_tile(const Kernels& kernels, Range positions, float* memory) {
   return {memory, positions.begin, positions.size(), round_up(positions.size(), kernels.lanes)};
 }
 
-Sums run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile);
+// In a pass with a loss, `sums` gets an item for each vector of the rows.
+void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums);
 
-// Each tile has memory of its own, and leaves its result in `sums`. If there are too few tiles to
+// Each tile has memory of its own, and they follow each other. If there are too few tiles to
 // keep the team busy, large layers are shared out as well; that changes no bits.
 void run_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<const Tile> tiles,
                Sums* sums);

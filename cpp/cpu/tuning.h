@@ -23,10 +23,10 @@ constexpr Index grain_in_region = 500'000;
 // The work of updating one parameter: a square root, a division and several streams. Empirical.
 constexpr Index update_work = 16;
 
-// A step by rows. A chunk writes a whole partial gradient, so it needs enough rows to repay that
-// (empirical); 64 chunks occupy 64 cores. A group is three AVX-512 tiles, between which the partial
+// A step by rows. A chunk writes a whole partial gradient, so it needs enough rows to repay that:
+// at least one AVX-512 tile, and usually more (empirical). 64 chunks occupy 64 cores. A group is three AVX-512 tiles, between which the partial
 // gradient stays in registers.
-constexpr Index min_chunk_rows = 64, max_chunks = 64, group_rows = 144;
+constexpr Index min_chunk_rows = 48, usual_chunk_rows = 64, max_chunks = 64, group_rows = 144;
 // Weights, gradient and Adam's two planes of 2,048 parameters fill L1, so blocks would gain
 // nothing. A partial gradient of 65,536 takes half of L2.
 constexpr Index l1_parameters = 2048, max_partial_parameters = 1 << 16;
@@ -35,7 +35,7 @@ constexpr Index l1_parameters = 2048, max_partial_parameters = 1 << 16;
 // rows of a block's operands stay in L2 and amortise adding to its gradient. By rows, 4,096 rows
 // fill `max_chunks`, and the other bounds are empirical.
 constexpr Index micro_batch_work = Index{1} << 31, max_rows_by_weights = 512;
-constexpr Index min_rows_by_rows = max_chunks * min_chunk_rows, max_rows_by_rows = 65536;
+constexpr Index min_rows_by_rows = max_chunks * usual_chunk_rows, max_rows_by_rows = 65536;
 constexpr Index forward_micro_batch_work = Index{1} << 30, max_forward_tiles = 1024;
 
 // A block of a weight gradient is about one grain of work, and 4 to 16 KiB: at most half of L1,
@@ -45,6 +45,8 @@ constexpr Index block_work = 600'000, min_block_weights = 1024, max_block_weight
 constexpr Index update_part = 16384;
 // The weights' norm does far less with each, so its items are larger.
 constexpr Index norm_part = 4 * update_part;
+// Below this batch, packing the weights after each update costs more than bfloat16 saves. Empirical.
+constexpr Index min_bfloat16_batch = 32;
 // Terms of a sparse gradient in one item of its update or its norm. Each costs a few cache misses
 // in every plane, so this is about a grain of work.
 constexpr Index sparse_part = 256;
@@ -65,6 +67,8 @@ constexpr Index grain_to_open_region = 3'000'000;
 constexpr Index items_per_worker = 4, grain_in_layer = grain_in_region / 5;
 // Loading weights bounds a pass of fewer rows, so it costs as much as this many. Empirical.
 constexpr Index memory_bound_rows = 4;
+// Inputs that are gathered before they are checked and packed: half of L1 in an AVX-512 tile.
+constexpr Index gathered_columns = 96;
 // The work of gathering one value from memory. Empirical.
 constexpr Index gather_work = 16;
 
@@ -80,7 +84,8 @@ constexpr Index cached_inputs = 1 << 21, max_prefetched_batch = 1024, prefetch_t
                 prefetch_row_bytes = 256;
 
 // A waiting thread spins for some microseconds, which covers a normal wait, and then yields.
-constexpr int spins_before_yield = 400;
+// Before that, a leader looks through every worker's share.
+constexpr int spins_before_sweep = 100, spins_before_yield = 400;
 // Reading the clock would be a twentieth of the smallest step, so a session reads it only after
 // this much work, counting a fixed overhead for each step. Empirical.
 constexpr Index work_between_clock_reads = 10'000'000, step_overhead = 10'000;

@@ -18,6 +18,7 @@ Range overlap(Range a, Range b) { return {max(a.begin, b.begin), min(a.end, b.en
 
 Updater::Updater(Network& network, const Plan& plan)
     : network_(network), plan_(plan), groups_(network.tensors.size()) {
+  check_trainable(plan);
   Index first = 0;
   for (const Operation& layer : plan.operations) {
     if (layer.weights_tensor < 0 || !plan.tensors[layer.weights_tensor].sparse_updates) continue;
@@ -39,6 +40,7 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
     set_if_changed(planes_.state[plane], network_.plane(Plane::state + plane));
   }
   if (non_finite_) non_finite_ = false;
+  network_.forget_packed();
 
   Index count = 0;
   TensorState previous{.frozen = true};

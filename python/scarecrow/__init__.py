@@ -29,6 +29,7 @@ from scarecrow.layers.base import Layer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.quantized import QuantizedDenseLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
 from scarecrow.model.ensemble import Ensemble
@@ -36,6 +37,7 @@ from scarecrow.model.loading import load
 from scarecrow.model.losses import BinaryCrossEntropyLoss, CrossEntropyLoss, HuberLoss, QuantileLoss
 from scarecrow.model.network import Sequential
 from scarecrow.model.perceptrons import mlp
+from scarecrow.model.quantizing import quantize
 from scarecrow.model.tracing import Gradients, Trace
 from scarecrow.training.checkpoint import Checkpoint
 from scarecrow.training.history import History
@@ -116,6 +118,7 @@ __all__ = [
     "OneCycle",
     "PeriodicLayer",
     "QuantileLoss",
+    "QuantizedDenseLayer",
     "RMSpropTrainer",
     "RectifiedLayer",
     "ReduceOnPlateau",
@@ -140,6 +143,7 @@ __all__ = [
     "load",
     "mlp",
     "one_hot",
+    "quantize",
     "search",
     "split",
     "train_many",

@@ -74,6 +74,13 @@ def with_a_trend():
     return model, TABLE.assign(day=pd.date_range("2019-10", periods=120, freq="6D"))
 
 
+def quantized():
+    x = np.random.default_rng(0).normal(3, 2, (20, 50)).astype(np.float32)
+    skip = sc.ResidualLayer([sc.DenseLayer(130, 130), sc.HyperbolicLayer()])
+    layers = [sc.DenseLayer(50, 130), sc.RectifiedLayer(), skip, sc.DenseLayer(130, 2)]
+    return sc.quantize(sc.Sequential(layers, seed=0), x[:10]), x
+
+
 def perceptron(kind, y, **settings):
     return kind(hidden_layer_sizes=5, tol=1, random_state=0, **settings).fit(X, y)
 
@@ -109,7 +116,7 @@ TABLES = {
     "table of classes": lambda: (table_model(TableClassifier, X.argmax(axis=1)), TABLE),
     "table of numbers": lambda: (table_model(TableRegressor, np.exp(X[:, :2]).clip(0, 2)), TABLE),
 }
-CASES = PLAIN | ENSEMBLES | BEYOND_TFJS | TABLES
+CASES = PLAIN | ENSEMBLES | BEYOND_TFJS | TABLES | {"int8": quantized}
 
 
 @cache
@@ -178,6 +185,16 @@ def test_c(name, compiler, tmp_path):
         tmp_path / "a.out", input=x.tobytes(), env={"ASAN_OPTIONS": "detect_leaks=0"}
     )
     assert_agrees(np.frombuffer(out, np.float32).reshape(len(x), -1), expected)
+
+
+def test_int8_is_exported_as_integers(tmp_path):
+    small = case("int8")[0]
+    sc.export.to_c(small, tmp_path / "model.h")
+    size = re.search(r"MODEL_WEIGHT_BYTES (\d+)", (tmp_path / "model.h").read_text())[1]
+    assert int(size) < 0.3 * 4 * sum(layer.parameter_count for layer in small.layers)
+    sc.export.to_onnx(small, tmp_path / "model.onnx")
+    nodes = [node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node]
+    assert (nodes.count("MatMulInteger"), nodes.count("Gemm")) == (2, 1)
 
 
 def test_a_header_needs_only_what_it_states(tmp_path):

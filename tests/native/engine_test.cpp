@@ -10,6 +10,7 @@
 
 #include "core/ops/registry.h"
 #include "cpu/dispatch.h"
+#include "cpu/inference.h"
 #include "cpu/manual_loop.h"
 #include "math/activations.h"
 #include "math/losses.h"
@@ -148,6 +149,23 @@ void check_passes(Case test) {
   expect(std::abs(found - wanted) < 1e-4 * std::sqrt(size), "the gradient of " + test.name());
 }
 
+void check_int8(Index inputs, Index neurons, Index rows) {
+  Network network(inputs, {{.kind = Kind::dense, .width = neurons, .quantized = true}});
+  std::vector<int8_t> weights(inputs * neurons);
+  std::vector<float> x(rows * inputs), found(rows * neurons), ones(inputs + neurons, 1);
+  for (Index at = 0; at < inputs * neurons; ++at) weights[at] = static_cast<int8_t>(at * 37 % 255 - 127);
+  for (Index at = 0; at < rows * inputs; ++at) x[at] = static_cast<float>(at * 29 % 127);
+  network.set_quantized(network.plan.operations[0], weights.data(), ones.data(), ones.data(),
+                        ones.data(), ones.data());
+  predict(network, network.plan, matrix_of(x, inputs), {0, rows}, found.data(), 0);
+  std::vector<float> wanted(found.size(), 1);
+  for (Index at = 0; at < rows * neurons * inputs; ++at) {
+    const Index output = at / inputs, input = at % inputs;
+    wanted[output] += (x[output / neurons * inputs + input] + 1) * weights[input * neurons + output % neurons];
+  }
+  expect(found == wanted, "the sums in int8");
+}
+
 // Returns the weights after some steps of Adam.
 std::vector<float> check_training(Case test, int threads) {
   test.load();
@@ -166,9 +184,9 @@ std::vector<float> check_training(Case test, int threads) {
   const OptimizerConfig adam{math::Optimizers::find("adam"), 0.01, 0.9, 0.999, 1e-8};
   const Data data{matrix_of(test.x, test.inputs), matrix_of(labels, 1), {}};
   ManualLoop manual(test.network);
-  double loss = manual.step(objective, adam, 1, 0, data, threads);
+  double loss = manual.step(test.network.plan, objective, adam, 1, 0, data, {}, threads);
   expect(std::abs(loss - wanted) < 1e-5, "the first loss of " + test.name());
-  for (int step = 0; step < 20; ++step) loss = manual.step(objective, adam, 1, 0, data, threads);
+  for (int step = 0; step < 20; ++step) loss = manual.step(test.network.plan, objective, adam, 1, 0, data, {}, threads);
   expect(loss < wanted / 2, "the last loss of " + test.name());
   test.network.unpack(test.network.plane(Plane::weights), test.network.all_tensors(),
                       test.weights.data());
@@ -192,6 +210,7 @@ int main() {
                  check_training({width, width, 3, 200, "relu"}, 3),
              "the same bits on any number of threads");
     }
+    for (const Index rows : {1, 2, 50}) check_int8(37, 21, rows);
     const volatile float smallest = FLT_MIN;
     expect(smallest / 2 > 0, "denormals are back after training");
   }

@@ -1,40 +1,78 @@
 // A dense layer's outputs.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/micro_kernels.h"
 
 namespace scarecrow::cpu {
 namespace {
 
+// A layer's operands for one type of product, and what its sums start from and end as.
+template <class Product>
+struct Factors {
+  static constexpr bool is_int8 = std::is_same_v<Product, Int8>;
+  Index depth;
+  const float *inputs, *weights, *biases, *scales = nullptr;
+
+  SCARECROW_INLINE Factors(const Pass& pass, const Operation& layer, const Tile& tile)
+      : depth(divide_up(layer.input.width, Product::depth)),
+        inputs(tile.at(Product::depth == 1 ? layer.input.values : layer.input.packed)),
+        weights(Product::depth == 1 ? pass.parameters + layer.weights
+                                    : pass.packed + layer.packed_weights),
+        biases(layer.bias < 0 ? nullptr : pass.parameters + layer.bias) {
+    if constexpr (is_int8) {
+      const QuantizedWeights parts(layer.packed_weights, layer.input.width, layer.output.width);
+      biases = pass.packed + parts.biases;
+      scales = pass.packed + parts.scales;
+    }
+  }
+
+  // `read(pointer)` gives the vector for the neuron, or the neurons, that start there.
+  SCARECROW_INLINE Lanes start(Index neuron, const auto& read) const {
+    return is_int8 || !biases ? Lanes{} : read(biases + neuron);
+  }
+  SCARECROW_INLINE Lanes finish(Lanes sum, Index neuron, const auto& read) const {
+    if constexpr (!is_int8) return sum;
+    return multiply_add(__builtin_convertvector((LaneInts)sum, Lanes), read(scales + neuron),
+                        read(biases + neuron));
+  }
+};
+
 // Lanes run along the rows, and each weight is broadcast. `Vectors` is the tile's.
-template <int Vectors>
+template <class Product, int Vectors>
 void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& tile, Range neurons) {
   constexpr Index stride = Vectors * lanes;
-  const Index inputs = layer.input.width;
-  const Operand input{tile.at(layer.input.values), lanes, stride};
+  const Factors<Product> factors(pass, layer, tile);
+  const Operand input{factors.inputs, lanes, stride};
+  const auto read = [](const float* at) SCARECROW_INLINE_LAMBDA { return splat(*at); };
   float* const output = tile.at(layer.output.values);
-  const float* const bias = layer.bias < 0 ? nullptr : pass.parameters + layer.bias;
   const bool applies_relu = layer.output.gradient_mode == GradientMode::relu;
 
   for (Index first = neurons.begin; first < neurons.end; first += lanes) {
     const Index width = min(lanes, neurons.end - first);
-    const float* const panel = pass.parameters + layer.weights + first * inputs;
-    for_each_micro_tile({0, width}, [&]<int Height>(Index within) SCARECROW_INLINE_LAMBDA {
+    const float* const panel = factors.weights + first * factors.depth;
+    const auto micro_tile = [&]<int Height>(Index within) SCARECROW_INLINE_LAMBDA {
       MicroKernel<Height, Vectors> kernel;
       const Index neuron = first + within;
-      kernel.each([&](Lanes& sum, int i, int) { sum = bias ? splat(bias[neuron + i]) : Lanes{}; });
+      kernel.each([&](Lanes& sum, int i, int) { sum = factors.start(neuron + i, read); });
       // The micro-tiles of a panel share the fetching of the next one.
-      kernel.accumulate({panel + within, 1, width}, input, inputs,
-                        panel + (lanes + within) * inputs, micro_tile_height);
+      kernel.template accumulate<Product>(
+          {panel + within, 1, Product::depth == 1 ? width : lanes}, input, factors.depth,
+          panel + (lanes + within) * factors.depth, micro_tile_height);
+      kernel.each([&](Lanes& sum, int i, int) { sum = factors.finish(sum, neuron + i, read); });
       if (applies_relu) kernel.each([](Lanes& sum, int, int) { sum = math::Relu::at(sum).value; });
       kernel.each([&](Lanes& sum, int i, int j) {
         store(output + (neuron + i) * stride + j * lanes, sum);
       });
-    });
+    };
+    // Only whole panels are in bfloat16, so it needs no code for the other heights.
+    for_each_micro_tile<Product::depth == 2>({0, width}, micro_tile);
     if (layer.output.gradient_mode == GradientMode::saved) {
       apply_epilogue(pass, layer, tile, layer.output.values, {first, first + width});
     }
+    pack_values(pass, layer.output, tile, {first, first + width});
   }
 }
 
@@ -52,17 +90,17 @@ SCARECROW_INLINE void spread(const float* by_row, Index rows, float* features) {
 
 // For a tile of so few rows that most lanes would idle: lanes run along the neurons of `Panels`
 // panels instead, and each input is broadcast.
-template <int Rows, int Panels>
+template <class Product, int Rows, int Panels>
 void forward_along_neurons(const Pass& pass, const Operation& layer, const Tile& tile,
                            Index first) {
-  const Index inputs = layer.input.width;
+  const Factors<Product> factors(pass, layer, tile);
+  const auto read = [](const float* at) SCARECROW_INLINE_LAMBDA { return load(at); };
   MicroKernel<Rows, Panels> kernel;
-  kernel.each([&](Lanes& sum, int, int j) {
-    sum = layer.bias < 0 ? Lanes{} : load(pass.parameters + layer.bias + first + j * lanes);
-  });
-  kernel.accumulate({tile.at(layer.input.values), 1, lanes},
-                    {pass.parameters + layer.weights + first * inputs, inputs * lanes, lanes},
-                    inputs);
+  kernel.each([&](Lanes& sum, int, int j) { sum = factors.start(first + j * lanes, read); });
+  kernel.template accumulate<Swapped<Product>>(
+      {factors.inputs, 1, lanes},
+      {factors.weights + first * factors.depth, factors.depth * lanes, lanes}, factors.depth);
+  kernel.each([&](Lanes& sum, int, int j) { sum = factors.finish(sum, first + j * lanes, read); });
 
   alignas(64) float values[Panels * Rows * lanes], derivatives[Panels * Rows * lanes];
   kernel.each([&](Lanes& sum, int i, int j) { store(values + (j * Rows + i) * lanes, sum); });
@@ -74,23 +112,35 @@ void forward_along_neurons(const Pass& pass, const Operation& layer, const Tile&
     if (saves) spread(derivatives + at, Rows, tile.at(layer.output.derivatives + neuron));
   }
   if (drops_out(pass, layer)) drop_out(pass, layer, tile, {first, first + Panels * lanes});
+  pack_values(pass, layer.output, tile, {first, first + Panels * lanes});
 }
 
 constexpr int few_rows = lanes / 2;
 
-void dense_forward(const Pass& pass, const Operation& layer, const Tile& tile, Range neurons) {
+template <class Product>
+void forward_by(const Pass& pass, const Operation& layer, const Tile& tile, Range neurons) {
   while (tile.rows <= few_rows && neurons.size() >= lanes) {
     with_constant<few_rows>(tile.rows, [&]<int Rows>() {
       // A sum waits four cycles for its last term, so a lone row needs more panels at once.
       with_constant<Rows == 1 ? 8 : 3>(neurons.size() / lanes, [&]<int Panels>() {
-        forward_along_neurons<Rows, Panels>(pass, layer, tile, neurons.begin);
+        forward_along_neurons<Product, Rows, Panels>(pass, layer, tile, neurons.begin);
         neurons.begin += Panels * lanes;
       });
     });
   }
   with_constant<max_tile_vectors>(tile.stride / lanes, [&]<int Vectors>() {
-    forward_along_rows<Vectors>(pass, layer, tile, neurons);
+    forward_along_rows<Product, Vectors>(pass, layer, tile, neurons);
   });
+}
+
+void dense_forward(const Pass& pass, const Operation& layer, const Tile& tile, Range neurons) {
+  if (layer.input.packing == Precision::int8) return forward_by<Int8>(pass, layer, tile, neurons);
+  if (layer.input.packing == Precision::bfloat16) {
+    const Index remainder = neurons.end / lanes * lanes;
+    forward_by<Bfloat16>(pass, layer, tile, {neurons.begin, remainder});
+    neurons.begin = remainder;
+  }
+  forward_by<Float32>(pass, layer, tile, neurons);
 }
 
 }  // namespace

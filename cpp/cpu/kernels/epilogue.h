@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/ops/rows.h"
-#include "cpu/kernels/vectors.h"
+#include "cpu/kernels/packing.h"
 
 namespace scarecrow::cpu {
 namespace {
@@ -59,18 +59,6 @@ void apply_epilogue(const Pass& pass, const Operation& operation, const Tile& ti
            saves_derivatives(pass, operation) ? tile.at(output.derivatives + units.begin) : nullptr,
            units.size() * tile.stride);
   if (drops_out(pass, operation)) drop_out(pass, operation, tile, units);
-}
-
-// Call after writing deltas. A dense layer's weight gradient reads them as panels [rows, lanes],
-// which are made now, while the deltas are in L1.
-SCARECROW_INLINE void transpose_deltas(const BufferUse& use, const Tile& tile, Range units) {
-  if (use.deltas_by_row < 0 || !use.completes) return;
-  for (Index unit = units.begin; unit + lanes <= units.end; unit += lanes) {
-    for (Index row = 0; row < tile.stride; row += lanes) {
-      transpose(tile.at(use.deltas + unit) + row, tile.stride,
-                tile.at(use.deltas_by_row + unit) + row * lanes, lanes);
-    }
-  }
 }
 
 }  // namespace

@@ -15,9 +15,10 @@ struct Tiles {
 };
 
 // Lanes run along the neurons, and each input is broadcast.
-template <int Panels>
+template <class Product, int Panels>
 void panels_gradient(const Block& block, Tiles tiles, float* to, Index pitch, bool add) {
-  const Index inputs = block.operation->input.values;
+  const Buffer& buffer = block.operation->input;
+  const Index inputs = Product::depth == 1 ? buffer.values : buffer.packed_rows;
   const Index deltas = block.operation->output.deltas_by_row + block.neuron;
   for_each_micro_tile(block.features, [&]<int Height>(Index input) SCARECROW_INLINE_LAMBDA {
     float* const corner = to + (input - block.features.begin) * lanes;
@@ -27,9 +28,10 @@ void panels_gradient(const Block& block, Tiles tiles, float* to, Index pitch, bo
     });
     for (const Tile& tile : tiles) {
       // The next micro-tile's inputs may be in another core's cache.
-      kernel.accumulate({tile.at(inputs + input), tile.stride, 1},
-                        {tile.at(deltas), lanes * tile.stride, lanes}, tile.rows,
-                        tile.at(inputs + input + Height), Height);
+      const Index words = tile.stride / Product::depth;
+      const float* const values = tile.at(inputs) + input * words;
+      kernel.template accumulate<Product>({values, words, 1}, {tile.at(deltas), lanes * tile.stride, lanes},
+                        divide_up(tile.rows, Product::depth), values + Height * words, Height);
     }
     kernel.each([&](Lanes& sum, int i, int j) { store(corner + j * pitch + i * lanes, sum); });
   });
@@ -112,7 +114,7 @@ void vector_gradient(const Block& block, Tiles tiles, float* to, bool add) {
   for (Index first = block.features.begin; first < block.features.end;
        first += lanes, to += lanes) {
     const Index count = block.features.end - first;
-    const Lanes total = layer.kind == Kind::dense && count >= lanes
+    const Lanes total = layer.kind == Kind::dense && !layer.output.packs_deltas && count >= lanes
                             ? sum_of_rows(layer.output.deltas_by_row + first, tiles)
                             : keep_first(sum_of_features<Gain>(layer, first, tiles), count);
     store(to, add ? load(to) + total : total);
@@ -125,7 +127,7 @@ void gradient(const Block& block, const float* weights, const Tile* first, Index
   switch (block.part) {
     case Block::Part::panels:
       return with_constant<max_tile_vectors>(block.segments, [&]<int Panels>() {
-        panels_gradient<Panels>(block, tiles, to, pitch, add);
+        block.operation->output.packs_deltas ? panels_gradient<Bfloat16, Panels>(block, tiles, to, pitch, add) : panels_gradient<Float32, Panels>(block, tiles, to, pitch, add);
       });
     case Block::Part::remainder:
       // The tensor's padding is updated too, and must stay zero.

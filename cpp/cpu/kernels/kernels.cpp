@@ -23,7 +23,8 @@ const Kernels SCARECROW_KERNELS{.name = SCARECROW_TEXT(SCARECROW_KERNELS),
                                 .sparse_gradient = sparse_gradient,
                                 .update = update,
                                 .update_rows = update_rows,
-                                .sum_squares = sum_squares,
+                                .pack_weights = pack_weights,
+.sum_squares = sum_squares,
                                 .sum_row_squares = sum_row_squares,
                                 .run_peak_loop = run_peak_loop};
 

@@ -1,14 +1,14 @@
 // The two micro-kernels that do all the matrix arithmetic.
 #pragma once
 
-#include "cpu/kernels/vectors.h"
+#include "cpu/kernels/products.h"
 
 namespace scarecrow::cpu {
 namespace {
 
 constexpr int micro_tile_height = tuning::micro_tile_height(lanes);
 
-// Element (i, step) is at start[i * across + step * along].
+// Element (i, step) is the word at start[i * across + step * along].
 struct Operand {
   const float* start;
   Index across, along;
@@ -28,6 +28,7 @@ struct MicroKernel {
   }
 
   // Each step also prefetches from `ahead`, which moves on by `ahead_step`.
+  template <class Product = Float32>
   SCARECROW_INLINE void accumulate(Operand scalars, Operand vectors, Index steps,
                                    const float* ahead = nullptr, Index ahead_step = 0) {
     for (Index step = 0; step < steps; ++step) {
@@ -37,18 +38,20 @@ struct MicroKernel {
         loaded[j] = load(vectors.start + j * vectors.across + step * vectors.along);
       }
       UNROLLED_FOR (i, Height) {
-        const Lanes scalar = splat(scalars.start[i * scalars.across + step * scalars.along]);
-        UNROLLED_FOR (j, Width) sums[i][j] = multiply_add(scalar, loaded[j], sums[i][j]);
+        const Lanes scalar = splat_bits(scalars.start + i * scalars.across + step * scalars.along);
+        UNROLLED_FOR (j, Width) sums[i][j] = Product::add(scalar, loaded[j], sums[i][j]);
       }
     }
   }
 };
 
-// Calls `body.operator()<Height>(first)` for micro-tiles that cover the range.
-template <class Body>
+// Calls `body.operator()<Height>(first)` for micro-tiles that cover the range, which if it is `Whole`
+// is a multiple of their height.
+template <bool Whole = false, class Body>
 SCARECROW_INLINE void for_each_micro_tile(Range range, Body&& body) {
   for (Index first = range.begin; first < range.end; first += micro_tile_height) {
-    with_constant<micro_tile_height>(range.end - first, [&]<int Height>() SCARECROW_INLINE_LAMBDA {
+    const Index height = Whole ? micro_tile_height : range.end - first;
+    with_constant<micro_tile_height>(height, [&]<int Height>() SCARECROW_INLINE_LAMBDA {
       body.template operator()<Height>(first);
     });
   }

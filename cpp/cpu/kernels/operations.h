@@ -14,8 +14,8 @@ void forward(const Pass& pass, const Operation& layer, const Tile& tile, Range o
   if (layer.reads_sparse_inputs) return sparse_forward(pass, layer, tile, outputs);
   if (layer.kind == Kind::dense) return dense_forward(pass, layer, tile, outputs);
   const Range units{0, layer.output.width};
-  if (layer.kind == Kind::copy) return apply_epilogue(pass, layer, tile, layer.input.values, units);
-  for (Index row = 0; row < tile.stride; row += lanes) {
+  const bool copies = layer.kind == Kind::copy;
+  for (Index row = 0; !copies && row < tile.stride; row += lanes) {
     const ops::Rows<Lanes> rows{pass, layer, tile, row};
     ops::forward(rows);
     if (layer.kind != Kind::add) continue;
@@ -23,14 +23,15 @@ void forward(const Pass& pass, const Operation& layer, const Tile& tile, Range o
     for (Index unit = 0; unit < units.end; ++unit)
       rows.output.set(unit, rows.input[unit] + shortcut[unit]);
   }
-  apply_epilogue(pass, layer, tile, layer.output.values, units);
+  apply_epilogue(pass, layer, tile, copies ? layer.input.values : layer.output.values, units);
+  pack_values(pass, layer.output, tile, units);
 }
 
 void pass_back_unchanged(const Operation& layer, const BufferUse& use, const Tile& tile) {
   const GradientWriter writer(use, tile);
   const float* deltas = tile.at(layer.output.deltas);
   for (Index at = 0; at < use.width * tile.stride; at += lanes) writer(at, load(deltas + at));
-  transpose_deltas(use, tile, {0, use.width});
+  pack_deltas(use, tile, {0, use.width});
 }
 
 void backward(const Pass& pass, const Operation& layer, const Tile& tile, Range inputs) {
@@ -43,23 +44,22 @@ void backward(const Pass& pass, const Operation& layer, const Tile& tile, Range 
   for (Index row = 0; row < tile.stride; row += lanes) {
     ops::backward<Lanes>({pass, layer, tile, row});
   }
-  transpose_deltas(layer.input, tile, {0, layer.input.width});
+  pack_deltas(layer.input, tile, {0, layer.input.width});
 }
 
-Sums loss_and_metrics(const Pass& pass, const Tile& tile) {
+void loss_and_metrics(const Pass& pass, const Tile& tile, Sums* sums) {
   const GradientWriter writer(pass.with_gradient ? pass.loss_input : BufferUse{}, tile);
-  Lanes loss{}, correct{};
-  Sums sums;
-  for (Index row = 0; row < tile.stride; row += lanes) {
+  for (Index row = 0; row < tile.stride; row += lanes, ++sums) {
     const Lanes mask = keep_first(splat(1), tile.rows - row);
     const ops::LossRows<Lanes> rows{pass, tile, writer, row, mask};
-    ops::loss_and_metrics(rows, loss, correct, sums,
+    Lanes loss{}, correct{};
+    *sums = {};
+    ops::loss_and_metrics(rows, loss, correct, *sums,
                           [](Lanes values) { return sum_lanes(values); });
+    sums->loss = sum_lanes(loss);
+    if (pass.counts_correct) sums->correct = sum_lanes(correct);
   }
-  if (pass.with_gradient) transpose_deltas(pass.loss_input, tile, {0, pass.loss_input.width});
-  sums.loss = sum_lanes(loss);
-  if (pass.counts_correct) sums.correct = sum_lanes(correct);
-  return sums;
+  if (pass.with_gradient) pack_deltas(pass.loss_input, tile, {0, pass.loss_input.width});
 }
 
 }  // namespace

@@ -59,6 +59,7 @@ void sparse_forward(const Pass& pass, const Operation& layer, const Tile& tile, 
     });
   }
   apply_epilogue(pass, layer, tile, layer.output.values, neurons);
+  pack_values(pass, layer.output, tile, neurons);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "cpu/kernels/packing.h"
 #include "cpu/kernels/row_numbers.h"
 
 namespace scarecrow::cpu {
@@ -107,14 +108,32 @@ void prefetch_rows(const Pass& pass, Tile tile) {
   }
 }
 
+// Here, it costs no second pass over the caller's memory.
+void note_non_finite(const Pass& pass, const Tile& tile, Range columns) {
+  LaneBits non_finite{};
+  for (const float* at = tile.at(columns.begin); at < tile.at(columns.end); at += lanes) {
+    non_finite |= to_bits(load(at) - load(at));
+  }
+  if (sum_lanes(from_bits(non_finite)) == 0) return;
+  __atomic_store_n(pass.saw_non_finite, true, __ATOMIC_RELAXED);
+}
+
 // Whoever fetches the first column also fetches what the loss will need.
 void gather(const Pass& pass, const Tile& tile, Range columns) {
   const RowNumbers numbers(pass.selection, tile);
   const auto& [inputs, targets, weights] = pass.data;
+  const auto finish = [&](Range part) {
+    if (pass.saw_non_finite) note_non_finite(pass, tile, part);
+    if (pass.forward_count > 0) pack_values(pass, pass.operations[0].input, tile, part);
+  };
   if (!inputs.sparsity) {
-    fetch(inputs, pass.input_scaling, numbers, tile, 0, columns);
+    for_each_range(columns, tuning::gathered_columns, [&](Range part) {
+      fetch(inputs, pass.input_scaling, numbers, tile, 0, part);
+      finish(part);
+    });
   } else if (!pass.operations[0].reads_sparse_inputs) {
     fetch_sparse(inputs, pass.input_scaling, numbers, tile);
+    finish(columns);
   }
   if (columns.begin > 0 || pass.loss < 0) return;
   fetch(targets, pass.target_scaling, numbers, tile, pass.features.targets, {0, targets.columns});

@@ -18,6 +18,11 @@ constexpr Index line_floats = 16;
 
 SCARECROW_INLINE Lanes splat(float value) { return math::splat<Lanes>(value); }
 
+// For a word that may not be a number, and so must not pass through arithmetic.
+SCARECROW_INLINE Lanes splat_bits(const float* word) {
+  return math::from_bits(LaneBits{} + math::to_bits(*word));
+}
+
 SCARECROW_INLINE Lanes load(const float* from) { return math::load<Lanes>(from); }
 SCARECROW_INLINE void store(float* to, Lanes value) { math::store(to, value); }
 

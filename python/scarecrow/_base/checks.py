@@ -18,6 +18,7 @@ MAX_PARAMETERS = 1_000_000_000
 MAX_THREADS = 1024
 # The engine counts in 64 bits, and multiplies some counts together.
 MAX_COUNT = 10**15
+_PRECISIONS = ("float32", "bfloat16")
 MAX_SEED = 2**64 - 1
 
 FLOAT32_MAX = 3.4028234e38
@@ -123,3 +124,8 @@ def quoted(names: Sequence[object], max_names: int = 10) -> str:
 def plural(count: int, noun: str) -> str:
     """Return, for a message, "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def allows_bfloat16(precision: object) -> bool:
+    """Return whether a `precision` is "bfloat16", and not "float32"."""
+    return precision == "bfloat16" or choice("precision", precision, _PRECISIONS) != "float32"

@@ -53,11 +53,12 @@ def interactive_shell() -> Any:
 
 
 def info() -> dict[str, object]:
-    """Return the version, the instruction set in use, the default threads, and any usable GPU."""
+    """Return the version, the instruction set, whether bfloat16 gains, the threads and any GPU."""
     return {
         "version": _core.VERSION,
         "instruction_set": _core.instruction_set(),
         "instruction_sets": _core.instruction_sets(),
+        "bfloat16": _core.uses_bfloat16(),
         "threads": _core.default_threads(),
         "openmp": _core.has_openmp(),
         "cuda": devices.gpu_name(),

@@ -4,12 +4,12 @@ import json
 import re
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scarecrow import __version__
-from scarecrow._base.arrays import Floats
 from scarecrow.export.c_functions import ACTIVATIONS, FUNCTIONS, HEADER
 from scarecrow.export.steps import (
     Affine,
@@ -26,6 +26,7 @@ from scarecrow.export.steps import (
 from scarecrow.layers.activations import ActivationLayer, ExponentialLayer, SoftmaxLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.quantized import QuantizedDenseLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer
 
 
@@ -37,13 +38,15 @@ def header(program: Program, name: str) -> str:
     result = code.run(program.steps, _Row("in", program.inputs))
     code.loop(result, f"out[i] = {result.name}[i];")
     arrays = [f"float {array}[{size}];" for array, size in code.arrays.items()]
+    if code.quantized_inputs:
+        arrays.append(f"unsigned char whole[{code.quantized_inputs}];")
     return HEADER.format(
         version=__version__,
         macro=name.upper(),
         inputs=program.inputs,
         outputs=program.outputs,
         weight_bytes=code.weight_bytes,
-        stack_bytes=4 * sum(code.arrays.values()),
+        stack_bytes=4 * sum(code.arrays.values()) + code.quantized_inputs,
         names="".join(
             f"\n * The {key}: {_commented(names)}" for key, names in program.names.items()
         ),
@@ -74,7 +77,7 @@ class _Code:
         self.constants: list[str] = []
         self.functions: dict[str, str] = {}
         self.arrays: dict[str, int] = {}
-        self.weight_bytes = 0
+        self.weight_bytes = self.quantized_inputs = 0
         self._needed = ["in"]  # by steps that are still to come
 
     def run(self, steps: Sequence[Step], x: _Row) -> _Row:
@@ -96,6 +99,8 @@ class _Code:
                 return self._call(
                     "dense", x, self._array(step.output_count, x), step.output_count, weights, bias
                 )
+            case QuantizedDenseLayer():
+                return self._quantized(step, x)
             case SoftmaxLayer():
                 return self.run([LogSoftmax(), ExponentialLayer()], x)
             case ActivationLayer():
@@ -136,6 +141,14 @@ class _Code:
                 return self._average(step, x)
         return self.run(lower(step, "C"), x)
 
+    def _quantized(self, layer: QuantizedDenseLayer, x: _Row) -> _Row:
+        weights, *vectors, zero_points = layer.quantization
+        self.quantized_inputs = max(self.quantized_inputs, x.width)
+        arrays = [*map(self._constant, (weights.T, *vectors))]
+        arrays.append(self._constant(zero_points) if zero_points.any() else "0")
+        y = self._array(layer.output_count, x)
+        return self._call("quantized", x, y, layer.output_count, "whole", *arrays)
+
     def _average(self, step: Average, x: _Row) -> _Row:
         self._needed.append(x.name)
         total = self._each(self.run(step.branches[0], x), f"{_literal(step.shares[0])} * x")
@@ -168,12 +181,15 @@ class _Code:
         )
         return y
 
-    def _constant(self, values: Floats) -> str:
-        name, numbers = f"$_weights{len(self.constants)}", [*map(_literal, values.ravel())]
-        lines = (", ".join(numbers[first : first + 6]) for first in range(0, len(numbers), 6))
+    def _constant(self, values: NDArray[Any]) -> str:
+        kind, write, count = (
+            ("signed char", str, 18) if values.dtype == np.int8 else ("float", _literal, 6)
+        )
+        name, numbers = f"$_weights{len(self.constants)}", [*map(write, values.ravel())]
+        lines = (", ".join(numbers[at : at + count]) for at in range(0, len(numbers), count))
         listed = ",\n  ".join(lines)
-        self.constants.append(f"static const float {name}[{len(numbers)}] = {{\n  {listed}}};")
-        self.weight_bytes += 4 * len(numbers)
+        self.constants.append(f"static const {kind} {name}[{len(numbers)}] = {{\n  {listed}}};")
+        self.weight_bytes += values.nbytes
         return name
 
 

@@ -27,6 +27,21 @@ static inline void $_dense(const float *x, float *y, long inputs, long neurons,
     y[neuron] = sum;
   }
 }""",
+    "quantized": """
+/* weights is [neurons][inputs]. whole has room for the inputs. zero_points may be null. */
+static inline void $_quantized(const float *x, float *y, long inputs, long neurons,
+    unsigned char *whole, const signed char *weights, const float *scales, const float *bias,
+    const float *factors, const float *zero_points) {
+  for (long i = 0; i < inputs; ++i) {
+    const float shifted = x[i] * factors[i] + (zero_points ? zero_points[i] : 0.0f);
+    whole[i] = (unsigned char)lrintf(fminf(fmaxf(shifted, 0.0f), 127.0f));
+  }
+  for (long neuron = 0; neuron < neurons; ++neuron, weights += inputs) {
+    long sum = 0;
+    for (long i = 0; i < inputs; ++i) sum += whole[i] * weights[i];
+    y[neuron] = (float)sum * scales[neuron] + bias[neuron];
+  }
+}""",
     "log_softmax": """
 static inline void $_log_softmax(const float *x, float *y, long count) {
   float top = x[0], total = 0.0f;

@@ -28,6 +28,7 @@ from scarecrow.export.steps import (
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
+from scarecrow.layers.quantized import MAX_INPUT, Quantization, QuantizedDenseLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer
 
 # The first with layer normalisation, and so the one that most runtimes can load.
@@ -116,6 +117,8 @@ class _Graph:
         match step:
             case DenseLayer():
                 return node("Gemm", x, step.weights, *([] if step.bias is None else [step.bias]))
+            case QuantizedDenseLayer():
+                return self._quantized(step.quantization, x)
             case ActivationLayer():
                 return self._activation(step, x)
             case LayerNormLayer():
@@ -170,6 +173,14 @@ class _Graph:
             case name if name in _OPERATORS:
                 return node(_OPERATORS[name], x)
         raise inexpressible(layer, "ONNX")
+
+    def _quantized(self, arrays: Quantization, x: str) -> str:
+        node = self.node
+        shifted = node("Add", node("Mul", x, arrays.factors), arrays.zero_points)
+        whole = node("QuantizeLinear", node("Clip", shifted, 0, MAX_INPUT), 1)
+        sums = node("MatMulInteger", whole, self.constant(arrays.weights, np.int8))
+        scaled = node("Mul", node("Cast", sums, to=TensorProto.FLOAT), arrays.scales)
+        return node("Add", scaled, arrays.bias)
 
     def _periodic(self, layer: PeriodicLayer, x: str) -> str:
         node, weights = self.node, layer.weights

@@ -51,7 +51,7 @@ class Layer(ABC):
         rows = np.atleast_2d(array)
         blueprint = Blueprint([self.copy()], self.input_count or rows.shape[-1])
         engine = blueprint.build(None)
-        outputs = engine.predict(as_inputs(rows, blueprint.inputs), 0)
+        outputs = engine.predict(as_inputs(rows, blueprint.inputs), 0, False)
         assert outputs is not None
         return outputs[0] if array.ndim < 2 else outputs
 

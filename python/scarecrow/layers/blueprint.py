@@ -46,6 +46,7 @@ class Blueprint:
         self.specs: list[_core.LayerSpec] = []
         self.widths: list[int] = []  # of each spec's output
         self.learners: dict[ParameterLayer, int] = {}  # with the width of each one's input
+        self.quantized: list[Any] = []  # the layers in int8, which have no tensors
         self.parameter_count = self.tensor_count = 0
         self._units = 0
         # The position in `specs` at which each of the given layers ends.
@@ -101,6 +102,8 @@ class Blueprint:
         for layer, width in self.learners.items():
             homes.append(Home(engine, self.tensor_count, loose_network))
             self.tensor_count += layer._copy_to(homes[-1], width, random)
+        for number, each in enumerate(self.quantized):
+            engine.set_quantized(number, *each.quantization)
         # Only now, so that running out of memory above leaves every layer as it was.
         for layer, home in zip(self.learners, homes, strict=True):
             layer._move_to(home)

@@ -43,9 +43,11 @@ class Ensemble(Versioned):
         """The members."""
         return self._networks
 
-    def predict(self, x: ArrayLike, *, threads: int | None = None) -> Floats:
+    def predict(
+        self, x: ArrayLike, *, threads: int | None = None, precision: str = "float32"
+    ) -> Floats:
         """Return the mean of the networks' predictions, [rows, outputs]."""
-        return self._moments(x, threads)[0].astype(np.float32)
+        return self._moments(x, threads, precision)[0].astype(np.float32)
 
     def spread(self, x: ArrayLike, *, threads: int | None = None) -> Floats:
         """Return the standard deviation of the networks' predictions, [rows, outputs].
@@ -55,7 +57,9 @@ class Ensemble(Versioned):
         """
         return np.sqrt(self._moments(x, threads)[1]).astype(np.float32)
 
-    def _moments(self, x: ArrayLike, threads: int | None) -> tuple[Doubles, Doubles]:
+    def _moments(
+        self, x: ArrayLike, threads: int | None, precision: str = "float32"
+    ) -> tuple[Doubles, Doubles]:
         """Return the mean and the variance, by Welford's method, in constant memory."""
         first = self._networks[0]
         # Each member may have been trained on other names.
@@ -63,7 +67,7 @@ class Ensemble(Versioned):
             inputs = state.inputs_of(x)
         mean, variation = np.zeros((2, len(inputs), first.output_count))
         for count, net in enumerate(self._networks, 1):
-            offset = net.predict(inputs, threads=threads) - mean
+            offset = net.predict(inputs, threads=threads, precision=precision) - mean
             mean += offset / count
             variation += offset**2 * (1 - 1 / count)
         return mean, variation / len(self._networks)

@@ -115,19 +115,27 @@ class Sequential(Versioned):
         """Whether the network has taken a training step, or has fitted its scaling."""
         return bool(self._state.engine.progress.lifetime_steps or self._state.scalings)
 
-    def predict(self, x: ArrayLike, *, threads: int | None = None, device: str = "cpu") -> Floats:
+    def predict(
+        self,
+        x: ArrayLike,
+        *,
+        threads: int | None = None,
+        device: str = "cpu",
+        precision: str = "float32",
+    ) -> Floats:
         """Return the outputs [rows, outputs] for inputs [rows, inputs].
 
         A 1-D `x` is one row, or a column if the network has one input. A row gets the same bits
-        alone and anywhere in a batch. `device` is "cpu" or "cuda".
+        alone and anywhere in a batch. `device` is "cpu" or "cuda". For `precision`, see `Trainer`.
         """
+        bfloat16 = precision != "float32" and checks.allows_bfloat16(precision)
         if self._state.unfitted_scalings:  # tested here, since a call would slow a single row
             self._state.check_scaling_fitted()
         if device != "cpu" and (gpu := devices.resolve(device)):
             return gpu.predict(self._state.engine, self._state.inputs_of(x))
         count = 0 if threads is None else checks.thread_count(threads)
-        outputs = self._state.engine.predict(x, count)
-        return self._state.predict(x, count) if outputs is None else outputs
+        outputs = self._state.engine.predict(x, count, bfloat16)
+        return self._state.predict(x, count, bfloat16) if outputs is None else outputs
 
     def evaluate(
         self,

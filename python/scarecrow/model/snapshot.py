@@ -15,6 +15,7 @@ from scarecrow._base.arrays import as_parameters
 from scarecrow.layers.base import LAYERS, Layer
 from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.parameter_layer import ParameterLayer
+from scarecrow.layers.quantized import Quantization, QuantizedDenseLayer
 from scarecrow.layers.residual import ResidualLayer, walk
 from scarecrow.model.losses import LOSSES, Loss, unsaved_function
 from scarecrow.model.model_file import Snapshot
@@ -42,6 +43,10 @@ def capture(state: State) -> Snapshot:
         if isinstance(layer, ParameterLayer)
         for name, values in layer._present_values().items()
     }
+    for path, layer in walk(state.layers):
+        if isinstance(layer, QuantizedDenseLayer):
+            arrays = layer.quantization._asdict().items()
+            tensors |= {f"layers.{path}.{name}": values for name, values in arrays}
     for side, scaling in state.scalings.items():
         tensors |= {f"scaling.{side}.{name}": part for name, part in scaling._asdict().items()}
     if optimizer := state.optimizer_state():
@@ -119,6 +124,9 @@ def _write_layers(layers: Sequence[Layer], tensors: dict[str, NDArray[Any]]) -> 
         if isinstance(layer, ParameterLayer):
             for name in layer._shapes():
                 layer._write(name, tensors[f"layers.{path}.{name}"])
+        elif isinstance(layer, QuantizedDenseLayer):
+            names = Quantization._fields
+            layer._fill(Quantization(*(tensors[f"layers.{path}.{name}"] for name in names)))
 
 
 def _write_training(state: State, saved: Snapshot) -> None:

@@ -180,10 +180,10 @@ class State:
             check_column_order(self.columns, column_names(x) or row_labels(x, self.inputs), name)
         return as_inputs(x, self.inputs, name, flat=flat)
 
-    def predict(self, x: object, threads: int) -> Floats:
+    def predict(self, x: object, threads: int, bfloat16: bool = False) -> Floats:
         """Return the outputs for inputs in any form."""
         self.check_scaling_fitted()
-        outputs = self.engine.predict(self.inputs_of(x), threads)
+        outputs = self.engine.predict(self.inputs_of(x), threads, bfloat16)
         assert outputs is not None
         return outputs
 

@@ -75,7 +75,7 @@ def summarise(state: State) -> Summary:
         for _, layer in walk(state.layers)
         if isinstance(layer, ParameterLayer) and layer.frozen
     )
-    total = f"{state.blueprint.parameter_count:,} parameters"
+    total = f"{sum(layer.parameter_count for layer in state.layers):,} parameters"
     notes = [total + (f", of which {frozen:,} frozen" if frozen else "")]
     notes += [
         f"{side} scaled: {method}" for side, method in state.scaling_methods.items() if method

@@ -98,7 +98,9 @@ class Cells:
         if self.kind in "biufmM":
             return np.asarray(np.isnan(self.values))
         distinct, positions = self.distinct
-        return np.array([type(cell) is str and not cell.strip(",;") for cell in distinct])[positions]
+        return np.array([type(cell) is str and not cell.strip(",;") for cell in distinct])[
+            positions
+        ]
 
     def texts(self, rows: Any) -> list[str]:
         """Return some cells as text."""

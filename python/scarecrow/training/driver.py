@@ -33,6 +33,7 @@ class EpochDriver:
         start: int,
         threads: int | None,
         device: str,
+        precision: str,
     ) -> None:
         self.state = state_of(net)
         self.objective, self._engine = self.state.objective(loss, ()), self.state.engine
@@ -48,7 +49,11 @@ class EpochDriver:
             )
             for shuffle in (False, True)
         }
-        self._place = checks.thread_count(threads), devices.resolve(device)
+        self._place = (
+            checks.thread_count(threads),
+            devices.resolve(device),
+            checks.allows_bfloat16(precision),
+        )
         self._session: _core.Session | None = None
 
     def order(self, rows: int, epoch: int, shuffle: bool) -> Rows:

@@ -97,6 +97,7 @@ class Run:
             *split.native,
             threads,
             device,
+            trainer._bfloat16,
         )
         self._plan_factors(state.engine.progress.step if self._resumes else 0)
         self.history = History({name: [] for name in self.columns})

@@ -36,6 +36,7 @@ class Settings(ABC):
     l1: float = 0.0
     l2: float = 0.0
     clip_norm: float | None = None
+    precision: str = "float32"
     seed: int | None = None
 
     def __post_init__(self) -> None:
@@ -57,6 +58,7 @@ class Settings(ABC):
             _check_schedule("schedule", self.schedule)
         _check_schedule("fade", self.fade)
         self._set("early_stopping", _as_early_stopping(self.early_stopping))
+        checks.allows_bfloat16(self.precision)
         self._set("shuffle", checks.flag("shuffle", self.shuffle))
         self._set("seed", checks.optional_seed(self.seed))
 
@@ -75,6 +77,10 @@ class Settings(ABC):
         name, own = self._optimizer()
         shared = {"l1": self.l1, "l2": self.l2, "clip_norm": self.clip_norm or 0}
         return _core.OptimizerConfig(name, learning_rate=self.rate, **shared, **own)
+
+    @cached_property
+    def _bfloat16(self) -> bool:
+        return checks.allows_bfloat16(self.precision)
 
     def _follows_crate(self, state: State) -> bool:
         """Return whether the defaults are the crate's: one batch, and summed squared errors."""

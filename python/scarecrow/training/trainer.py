@@ -43,6 +43,8 @@ class Trainer(Settings):
         l1: Adds `l1 * sign(w)` to the gradient of every weight and bias.
         l2: Adds `l2 * w`, as PyTorch's `weight_decay` does. The reported loss has neither.
         clip_norm: Scales a gradient down to this norm, before the penalties are added.
+        precision: "bfloat16" allows the wider dense layers to round the operands of their products
+            to that, on a processor that gains from it. Sums and weights stay float32.
         seed: Drives shuffling, dropout and the validation split. None for fresh randomness.
     """
 
@@ -144,26 +146,36 @@ class Trainer(Settings):
         count = 0 if threads is None else checks.thread_count(threads)
         seed = state.spare_seed if self.seed is None else self.seed
         factor, position = self._scheduled(state)
-        step, optimizer = state.engine.step, self._config
+        step, optimizer, bfloat16 = state.engine.step, self._config, self._bfloat16
 
         loss = None
         if not objective.function:
-            loss = step(objective.native, optimizer, factor, seed, x, y, sample_weight, count)
+            loss = step(
+                objective.native, optimizer, factor, seed, x, y, sample_weight, count, bfloat16
+            )
         if loss is None:
             objective.check_unweighted(sample_weight)
             inputs, targets, weights, _, columns = data.checked(state, objective, x, y)
             state.columns = columns or state.columns
             if objective.function:
-                outputs = state.engine.preview(inputs, seed, count)
+                outputs = state.engine.preview(inputs, seed, count, bfloat16)
                 loss, gradient = objective.call_function(outputs, targets)
-                along = optimizer, factor, seed, inputs, gradient, count
+                along = optimizer, factor, seed, inputs, gradient, count, bfloat16
                 if not (math.isfinite(loss) and state.engine.step_along(*along)):
                     loss = math.nan
             else:
                 if sample_weight is not None:
                     weights = as_weights(sample_weight, len(inputs), state.outputs)
                 loss = step(
-                    objective.native, optimizer, factor, seed, inputs, targets, weights, count
+                    objective.native,
+                    optimizer,
+                    factor,
+                    seed,
+                    inputs,
+                    targets,
+                    weights,
+                    count,
+                    bfloat16,
                 )
                 assert loss is not None
         if loss != loss:

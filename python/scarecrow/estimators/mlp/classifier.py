@@ -34,6 +34,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
         label_smoothing: The share of each target that is spread evenly over the classes.
         n_jobs: The most threads to use. By default, all.
         device: "cpu" or "cuda".
+        precision: "float32" or "bfloat16", as for `sc.Trainer`. L-BFGS always trains in float32.
 
     Example:
         >>> model = MLPClassifier(solver="lbfgs", random_state=0)

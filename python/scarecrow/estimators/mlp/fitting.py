@@ -214,6 +214,8 @@ class Perceptron(Versioned, Weights, ABC):
             start=self.t_,
             threads=threads_of(self.n_jobs),
             device=self.device,
+            # A line search needs a loss that is smooth at a finer scale than bfloat16's.
+            precision=self.precision if optimizer[0] else "float32",
         )
 
     def _descend(

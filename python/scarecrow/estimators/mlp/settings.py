@@ -46,6 +46,7 @@ class Settings(Positional):
     dropout: float = 0.0
     n_jobs: int | None = None
     device: str = "cpu"
+    precision: str = "float32"
 
     def _check_settings(self) -> None:
         for name, options in (
@@ -63,6 +64,7 @@ class Settings(Positional):
             checks.real(name, getattr(self, name), at_least=0)
         for name in ("learning_rate_init", "epsilon"):
             checks.real(name, getattr(self, name), above=0)
+        checks.allows_bfloat16(self.precision)
         checks.real("momentum", self.momentum, at_least=0, at_most=1)
         checks.integer("max_iter", self.max_iter, 1)
         checks.integer("max_fun", self.max_fun, 1)

@@ -93,7 +93,9 @@ class Weights(Settings):
             check_is_fitted(self)
         if (x := self._as_it_is(X)) is None:
             x = validate_data(self, X, reset=False, **INPUT_FORMS)
-        logits = self._network().predict(x, threads=threads_of(self.n_jobs), device=self.device)
+        logits = self._network().predict(
+            x, threads=threads_of(self.n_jobs), device=self.device, precision=self.precision
+        )
         return logits.astype(np.promote_types(x.dtype, self._parameters.dtype), copy=False)
 
     def __sklearn_tags__(self) -> Tags:
