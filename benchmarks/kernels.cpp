@@ -76,8 +76,9 @@ std::vector<float> normal_values(Index count, float deviation) {
 }
 
 // A step's seconds on `threads` cores, as far as its schedule decides them. Every item is timed on
-// this core, at its best over many steps, and goes to the worker that is free first. Each round costs
-// a join, and whatever happens between rounds is serial. Memory traffic between cores is left out.
+// this core, at its best over many steps, and goes to the worker that is free first. Each round
+// costs a join, and whatever happens between rounds is serial. Memory traffic between cores is left
+// out.
 double modelled_step(Network& network, const RunConfig& config, int threads) {
   using Clock = std::chrono::steady_clock;
   constexpr double join_seconds = 1e-6;
@@ -229,7 +230,8 @@ int main(int count, char** arguments) {
         if (all_workloads || asked.contains(workload.name)) report(workload, threads, peak);
       }
     }
-    std::printf("\n%s, a model and no measurement. Speed-up that the schedule allows:\n", kernels->name);
+    std::printf("\n%s, a model and no measurement. Speed-up that the schedule allows:\n",
+                kernels->name);
     std::printf("%-8s | %5d | %5d | %5d\n", "threads", 8, 16, 64);
     for (const Workload& workload : workloads) {
       if (all_workloads || asked.contains(workload.name)) report(workload, 0, 0);

@@ -15,7 +15,13 @@ PAGE = Path(__file__).with_name("reference.md")
 NAMESPACES = {"sc": sc, "sc.plot": sc.plot, "sc.export": sc.export, "estimators": estimators}
 # Each has the names that are defined in these modules or packages, in this order.
 SECTIONS = {
-    "Networks": ("model.network", "model.perceptrons", "model.loading", "model.tracing"),
+    "Networks": (
+        "model.network",
+        "model.perceptrons",
+        "model.loading",
+        "model.tracing",
+        "model.quantizing",
+    ),
     "Layers": ("layers.base", "layers.dense", "layers"),
     "Trainers": ("training.trainer", "training.optimizers", "training.history"),
     "Losses": ("model.losses",),

@@ -54,7 +54,8 @@ std::vector<double> score(const Engine& engine, const Objective& objective, py::
   const cpu::Network& network = identity ? *identity : engine.network;
   const Index rows = data.inputs.rows, work = rows * network.plan_for(data.inputs).work_per_row();
   const cpu::TeamSize team_size = cpu::TeamSize::for_one_call(threads, work);
-  cpu::Inference inference(network, network.plan_for(data.inputs), &objective, all, rows, team_size.workers);
+  cpu::Inference inference(network, network.plan_for(data.inputs), &objective, all, rows,
+                           team_size.workers);
   Sums sums;
   for_each_range({0, rows}, inference.micro_batch_rows, [&](Range part) {
     const auto add = [&](cpu::Team& team) { sums += inference.run(team, part); };
@@ -76,14 +77,18 @@ double take_step(Engine& engine, const Objective& objective, const OptimizerConf
   const Plan& plan = engine.network.training_plan(data.inputs, bfloat16, data.inputs.rows);
   double loss = 0;
   without_gil(
-      [&] { loss = engine.manual.step(plan, objective, optimizer, schedule, seed, data, output_gradient, threads); },
+      [&] {
+        loss = engine.manual.step(plan, objective, optimizer, schedule, seed, data, output_gradient,
+                                  threads);
+      },
       cpu::Stepper::work(plan, data.inputs.rows));
   return loss;
 }
 
 std::optional<double> step(Engine& engine, const Objective& objective,
                            const OptimizerConfig& optimizer, double schedule, uint64_t seed,
-                           py::handle inputs, py::handle targets, py::handle weights, int threads, bool bfloat16) {
+                           py::handle inputs, py::handle targets, py::handle weights, int threads,
+                           bool bfloat16) {
   const auto input_matrix = try_inputs(engine, inputs);
   const auto target_matrix = try_matrix(targets);
   const auto weight_matrix = weights.is_none() ? Matrix{} : try_matrix(weights);

@@ -36,14 +36,15 @@ void write(Engine& engine, const std::string& name, Index first, Index last,
 }
 
 // `number` counts the network's int8 layers.
-void set_quantized(Engine& engine, Index number, const py::array_t<int8_t, py::array::c_style>& weights,
-                   const FloatArray& scales, const FloatArray& biases, const FloatArray& factors,
+void set_quantized(Engine& engine, Index number,
+                   const py::array_t<int8_t, py::array::c_style>& weights, const FloatArray& scales,
+                   const FloatArray& biases, const FloatArray& factors,
                    const FloatArray& zero_points) {
   for (const Operation& layer : engine.network.plan.operations) {
     if (layer.input.packing != Precision::int8 || number-- != 0) continue;
     const Index inputs = layer.input.width, neurons = layer.output.width;
-    if (weights.size() != inputs * neurons || scales.size() != neurons || biases.size() != neurons ||
-        factors.size() != inputs || zero_points.size() != inputs) {
+    if (weights.size() != inputs * neurons || scales.size() != neurons ||
+        biases.size() != neurons || factors.size() != inputs || zero_points.size() != inputs) {
       break;
     }
     const auto lock = engine.changing_weights();

@@ -41,7 +41,7 @@ struct Pass {
   const float* packed = nullptr;  // the weights of the layers that are not in float32
   Data data;
   bool* saw_non_finite = nullptr;  // if not null, set once a dense row of inputs is not finite
-  Index lookahead = 0;  // if not 0, rows this many positions on are prefetched
+  Index lookahead = 0;             // if not 0, rows this many positions on are prefetched
   Scaling input_scaling, target_scaling;
 
   int loss = -1;  // in math::Losses; -1 when only predicting

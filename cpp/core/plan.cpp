@@ -154,7 +154,7 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style, bool
       const QuantizedWeights parts(packed_size, input.width, layer.width);
       operation.packed_weights = std::exchange(packed_size, parts.end);
       input.quantizer = parts.factors;
-      multiplications += layout.weights.size() / 2;
+      multiplications += layout.weights.size();
       is_quantized = true;
     } else if (Tensor weights = layout.weights; weights.columns > 0) {
       const Index before = plane_size;

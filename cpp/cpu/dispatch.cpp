@@ -10,7 +10,7 @@ extern const Kernels baseline, avx2, avx512;
 namespace {
 std::atomic<const Kernels*> chosen{nullptr};
 std::atomic<bool> bfloat16_forced{false};
-}
+}  // namespace
 
 std::vector<const Kernels*> usable_kernels() {
   std::vector<const Kernels*> usable{&baseline};

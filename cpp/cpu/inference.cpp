@@ -9,7 +9,8 @@ Index micro_batch_size(const Kernels& kernels, const Plan& plan) {
   return max(1, min(tiles, tuning::max_forward_tiles)) * tile_rows;
 }
 
-Pass subset_pass(const Network& network, const Plan& plan, const Objective* objective, const Subset& subset) {
+Pass subset_pass(const Network& network, const Plan& plan, const Objective* objective,
+                 const Subset& subset) {
   Pass pass = forward_pass(network, plan, subset.data);
   if (objective) add_objective(pass, plan, *objective);
   pass.selection = subset.selection;
@@ -31,9 +32,10 @@ Inference::Inference(const Network& network, const Plan& its_plan, const Pass& g
       tiles_(slots_),
       sums_(divide_up(min(rows, micro_batch_rows), network.kernels.lanes)) {}
 
-Inference::Inference(const Network& network, const Plan& its_plan, const Objective* objective, const Subset& subset,
-                     Index rows, int workers)
-    : Inference(network, its_plan, subset_pass(network, its_plan, objective, subset), rows, workers) {
+Inference::Inference(const Network& network, const Plan& its_plan, const Objective* objective,
+                     const Subset& subset, Index rows, int workers)
+    : Inference(network, its_plan, subset_pass(network, its_plan, objective, subset), rows,
+                workers) {
   if (objective && !objective->needs_predictions()) return;
   const Buffer& last = plan.output();
   outputs.resize(rows * last.width);
@@ -89,8 +91,8 @@ void run_forward(const Network& network, const Plan& plan, const Pass& pass, Ran
   });
 }
 
-bool predict(const Network& network, const Plan& plan, const Matrix& inputs, Range positions, float* outputs,
-             int threads) {
+bool predict(const Network& network, const Plan& plan, const Matrix& inputs, Range positions,
+             float* outputs, int threads) {
   const Buffer& last = plan.output();
   Pass pass = forward_pass(network, plan, {inputs, {}, {}});
   const Readout readout{last.values, last.width, outputs, pass.target_scaling};

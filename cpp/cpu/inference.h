@@ -12,8 +12,8 @@ class Inference {
   // For at most `rows` rows at a time, by at most `workers`.
   Inference(const Network& network, const Plan& plan, const Pass& given, Index rows, int workers);
   // A subset's loss and metrics. Without an objective, the outputs of `rows` of it at a time.
-  Inference(const Network& network, const Plan& plan, const Objective* objective, const Subset& subset, Index rows,
-            int workers);
+  Inference(const Network& network, const Plan& plan, const Objective* objective,
+            const Subset& subset, Index rows, int workers);
 
   const Plan& plan;
   Pass pass;
@@ -36,7 +36,9 @@ class Inference {
 
 // Runs a pass that has no loss, for its readouts. `threads` is 0 for the default.
 void run_forward(const Network&, const Plan& plan, const Pass& pass, Range positions, int threads);
-// Writes outputs [positions.size(), outputs]. Returns false if dense inputs, once scaled, are not finite.
-bool predict(const Network&, const Plan&, const Matrix& inputs, Range positions, float* outputs, int threads);
+// Writes outputs [positions.size(), outputs]. Returns false if dense inputs, once scaled, are not
+// finite.
+bool predict(const Network&, const Plan&, const Matrix& inputs, Range positions, float* outputs,
+             int threads);
 
 }  // namespace scarecrow::cpu

@@ -7,8 +7,8 @@
 // `lanes` neurons, and then a remainder [inputs, neurons % lanes]. There is no padding.
 //
 // In bfloat16 or int8, a word holds two or four neighbours along a product's sum. An int8 layer has
-// whole panels [inputs / 4, lanes]. A bfloat16 layer has its panels twice, as [inputs / 2, lanes] and
-// then as [inputs, lanes / 2], and its remainder stays in float32.
+// whole panels [inputs / 4, lanes]. A bfloat16 layer has its panels twice, as [inputs / 2, lanes]
+// and then as [inputs, lanes / 2], and its remainder stays in float32.
 //
 // A tile's stride is its rows rounded up to whole vectors. The lanes past the last row repeat it,
 // and carry zero deltas.
@@ -74,8 +74,9 @@ struct WeightRows {
   }
 };
 
-// No result depends on how a range is cut, provided that it is cut at multiples of `lanes`. Nor does
-// any depend on how rows are cut into tiles, provided that none of several has under `lanes` rows.
+// No result depends on how a range is cut, provided that it is cut at multiples of `lanes`. Nor
+// does any depend on how rows are cut into tiles, provided that none of several has under `lanes`
+// rows.
 struct Kernels {
   const char* name;
   Index lanes;
@@ -84,7 +85,8 @@ struct Kernels {
   // Only a dense operation looks at the range: of its outputs forward, of its inputs backward.
   void (*forward)(const Pass&, const Operation&, const Tile&, Range outputs);
   void (*backward)(const Pass&, const Operation&, const Tile&, Range inputs);
-  // The loss and the metrics of each vector of rows and, in a pass with a gradient, the first deltas.
+  // The loss and the metrics of each vector of rows and, in a pass with a gradient, the first
+  // deltas.
   void (*loss_and_metrics)(const Pass&, const Tile&, Sums* sums);
   void (*scatter)(const Pass&, const Tile&);
   // Sums over the tiles' rows in order, and adds to the destination or replaces it.

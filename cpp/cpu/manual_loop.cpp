@@ -61,9 +61,9 @@ bool ManualLoop::commit_or_restore(bool finite) {
   return finite;
 }
 
-double ManualLoop::step(const Plan& plan, const Objective& objective, const OptimizerConfig& optimizer,
-                        double schedule, uint64_t seed, const Data& data,
-                        const Matrix& output_gradient, int threads) {
+double ManualLoop::step(const Plan& plan, const Objective& objective,
+                        const OptimizerConfig& optimizer, double schedule, uint64_t seed,
+                        const Data& data, const Matrix& output_gradient, int threads) {
   Pass pass = forward_pass(network_, plan, data);
   add_objective(pass, plan, objective);
   add_dropout(pass, seed, network_.progress.lifetime_steps);
@@ -93,7 +93,8 @@ void ManualLoop::forward(const Matrix& inputs, DropoutSeed seed, std::span<float
   run_and_keep(traced_, plan, pass, threads);
 }
 
-void ManualLoop::preview(const Plan& plan, const Matrix& inputs, uint64_t seed, float* outputs, int threads) {
+void ManualLoop::preview(const Plan& plan, const Matrix& inputs, uint64_t seed, float* outputs,
+                         int threads) {
   Pass pass = forward_pass(network_, plan, {inputs, {}, {}});
   const Readout readout{plan.output().values, plan.output().width, outputs, pass.target_scaling};
   add_dropout(pass, seed, network_.progress.lifetime_steps);

@@ -23,8 +23,9 @@ class ManualLoop {
 
   // Returns the batch's loss before the update. If that is not finite, or the update would not be,
   // the weights stay as they were and the result is NaN.
-  double step(const Plan& plan, const Objective& objective, const OptimizerConfig& optimizer, double schedule,
-              uint64_t seed, const Data& data, const Matrix& output_gradient, int threads);
+  double step(const Plan& plan, const Objective& objective, const OptimizerConfig& optimizer,
+              double schedule, uint64_t seed, const Data& data, const Matrix& output_gradient,
+              int threads);
   // Writes the outputs that the next step will have. An external loss turns them into that step's
   // `output_gradient`, which is absent for any other.
   void preview(const Plan& plan, const Matrix& inputs, uint64_t seed, float* outputs, int threads);

@@ -64,7 +64,8 @@ void RowBackup::clear() {
 }
 
 Network::Network(Index inputs, std::vector<LayerSpec> specs)
-    : kernels(std::ranges::any_of(specs, &LayerSpec::quantized) ? int8_kernels() : current_kernels()),
+    : kernels(std::ranges::any_of(specs, &LayerSpec::quantized) ? int8_kernels()
+                                                                : current_kernels()),
       layers(std::move(specs)),
       plan(inputs, layers, Style::fused),
       tensors(plan.tensors.size()),
@@ -72,10 +73,12 @@ Network::Network(Index inputs, std::vector<LayerSpec> specs)
   const auto gains = [](const Operation& layer) {
     return layer.kind == Kind::dense && gains_from_bfloat16(layer.input.width, layer.output.width);
   };
-  const bool packs = uses_bfloat16() && !plan.is_quantized && std::ranges::any_of(plan.operations, gains);
+  const bool packs =
+      uses_bfloat16() && !plan.is_quantized && std::ranges::any_of(plan.operations, gains);
   if (packs) twins_[false][true].emplace(inputs, layers, Style::fused, true);
   if (can_read_sparse(layers)) twins_[true][false].emplace(inputs, layers, Style::sparse);
-  if (can_read_sparse(layers) && packs) twins_[true][true].emplace(inputs, layers, Style::sparse, true);
+  if (can_read_sparse(layers) && packs)
+    twins_[true][true].emplace(inputs, layers, Style::sparse, true);
   if (plan.is_quantized) packed_ = Floats(plan.packed_size);
   create(Plane::weights);
 }
@@ -101,7 +104,8 @@ void Network::set_quantized(const Operation& layer, const int8_t* weights, const
   float* const words = packed_.data();
   for (Index input = 0; input < inputs; ++input) {
     for (Index neuron = 0; neuron < neurons; ++neuron) {
-      const Index word = (neuron / lanes * divide_up(inputs, 4) + input / 4) * lanes + neuron % lanes;
+      const Index word =
+          (neuron / lanes * divide_up(inputs, 4) + input / 4) * lanes + neuron % lanes;
       reinterpret_cast<int8_t*>(words + parts.weights + word)[input % 4] = *weights++;
     }
     // Adding the shift rounds to a whole number.

@@ -45,8 +45,9 @@ class Network {
   std::vector<double> history;         // [epochs, columns] of the latest run
   std::vector<RowBackup> row_backups;  // by tensor, in place of the plane if updates are sparse
 
-  // `plan`, or a twin: one that reads sparse rows where they are, unless centring would fill in their
-  // zeros; and one in bfloat16, if that is allowed and this processor and some layer gain from it.
+  // `plan`, or a twin: one that reads sparse rows where they are, unless centring would fill in
+  // their zeros; and one in bfloat16, if that is allowed and this processor and some layer gain
+  // from it.
   const Plan& plan_for(const Matrix& inputs, bool bfloat16 = false) const {
     const bool sparse = inputs.sparsity && twins_[true][false] && input_scaling.centre.empty();
     const std::optional<Plan>& twin = twins_[sparse][bfloat16 && twins_[sparse][true]];
@@ -61,7 +62,9 @@ class Network {
   // threads that share the network, only one at a time may find them so.
   const float* packed_weights(const Plan& reader) const;
   // An update writes them as it goes: it forgets them, repacks each block, and marks them current.
-  void forget_packed() { if (packed_for_) packed_for_ = nullptr; }
+  void forget_packed() {
+    if (packed_for_) packed_for_ = nullptr;
+  }
   void repack(const Block& block) const;
   void mark_packed(const Plan& reader) const { packed_for_ = &reader; }
   // Fills an int8 layer. `weights` is [inputs, neurons].

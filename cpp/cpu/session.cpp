@@ -29,8 +29,7 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
       config_(config),
       plan_(plan_of(config.training)),
       pass_(forward_pass(network, plan_, config.training.data)),
-      stepper_(network, plan_, config.batch_rows(),
-               max_workers),
+      stepper_(network, plan_, config.batch_rows(), max_workers),
       loop_(config) {
   add_objective(pass_, plan_, config_.objective);
   pass_.selection = config.training.selection;
@@ -41,7 +40,8 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
     pass_.lookahead = batch <= tuning::max_prefetched_batch ? batch : tuning::prefetch_tile_rows;
   }
   const auto make = [&](auto& inference, const Objective* objective, auto& subset, Index count) {
-    if (count > 0) inference.emplace(network, plan_of(subset), objective, subset, count, max_workers);
+    if (count > 0)
+      inference.emplace(network, plan_of(subset), objective, subset, count, max_workers);
   };
   make(preview_, nullptr, config.training, loop_.external_loss ? min(batch, rows) : 0);
   make(rescoring_, &config_.objective, config.training, loop_.rescores ? rows : 0);

@@ -24,8 +24,8 @@ constexpr Index grain_in_region = 500'000;
 constexpr Index update_work = 16;
 
 // A step by rows. A chunk writes a whole partial gradient, so it needs enough rows to repay that:
-// at least one AVX-512 tile, and usually more (empirical). 64 chunks occupy 64 cores. A group is three AVX-512 tiles, between which the partial
-// gradient stays in registers.
+// at least one AVX-512 tile, and usually more (empirical). 64 chunks occupy 64 cores. A group is
+// three AVX-512 tiles, between which the partial gradient stays in registers.
 constexpr Index min_chunk_rows = 48, usual_chunk_rows = 64, max_chunks = 64, group_rows = 144;
 // Weights, gradient and Adam's two planes of 2,048 parameters fill L1, so blocks would gain
 // nothing. A partial gradient of 65,536 takes half of L2.
@@ -45,7 +45,8 @@ constexpr Index block_work = 600'000, min_block_weights = 1024, max_block_weight
 constexpr Index update_part = 16384;
 // The weights' norm does far less with each, so its items are larger.
 constexpr Index norm_part = 4 * update_part;
-// Below this batch, packing the weights after each update costs more than bfloat16 saves. Empirical.
+// Below this batch, packing the weights after each update costs more than bfloat16 saves.
+// Empirical.
 constexpr Index min_bfloat16_batch = 32;
 // Terms of a sparse gradient in one item of its update or its norm. Each costs a few cache misses
 // in every plane, so this is about a grain of work.

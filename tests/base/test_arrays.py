@@ -94,7 +94,7 @@ BAD_DATA = [
     (with_cell(X, (3, 1), "male"), Y, "'male' at row 3, column 1.*one_hot"),
     (np.ma.masked_equal(with_cell(X, (3, 0), 9.0), 9), Y, "NaN at row 3, column 0"),
     (X + 1j, Y, "complex"),
-    (scipy.sparse.csr_array(X), Y, "sparse"),
+    (X, scipy.sparse.csr_array(np.c_[Y]), "sparse"),
     ([[1, 2, 3, 4], [1, 2]], [0, 1], "not all of one length"),
     (X[:, :3], Y, "3 columns, but the first layer takes 4"),
     (X.T, Y, "swapped"),

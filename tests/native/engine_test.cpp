@@ -153,7 +153,8 @@ void check_int8(Index inputs, Index neurons, Index rows) {
   Network network(inputs, {{.kind = Kind::dense, .width = neurons, .quantized = true}});
   std::vector<int8_t> weights(inputs * neurons);
   std::vector<float> x(rows * inputs), found(rows * neurons), ones(inputs + neurons, 1);
-  for (Index at = 0; at < inputs * neurons; ++at) weights[at] = static_cast<int8_t>(at * 37 % 255 - 127);
+  for (Index at = 0; at < inputs * neurons; ++at)
+    weights[at] = static_cast<int8_t>(at * 37 % 255 - 127);
   for (Index at = 0; at < rows * inputs; ++at) x[at] = static_cast<float>(at * 29 % 127);
   network.set_quantized(network.plan.operations[0], weights.data(), ones.data(), ones.data(),
                         ones.data(), ones.data());
@@ -161,7 +162,8 @@ void check_int8(Index inputs, Index neurons, Index rows) {
   std::vector<float> wanted(found.size(), 1);
   for (Index at = 0; at < rows * neurons * inputs; ++at) {
     const Index output = at / inputs, input = at % inputs;
-    wanted[output] += (x[output / neurons * inputs + input] + 1) * weights[input * neurons + output % neurons];
+    wanted[output] +=
+        (x[output / neurons * inputs + input] + 1) * weights[input * neurons + output % neurons];
   }
   expect(found == wanted, "the sums in int8");
 }
@@ -186,7 +188,8 @@ std::vector<float> check_training(Case test, int threads) {
   ManualLoop manual(test.network);
   double loss = manual.step(test.network.plan, objective, adam, 1, 0, data, {}, threads);
   expect(std::abs(loss - wanted) < 1e-5, "the first loss of " + test.name());
-  for (int step = 0; step < 20; ++step) loss = manual.step(test.network.plan, objective, adam, 1, 0, data, {}, threads);
+  for (int step = 0; step < 20; ++step)
+    loss = manual.step(test.network.plan, objective, adam, 1, 0, data, {}, threads);
   expect(loss < wanted / 2, "the last loss of " + test.name());
   test.network.unpack(test.network.plane(Plane::weights), test.network.all_tensors(),
                       test.weights.data());

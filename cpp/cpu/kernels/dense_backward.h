@@ -14,11 +14,12 @@ void backward_along_rows(const Pass& pass, const Operation& layer, const Tile& t
   const Index panels = layer.output.width / lanes, remainder = layer.output.width % lanes;
   constexpr Index words = lanes / Product::depth;  // of one input in a panel
   const Index pitch = round_up(layer.input.width, Product::depth) * words;
-  const float* const weights = Product::depth == 1 ? pass.parameters + layer.weights
-                                                   : pass.packed + backward_weights(layer);
+  const float* const weights =
+      Product::depth == 1 ? pass.parameters + layer.weights : pass.packed + backward_weights(layer);
   const float* const deltas =
       tile.at(Product::depth == 1 ? layer.output.deltas : layer.output.packed_deltas);
-  const float* const last_weights = pass.parameters + layer.weights + panels * lanes * layer.input.width;
+  const float* const last_weights =
+      pass.parameters + layer.weights + panels * lanes * layer.input.width;
   const GradientWriter writer(layer.input, tile);
   // The micro-kernel hops from panel to panel, which no hardware prefetcher follows.
   const Index lead = min(tuning::prefetch_neurons / lanes, panels);
@@ -36,7 +37,8 @@ void backward_along_rows(const Pass& pass, const Operation& layer, const Tile& t
           __builtin_prefetch(ahead + at);
         }
         kernel.template accumulate<Product>({start + panel * pitch, words, 1},
-                          {deltas + panel * words * stride, lanes, stride}, words);
+                                            {deltas + panel * words * stride, lanes, stride},
+                                            words);
       }
       kernel.accumulate({last_weights + input * remainder, remainder, 1},
                         {tile.at(layer.output.deltas + panels * lanes), lanes, stride}, remainder);
@@ -85,7 +87,8 @@ void dense_backward(const Pass& pass, const Operation& layer, const Tile& tile, 
     return backward_along_neurons(pass, layer, tile, inputs);
   }
   with_constant<max_tile_vectors>(tile.stride / lanes, [&]<int Vectors>() {
-    packed ? backward_along_rows<Bfloat16, Vectors>(pass, layer, tile, inputs) : backward_along_rows<Float32, Vectors>(pass, layer, tile, inputs);
+    packed ? backward_along_rows<Bfloat16, Vectors>(pass, layer, tile, inputs)
+           : backward_along_rows<Float32, Vectors>(pass, layer, tile, inputs);
   });
 }
 

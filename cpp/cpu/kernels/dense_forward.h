@@ -40,6 +40,32 @@ struct Factors {
   }
 };
 
+// When rows are read in order, the first layer prefetches the next tile's, a part for each
+// micro-tile. In bfloat16 or int8, waiting for them would take a good share of the pass.
+class UpcomingRows {
+ public:
+  SCARECROW_INLINE UpcomingRows(const Pass& pass, const Operation& layer, const Tile& tile,
+                                Index parts) {
+    const Matrix& inputs = pass.data.inputs;
+    const Selection& selection = pass.selection;
+    if (&layer != pass.operations || layer.input.packing == Precision::float32 ||
+        selection.shuffled || selection.rows || inputs.row_bytes != inputs.packed_row_bytes() ||
+        tile.position + 2 * tile.rows > inputs.rows || parts == 0) {
+      return;
+    }
+    next_ = inputs.row<char>(tile.position + tile.rows);
+    part_lines_ = tile.rows * inputs.row_bytes / (64 * parts);
+  }
+
+  SCARECROW_INLINE void prefetch_part() {
+    for (Index line = 0; line < part_lines_; ++line, next_ += 64) __builtin_prefetch(next_, 0, 2);
+  }
+
+ private:
+  const char* next_ = nullptr;
+  Index part_lines_ = 0;
+};
+
 // Lanes run along the rows, and each weight is broadcast. `Vectors` is the tile's.
 template <class Product, int Vectors>
 void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& tile, Range neurons) {
@@ -50,10 +76,13 @@ void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& ti
   float* const output = tile.at(layer.output.values);
   const bool applies_relu = layer.output.gradient_mode == GradientMode::relu;
 
+  UpcomingRows upcoming(pass, layer, tile, divide_up(neurons.size(), micro_tile_height));
+
   for (Index first = neurons.begin; first < neurons.end; first += lanes) {
     const Index width = min(lanes, neurons.end - first);
     const float* const panel = factors.weights + first * factors.depth;
     const auto micro_tile = [&]<int Height>(Index within) SCARECROW_INLINE_LAMBDA {
+      upcoming.prefetch_part();
       MicroKernel<Height, Vectors> kernel;
       const Index neuron = first + within;
       kernel.each([&](Lanes& sum, int i, int) { sum = factors.start(neuron + i, read); });

@@ -30,8 +30,9 @@ void panels_gradient(const Block& block, Tiles tiles, float* to, Index pitch, bo
       // The next micro-tile's inputs may be in another core's cache.
       const Index words = tile.stride / Product::depth;
       const float* const values = tile.at(inputs) + input * words;
-      kernel.template accumulate<Product>({values, words, 1}, {tile.at(deltas), lanes * tile.stride, lanes},
-                        divide_up(tile.rows, Product::depth), values + Height * words, Height);
+      kernel.template accumulate<Product>(
+          {values, words, 1}, {tile.at(deltas), lanes * tile.stride, lanes},
+          divide_up(tile.rows, Product::depth), values + Height * words, Height);
     }
     kernel.each([&](Lanes& sum, int i, int j) { store(corner + j * pitch + i * lanes, sum); });
   });
@@ -127,7 +128,9 @@ void gradient(const Block& block, const float* weights, const Tile* first, Index
   switch (block.part) {
     case Block::Part::panels:
       return with_constant<max_tile_vectors>(block.segments, [&]<int Panels>() {
-        block.operation->output.packs_deltas ? panels_gradient<Bfloat16, Panels>(block, tiles, to, pitch, add) : panels_gradient<Float32, Panels>(block, tiles, to, pitch, add);
+        block.operation->output.packs_deltas
+            ? panels_gradient<Bfloat16, Panels>(block, tiles, to, pitch, add)
+            : panels_gradient<Float32, Panels>(block, tiles, to, pitch, add);
       });
     case Block::Part::remainder:
       // The tensor's padding is updated too, and must stay zero.

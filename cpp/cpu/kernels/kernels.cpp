@@ -24,7 +24,7 @@ const Kernels SCARECROW_KERNELS{.name = SCARECROW_TEXT(SCARECROW_KERNELS),
                                 .update = update,
                                 .update_rows = update_rows,
                                 .pack_weights = pack_weights,
-.sum_squares = sum_squares,
+                                .sum_squares = sum_squares,
                                 .sum_row_squares = sum_row_squares,
                                 .run_peak_loop = run_peak_loop};
 

@@ -45,8 +45,8 @@ struct MicroKernel {
   }
 };
 
-// Calls `body.operator()<Height>(first)` for micro-tiles that cover the range, which if it is `Whole`
-// is a multiple of their height.
+// Calls `body.operator()<Height>(first)` for micro-tiles that cover the range, which if it is
+// `Whole` is a multiple of their height.
 template <bool Whole = false, class Body>
 SCARECROW_INLINE void for_each_micro_tile(Range range, Body&& body) {
   for (Index first = range.begin; first < range.end; first += micro_tile_height) {

@@ -12,7 +12,8 @@ SCARECROW_INLINE void pack_feature_pairs(const Tile& tile, Index from, Index to,
   const Index stride = tile.stride;
   const float* values = tile.at(from + units.begin);
   float* packed = tile.at(to + units.begin / 2);
-  for (Index unit = units.begin; unit < units.end; unit += 2, values += 2 * stride, packed += stride) {
+  for (Index unit = units.begin; unit < units.end;
+       unit += 2, values += 2 * stride, packed += stride) {
     for (Index row = 0; row < stride; row += lanes) {
       const Lanes second = unit + 1 < units.end ? load(values + stride + row) : Lanes{};
       store(packed + row, Bfloat16::interleaved(load(values + row), second));
@@ -96,7 +97,8 @@ SCARECROW_INLINE void pack_deltas(const BufferUse& use, const Tile& tile, Range 
 
 // The offset of a bfloat16 layer's second copy, which has pairs of neurons.
 SCARECROW_INLINE Index backward_weights(const Operation& layer) {
-  return layer.packed_weights + divide_up(layer.input.width, 2) * round_up(layer.output.width, tensor_alignment);
+  return layer.packed_weights +
+         divide_up(layer.input.width, 2) * round_up(layer.output.width, tensor_alignment);
 }
 
 void pack_weights(const Block& block, const float* weights, float* packed) {
@@ -106,8 +108,10 @@ void pack_weights(const Block& block, const float* weights, float* packed) {
     const float* from = weights + block.offset + segment * block.pitch;
     const Index neuron = block.neuron + segment * lanes;
     Index to = neuron * divide_up(layer.input.width, 2) + inputs.begin / 2 * lanes;
-    for (Index input = inputs.begin; input < inputs.end; input += 2, from += 2 * lanes, to += lanes) {
-      const Lanes first = load(from), second = input + 1 < inputs.end ? load(from + lanes) : Lanes{};
+    for (Index input = inputs.begin; input < inputs.end;
+         input += 2, from += 2 * lanes, to += lanes) {
+      const Lanes first = load(from),
+                  second = input + 1 < inputs.end ? load(from + lanes) : Lanes{};
       store(packed + layer.packed_weights + to, Bfloat16::interleaved(first, second));
       if (layer.output.packed_deltas < 0) continue;
       store(packed + backward_weights(layer) + to, Bfloat16::in_order(first, second));

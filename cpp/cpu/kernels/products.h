@@ -1,11 +1,12 @@
 // What the micro-kernel multiplies. A product type says how many operands share a 32-bit lane, and
-// adds a lane's products to that lane's sum. Every vector is held as `Lanes`, whatever its bits mean.
+// adds a lane's products to that lane's sum. Every vector is held as `Lanes`, whatever its bits
+// mean.
 //
-// Arm's BFDOT and SDOT fit this contract as it is. BFMMLA and AMX multiply whole tiles, but read the
-// same packed operands, so they would specialise `MicroKernel::accumulate` and nothing else.
+// Arm's BFDOT and SDOT fit this contract as it is. BFMMLA and AMX multiply whole tiles, but read
+// the same packed operands, so they would specialise `MicroKernel::accumulate` and nothing else.
 //
-// The AVX-512 instructions are in assembly, so that the compiler uses their extensions nowhere else.
-// Every other instruction set has portable code, which lets any machine test these kernels.
+// The AVX-512 instructions are in assembly, so that the compiler uses their extensions nowhere
+// else. Every other instruction set has portable code, which lets any machine test these kernels.
 #pragma once
 
 #include "cpu/kernels/vectors.h"
@@ -89,7 +90,8 @@ struct Int8 {
 #if defined(__SSE2__)
     return (Lanes)((LaneInts)sum + (LaneInts)_mm_madd_epi16((__m128i)pairs, _mm_set1_epi16(1)));
 #else
-    return (Lanes)((LaneInts)sum + ((LaneInts)((LaneBits)pairs << 16) >> 16) + ((LaneInts)pairs >> 16));
+    return (Lanes)((LaneInts)sum + ((LaneInts)((LaneBits)pairs << 16) >> 16) +
+                   ((LaneInts)pairs >> 16));
 #endif
 #endif
   }

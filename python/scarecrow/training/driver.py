@@ -33,7 +33,7 @@ class EpochDriver:
         start: int,
         threads: int | None,
         device: str,
-        precision: str,
+        precision: str = "float32",
     ) -> None:
         self.state = state_of(net)
         self.objective, self._engine = self.state.objective(loss, ()), self.state.engine
