@@ -131,3 +131,13 @@ def test_copies_count_from_one_row_in_fifty(kind, rows, random):
     x[-copied:] = x[:copied]
     assert_array_equal(copies_in(x, y), np.r_[: rows - copied, :copied])
     assert copies_in(x, np.arange(rows)) is None  # other targets make other rows
+
+
+def test_equal_inputs_with_different_targets_are_no_copies(random):
+    x, y = random.normal(size=(2000, 5)), random.integers(2, size=2000)
+    x[:200] = -9  # records with nothing filled in
+    assert copies_in(x, y) is None
+    x[1000:], y[1000:] = x[200:1200].repeat(2, 0)[:1000], y[200:1200].repeat(2)[:1000]
+    groups = copies_in(x, y)
+    assert len({*groups[:200]}) == 200
+    assert groups[200] == groups[1000] == groups[1001]

@@ -30,7 +30,7 @@ def duplicate_groups(blocks: Iterable[Any], numbers: int) -> Rows | None:
     could have made equal, as in a repeated truth table, are no copies.
 
     Args:
-        blocks: The inputs and then the targets, as columns, pandas Series or [rows, ...] arrays.
+        blocks: Columns, pandas Series or [rows, ...] arrays. The last one holds the targets.
         numbers: How many of the columns, from the first, count as evidence against chance.
     """
     blocks = list(blocks)
@@ -51,8 +51,13 @@ def duplicate_groups(blocks: Iterable[Any], numbers: int) -> Rows | None:
     sample = first[order][:: -(-len(first) // _SAMPLE_ROWS)]
     if not _beyond_chance(islice(_columns(blocks, sample), numbers), len(first)):
         return None
-    numbered: Rows = order.argsort()[groups]
-    return numbered
+    # Equal inputs with different targets are separate records, such as wholly blank ones.
+    _, inputs, targets = np.unique(
+        _hashes(blocks[:-1], first), return_inverse=True, return_counts=True
+    )
+    leaders = np.where(targets[inputs][groups] > 1, np.arange(count), first[groups])
+    numbered: Rows = np.unique(leaders, return_inverse=True)[1]
+    return numbered if numbered.max() < (1 - _MIN_SHARE) * count - 1 else None
 
 
 def copies_in(x: Any, y: Any) -> Rows | None:
