@@ -113,6 +113,7 @@ if(SKBUILD OR SCARECROW_PYTHON)
     cpp/bindings/calls.cpp
     cpp/bindings/decimals.cpp
     cpp/bindings/device.cpp
+    cpp/bindings/encoding.cpp
     cpp/bindings/module.cpp
     cpp/bindings/session.cpp
     cpp/bindings/settings.cpp

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import log_loss, root_mean_squared_error, zero_one_loss
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error, zero_one_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, normalize
 
@@ -20,7 +21,7 @@ from catalogue import Entry
 from harness import figure, print_header, print_row, seconds_of
 from scarecrow.estimators import TableClassifier, TableRegressor
 
-MEASURES = ("error", "log_loss", "seconds")
+MEASURES = ("error", "log loss", "fit", "predict", "one row")
 MAX_TRAINING_ROWS = 10_000
 # One split of a smaller table is too noisy, so it gets three.
 MIN_ROWS_FOR_ONE_SPLIT = 3500
@@ -53,18 +54,41 @@ def evaluate(model: Any, task: str, x: pd.DataFrame, y: np.ndarray) -> Scores:
     probabilities = normalize(model.predict_proba(x).astype(float), "l1")
     return {
         "error": zero_one_loss(y, np.take(model.classes_, probabilities.argmax(axis=1))),
-        "log_loss": log_loss(y, probabilities, labels=model.classes_),
+        "log loss": log_loss(y, probabilities, labels=model.classes_),
     }
 
 
-def score(new_model: Callable[[], Any], task: str, x: pd.DataFrame, y: np.ndarray) -> Scores:
+def score(new_model: Callable[[], Any], task: str, x: pd.DataFrame, y: np.ndarray) -> list[Scores]:
     """Return the means, over the splits, of the test scores and the seconds that a fit takes."""
     results = []
     for train, test in splits(len(y)):
         model = new_model()
         seconds = seconds_of(model.fit, x.iloc[train], y[train])
-        results.append(evaluate(model, task, x.iloc[test], y[test]) | {"seconds": seconds})
-    return {measure: fmean(result[measure] for result in results) for measure in results[0]}
+        results.append(evaluate(model, task, x.iloc[test], y[test]) | {"fit": seconds})
+    return [{measure: fmean(result[measure] for result in results) for measure in results[0]}]
+
+
+def score_whole(
+    new_model: Callable[[], Any], task: str, x: pd.DataFrame, y: np.ndarray
+) -> list[Scores]:
+    """Return the scores on a shuffled table's first quarter, then those of any distilled model."""
+    cut, model = len(y) // 4, new_model()
+    training, test = x.iloc[cut:], x.iloc[:cut]
+
+    def scores(fitted: Any, seconds: float) -> Scores:
+        predict = fitted.predict if task == "regression" else fitted.predict_proba
+        found = evaluate(fitted, task, test, y[:cut]) | {"fit": seconds}
+        if len(getattr(fitted, "classes_", ())) == 2:
+            found["error"] = 1 - roc_auc_score(y[:cut], predict(test)[:, 1])
+        for measure, rows, repeats in (("predict", test, 3), ("one row", test.iloc[:1], 30)):
+            found[measure] = min(seconds_of(predict, rows) for _ in range(repeats))
+        return found
+
+    results = [scores(model, fit := seconds_of(model.fit, training, y[cut:]))]
+    if getattr(model, "effort", None) == "medium":
+        start, student = perf_counter(), model.distill(training)
+        results.append(scores(student, fit + perf_counter() - start))
+    return results
 
 
 def ours(effort: str, task: str) -> Any:
@@ -86,15 +110,15 @@ def catboost(entry: Entry, x: pd.DataFrame, y: np.ndarray) -> Any:
     # With many classes, its target encoding takes more than half an hour.
     if entry["task"] != "regression" and len(np.unique(y)) > 10:
         options["one_hot_max_size"] = 255
-    fill_missing = FunctionTransformer(
-        lambda x: x.assign(**{name: x[name].fillna("missing").astype(str) for name in strings})
-    )
+    # Only where it is needed, since this would be most of the time that one row takes.
+    incomplete = [name for name in strings if x[name].isna().any()]
+    fill_missing = FunctionTransformer(lambda x: x.fillna(dict.fromkeys(incomplete, "missing")))
     kind = CatBoostRegressor if entry["task"] == "regression" else CatBoostClassifier
-    return make_pipeline(fill_missing, kind(**options))
+    return make_pipeline(fill_missing, kind(**options)) if incomplete else kind(**options)
 
 
-def cell(values: Scores, show: Callable[[float], str]) -> str:
-    return " / ".join(show(values[measure]) if measure in values else "-" for measure in MEASURES)
+def cell(values: Scores, measures: tuple[str, ...], show: Callable[[float], str]) -> str:
+    return " / ".join(show(values[measure]) if measure in values else "-" for measure in measures)
 
 
 def main() -> None:
@@ -107,24 +131,32 @@ def main() -> None:
         ' column "target", and an index.json that lists each one\'s "name" and "task"',
     )
     parser.add_argument("--efforts", nargs="+", default=["low", "medium", "high"])
+    parser.add_argument(
+        "--whole",
+        action="store_true",
+        help="train on three quarters of the rows, score by ROC AUC, and time prediction too",
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     loaded = list(tables(options.tables))  # so that a failed download ends the run at once
 
-    title = "Error / log loss / fit seconds: CatBoost's, and ours as ratios to them"
-    print_header(title, "table", "CatBoost", *options.efforts)
+    scorer, measures = (score_whole, MEASURES) if options.whole else (score, MEASURES[:3])
     ratios: dict[str, list[Scores]] = {effort: [] for effort in options.efforts}
+    if options.whole and "medium" in ratios:
+        ratios["distilled"] = []
+    title = f"{' / '.join(measures)}: CatBoost's, in seconds, and ours as ratios to them"
+    print_header(title, "table", "CatBoost", *ratios)
     for name, entry, table in loaded:
         task, x, y = entry["task"], table.drop(columns="target"), table["target"].to_numpy()
-        theirs = score(partial(catboost, entry, x, y), task, x, y)
-        for effort, found in ratios.items():
-            scores = score(partial(ours, effort, task), task, x, y)
-            found.append({measure: scores[measure] / theirs[measure] for measure in theirs})
-        cells = [cell(found[-1], figure) for found in ratios.values()]
+        (theirs,) = scorer(partial(catboost, entry, x, y), task, x, y)
+        for effort in options.efforts:
+            results = scorer(partial(ours, effort, task), task, x, y)
+            for column, scores in zip((effort, "distilled"), results, strict=False):
+                ratios[column].append({each: scores[each] / theirs[each] for each in theirs})
         print_row(
             name,
-            cell(theirs, lambda value: figure(value) if value >= 1 else f"{value:.3f}"),
-            *cells,
+            cell(theirs, measures, lambda value: figure(value) if value >= 1 else f"{value:.3g}"),
+            *(cell(found[-1], measures, figure) for found in ratios.values()),
         )
     means = [
         {
@@ -134,7 +166,7 @@ def main() -> None:
         }
         for found in ratios.values()
     ]
-    print_row("**geometric mean**", "", *(cell(mean, "{:.3f}".format) for mean in means))
+    print_row("**geometric mean**", "", *(cell(mean, measures, "{:.3f}".format) for mean in means))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ void bind_calls(py::class_<Engine>& engine);
 void bind_settings(py::module_& module);
 void bind_session(py::module_& module);
 void bind_decimals(py::module_& module);
+void bind_encoding(py::module_& module);
 void bind_device(py::module_& module);
 
 }  // namespace scarecrow::bindings

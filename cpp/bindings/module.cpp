@@ -9,6 +9,7 @@ PYBIND11_MODULE(_core, module) {
   register_fork_hooks();
   bind_arrays(module);
   bind_decimals(module);
+  bind_encoding(module);
   bind_settings(module);
   py::class_<Engine> engine(module, "Engine");
   bind_state(engine);

@@ -19,6 +19,24 @@ from scarecrow.workflow.applying import predict_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::scarecrow.estimators.ColumnWarning")
 
+WORDS = [
+    "a",
+    "very",
+    "good,",
+    "bad",
+    "or",
+    "plain",
+    "“café”",
+    "with",
+    "no",
+    "view",
+    "of",
+    "the",
+    "sea",
+    "at",
+    "all",
+]
+
 
 def sales():
     """Return a table as a spreadsheet shows it."""
@@ -35,6 +53,7 @@ def sales():
             "zip": random.choice(["02134", "02139", "10001"], rows),
             "new": random.choice(["TRUE", "FALSE", ""], rows),
             "doors": random.choice(["2", "4", "5+"], rows),
+            "remarks": [" ".join(random.choice(WORDS, 9)) for _ in range(rows)],
             "price": (cost * (1 - share / 100) + 30 * weight + 99 * days.month).to_numpy().round(),
         }
     )

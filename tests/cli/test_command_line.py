@@ -376,7 +376,7 @@ def test_a_model_from_python(command):
         ("train data.csv --target price -o other.csv", "a name for a table"),
         ("train data.csv --target price -o no/m", "folder no does not exist"),
         ("train data.csv --target price -o m --type kind", "NAME=KIND"),
-        ("train data.csv --target price -o m --type kind=text", "must be one of"),
+        ("train data.csv --target price -o m --type kind=prose", "must be one of"),
         ("train data.csv --target price -o m --type kind=date", "'kind' should hold dates"),
         ("train data.csv --target price -o m --drop price", "has been dropped"),
         ("train data.csv --target price -o m --drop 2 --drop 3 --drop 4", "no column to predict"),
@@ -436,7 +436,7 @@ def test_ten_times_the_rows_need_no_more_memory(tmp_path, run_python):
     model = TableRegressor(effort="low", cv=2).fit({"a": np.arange(50.0)}, np.arange(50.0))
     model.save(tmp_path / "model")
     peaks = []
-    for rows in (100_000, 1_000_000):
+    for rows in (300_000, 3_000_000):  # Arrow's memory pool takes a few batches to fill
         (tmp_path / "new.csv").write_text(
             "a,b,c,note\n" + "".join(f"{n}.5,2,3,{n:060}\n" for n in range(rows))
         )

@@ -244,9 +244,9 @@ def test_the_default_blend_has_a_recipe_for_counts_and_is_unbiased(random):
 def test_a_small_table_gets_narrower_networks_except_at_high_effort(random):
     x = random.normal(size=(60, 1))
     widths = {each["width"] for each in TableRegressor(random_state=0).fit(x, x[:, 0]).recipes_}
-    assert widths == {64, 96}
+    assert widths == {96}
     for effort, rows in (("medium", 8000), ("high", 60)):
-        assert {each.width for each in recipes.EFFORTS[effort].recipes_for(rows)} == {64, 128}
+        assert {each.width for each in recipes.EFFORTS[effort].recipes_for(rows)} == {128}
 
 
 def test_sample_weights_move_the_answer_and_zero_removes_a_row(random):
@@ -451,3 +451,14 @@ def test_a_missing_library_names_the_extra(run_python):
             print(error)
     """
     assert 'pip install ".[estimators]"' in run_python(program, imports="import sys")
+
+
+def test_recipes_that_are_far_behind_or_add_nothing_are_left_out(random, monkeypatch):
+    x = random.normal(size=(2500, 2))
+    good = recipes.Recipe("good", 32, input_dropout=0)
+    effort = recipes.Effort((good, good._replace(name="blind", input_dropout=0.9)))
+    monkeypatch.setitem(recipes.EFFORTS, "low", effort)
+    assert len([*Regressor().fit_in_stages(x, x[:, 0] * x[:, 1])]) == 1
+    monkeypatch.setattr(selection, "_MAX_LAG", np.inf)
+    stages = [len(each.networks_) for each in Regressor().fit_in_stages(x, x[:, 0] * x[:, 1])]
+    assert stages == [5, 5]

@@ -121,7 +121,7 @@ def test_long_codes_beside_missing_values_stay_apart():
         ("customer_id", range(1000, 1500, 10), "an identifier"),
         ("Unnamed: 0", range(50), "an identifier"),
         ("ticket", [f"A{row}" for row in range(50)], "an identifier"),
-        ("note", [f"the {row}th thing I said" for row in range(50)], "free text"),
+        ("note", [f"the {row}th thing I said" for row in range(50)], "text"),
         ("name", ["Ann", "Bo", "Cy", "Di", "Ed"], "an identifier"),
         ("year", range(1950, 2000), "number"),
         ("humid", range(50), "number"),
@@ -195,7 +195,7 @@ def test_wild_numbers_are_bounded_and_keep_their_order():
         (pl.LazyFrame({"a": [1]}), {}, "collect"),
         (pd.DataFrame({"a": []}), {}, "at least one row"),
         (pd.DataFrame({"a": [1, 2]}), {"b": "number"}, "column_types names 'b'"),
-        (pd.DataFrame({"a": [1, 2]}), {"a": "text"}, "must be one of 'number'"),
+        (pd.DataFrame({"a": [1, 2]}), {"a": "prose"}, "must be one of 'number'"),
         (
             pd.DataFrame({"a": ["x", "y"]}),
             {"a": "number"},

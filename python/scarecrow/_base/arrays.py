@@ -102,7 +102,10 @@ def column_names(values: object) -> tuple[str, ...] | None:
     # Asked of the type, because a frame's attributes include its columns. Arrow's comes first.
     if hasattr(type(frame), "column_names"):
         return tuple(frame.column_names)
-    return tuple(map(str, frame.columns)) if hasattr(type(frame), "columns") else None
+    if not hasattr(type(frame), "columns"):
+        return None
+    names = frame.columns  # pandas iterates over its own slowly
+    return tuple(map(str, names.tolist() if hasattr(names, "tolist") else names))
 
 
 def row_labels(values: object, width: int) -> tuple[str, ...] | None:

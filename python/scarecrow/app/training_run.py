@@ -9,7 +9,6 @@ import numpy as np
 
 from scarecrow.estimators.table.design import Design
 from scarecrow.estimators.table.recipes import EFFORTS
-from scarecrow.workflow.applying import outputs_of
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.holdout import divide
 from scarecrow.workflow.scores import score
@@ -72,7 +71,7 @@ class TrainingRun:
         ):
             for prefix, sample in zip(("", "val_"), samples, strict=True):
                 found = score(
-                    self.model, outputs_of(self.model, data.inputs.take(sample)), data.y[sample]
+                    self.model, self.model.outputs_of(data.inputs.take(sample)), data.y[sample]
                 ).model
                 # In the units of a network's own loss.
                 loss = (

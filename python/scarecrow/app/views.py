@@ -15,7 +15,6 @@ from scarecrow.app.training_run import TrainingRun
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.plot.drawing import class_colours, class_legend, dots, plain
 from scarecrow.workflow import plots
-from scarecrow.workflow.applying import outputs_of
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.html import part
 from scarecrow.workflow.scores import figure
@@ -47,7 +46,7 @@ def coloured_table(run: TrainingRun) -> str:
     """Return the first rows, each with its prediction, and in the colour of it."""
     data, (names, count) = run.data, _shown(run.data.sheet)
     rows = np.arange(min(count, len(data.y)))
-    outputs = outputs_of(run.model, data.inputs.take(rows))
+    outputs = run.model.outputs_of(data.inputs.take(rows))
     names = [data.target, *(name for name in names if name != data.target)]
     sides = np.where(np.isin(rows, run.holdout.test), "validation", "training")
     columns = [
@@ -132,7 +131,7 @@ def progress(run: TrainingRun) -> str:
         plots.plot_image("Loss", partial(curves, "loss")),
         plots.plot_image("Accuracy" if data.classifies else "R²", partial(curves, run.score)),
         plots.fit_plot(data, model)
-        or plots.result_plot(data, model, rows, outputs_of(model, data.inputs.take(rows))),
+        or plots.result_plot(data, model, rows, model.outputs_of(data.inputs.take(rows))),
     ]
     return part("gallery", drawn) + _swatches(run)
 
@@ -146,7 +145,7 @@ def _swatches(run: TrainingRun) -> str:
     }:
         return ""
     colours = np.nan_to_num([data.inputs[name][rows] for name in COLOUR_COLUMNS]).T.clip(0, 255)
-    chosen = run.model.classes_[outputs_of(run.model, data.inputs.take(rows)).argmax(axis=1)]
+    chosen = run.model.classes_[run.model.outputs_of(data.inputs.take(rows)).argmax(axis=1)]
     return part("swatches", zip(colours.astype(int).tolist(), chosen, data.y[rows], strict=True))
 
 

@@ -49,7 +49,8 @@ def train(
     ] = None,
     drop: Annotated[list[str] | None, _correction("Leave it out. Repeat for more.")] = None,
     types: Annotated[
-        list[str] | None, _correction("number, category, date or ignored.", "NAME=KIND", "--type")
+        list[str] | None,
+        _correction("number, category, date, text or ignored.", "NAME=KIND", "--type"),
     ] = None,
     group: Annotated[
         str | None, _correction("Keep each customer, say, on one side of every split.")
@@ -82,6 +83,14 @@ def train(
             rich_help_panel=_TRAINING,
         ),
     ] = None,
+    distill: Annotated[
+        bool,
+        Option(
+            "--distill",
+            help="Save one small network that imitates the ensemble.",
+            rich_help_panel=_TRAINING,
+        ),
+    ] = False,
     seed: Annotated[
         int,
         Option(
@@ -133,13 +142,13 @@ def train(
     seconds = time_limit and time_limit * (1 - _REPORT_SHARE * bool(report)) / (1 + refit)
     settings = {"effort": effort, "time_limit": seconds, "random_state": seed}
     say(f"Training on {len(holdout.training):,} rows...", stream)
-    model = training.fit(dataset, holdout.training, **settings)
+    model = training.fit(dataset, holdout.training, distill, **settings)
     outcome = training.assess(dataset, holdout, model)
     say_scores(outcome.scores, f"({holdout.how}) that played no part in training", stream)
     say_all(outcome.warnings, "Warning", stream)
     if refit:
         say(f"Training again on all {len(dataset.y):,} rows...", stream)
-        model = training.fit(dataset, np.arange(len(dataset.y)), **settings)
+        model = training.fit(dataset, np.arange(len(dataset.y)), distill, **settings)
     model.save(output)
     say(f"Saved the model to {output}", stream)
     if report:

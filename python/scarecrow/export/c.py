@@ -144,7 +144,7 @@ class _Code:
     def _quantized(self, layer: QuantizedDenseLayer, x: _Row) -> _Row:
         weights, *vectors, zero_points = layer.quantization
         self.quantized_inputs = max(self.quantized_inputs, x.width)
-        arrays = [*map(self._constant, (weights.T, *vectors))]
+        arrays = [self._constant(np.asarray(each)) for each in (weights.T, *vectors)]
         arrays.append(self._constant(zero_points) if zero_points.any() else "0")
         y = self._array(layer.output_count, x)
         return self._call("quantized", x, y, layer.output_count, "whole", *arrays)

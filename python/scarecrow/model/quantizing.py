@@ -90,9 +90,9 @@ def _summarise_inputs(state: State, x: Matrix, positions: list[int]) -> list[Sum
         rows = x[start : start + starts.step]
         outputs = state.engine.forward(rows, None, 0)
         for found, position in zip(parts, positions, strict=True):
-            columns = _core.summarise(outputs[position - 1] if position else rows, None)[:3]
+            columns = [*_core.summarise(outputs[position - 1] if position else rows, None)[:3]]
             if position == 0 and (scaling := state.scalings.get("inputs")):
-                columns = tuple((each - scaling.centre) / scaling.spread for each in columns)
+                columns = [(each - scaling.centre) / scaling.spread for each in columns]
             found.append((columns[0], columns[1], columns[2] * len(rows) / len(x)))
     return [
         Summary(np.min(low, axis=0), np.max(high, axis=0), np.sum(mean, axis=0))

@@ -60,7 +60,7 @@ class Trend(NamedTuple):
         numbers(self._asdict(), "slopes", targets)
         checks.integer("The trend's position", self.position, 0)
         if (
-            [self.position] != schema.positions[self.column][-1:]
+            [self.position] != schema.own_positions[self.column][-1:]
             or self.earliest > self.latest
             or [*map(type, self.nonnegative)] != [bool] * targets
         ):

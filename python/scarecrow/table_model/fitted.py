@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,12 @@ from scarecrow.model.model_file import Snapshot
 from scarecrow.model.network import Sequential
 from scarecrow.table_model.migrations import upgrade_schema
 from scarecrow.tabular import storage
-from scarecrow.tabular.schema import Schema
+from scarecrow.tabular.schema import Columns, Schema
 
 MAX_TARGET = 1e150  # so that squares are finite
 _BATCH_OUTPUTS = 2**18  # rows times outputs, so that prediction's memory is flat in the rows
+
+Batched: TypeAlias = Callable[[Any], NDArray[Any]]
 
 
 class Fitted(ABC):
@@ -66,15 +68,21 @@ class Fitted(ABC):
         # Probabilities or numbers [rows, outputs], for what `transform` returns.
         return self._in_batches(x, self._outputs)
 
-    def _in_batches(self, x: NDArray[Any], function: Callable[[Any], NDArray[Any]]) -> NDArray[Any]:
+    def outputs_of(self, columns: Columns) -> Doubles:
+        # Likewise, for columns that the schema has read.
+        return self._encoded_in_batches(columns, self._outputs)
+
+    def _in_batches(self, x: NDArray[Any], function: Batched) -> NDArray[Any]:
         """Return `function(x)`, computed a few rows at a time."""
-        size = max(_BATCH_OUTPUTS // len(self.baseline_), 1)
-        first = function(x[:size])
-        result = np.empty((len(x), *first.shape[1:]), first.dtype)
-        result[:size] = first
-        for start in range(size, len(x), size):
-            result[start : start + size] = function(x[start : start + size])
-        return result
+        return _batched(lambda rows: function(x[rows]), len(x), len(self.baseline_))
+
+    def _encoded_in_batches(self, columns: Columns, function: Batched) -> NDArray[Any]:
+        """Likewise for the columns' matrix, which is never whole in memory."""
+        width = max(len(self.baseline_), self.schema_.layout.inputs // 4)
+        encode = self.schema_.encode
+        return _batched(
+            lambda rows: function(encode(columns.take(rows))), len(columns.lines), width
+        )
 
     def _blend(self, x: Floats) -> Doubles:
         """Return the weighted mean of the networks' outputs.
@@ -118,6 +126,19 @@ class Fitted(ABC):
         }
         self.baseline_ = numbers(described, "baseline", outputs)
         self._restore_targets(described["targets"])
+
+
+def _batched(function: Batched, rows: int, width: int) -> NDArray[Any]:
+    """Return a function's results for slices of the rows, joined."""
+    size = max(_BATCH_OUTPUTS // width, 1)
+    first = function(slice(size))
+    if rows <= size:
+        return first
+    result = np.empty((rows, *first.shape[1:]), first.dtype)
+    result[:size] = first
+    for start in range(size, rows, size):
+        result[start : start + size] = function(slice(start, start + size))
+    return result
 
 
 def numbers(

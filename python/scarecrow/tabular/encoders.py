@@ -1,6 +1,7 @@
 """How each kind of column becomes a network's inputs. Each is plain data, fitted once."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -9,9 +10,11 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow._base.arrays import Doubles, Rows
+from scarecrow import _core
+from scarecrow._base.arrays import Doubles, Floats, Rows
 from scarecrow.tabular.dates import seconds_of
 from scarecrow.tabular.levels import Levels
+from scarecrow.tabular.text import Text
 
 SOFT_LIMIT = 3
 _KNOTS = 65
@@ -23,12 +26,12 @@ _MIN_POOLED_ROWS = 20
 _DAY, _YEAR = 86_400, 31_556_952  # in seconds
 
 
-class Parts(NamedTuple):
-    """A column's inputs, each [rows], by the way in which a network takes them."""
+class Widths(NamedTuple):
+    """How many inputs a column gives, by the way in which a network takes them."""
 
-    periodic: list[Doubles]  # through a PeriodicLayer
-    plain: list[Doubles]
-    embedded: list[Rows]  # through an EmbeddingLayer; -1 for an unknown level
+    periodic: int = 0  # through a PeriodicLayer
+    plain: int = 0
+    embedded: int = 0  # through an EmbeddingLayer; -1 stands for an unknown level
 
 
 @dataclass(frozen=True)
@@ -75,19 +78,18 @@ class Number:
         is_missing = bool(np.isnan(values).any())
         return cls(knots, ranks, 2 * middle, min(spread, 1e308), is_missing)
 
-    def encode(self, values: Doubles) -> Parts:
-        """Return the inputs for some values."""
-        is_missing = np.isnan(values)
-        parts = Parts([], [is_missing.astype(np.float64)] if self.has_missing else [], [])
-        if len(self.knots) < 2:
-            return parts
-        filled = np.where(is_missing, self.centre, values)
-        with np.errstate(over="ignore"):
-            scaled = np.clip((filled - self.centre) / self.spread, -1e6, 1e6)
-        parts.plain.append(soft_clipped(scaled))
-        if len(self.knots) > 2:
-            parts.periodic.append((np.interp(filled, self.knots, self.ranks) - 0.5) * np.sqrt(12))
-        return parts
+    @property
+    def widths(self) -> Widths:
+        """The quantile transform; then the indicator and the scaled copy."""
+        return Widths(int(len(self.knots) > 2), self.has_missing + (len(self.knots) > 1))
+
+    def add_to(self, native: _core.NumberEncoders, positions: list[int]) -> None:
+        """Make the core write its inputs to these positions of a matrix."""
+        left = iter(positions)
+        present = len(self.knots) > 2, self.has_missing, len(self.knots) > 1
+        places = (next(left) if each else -1 for each in present)
+        knots, ranks = self.knots.tolist(), self.ranks.tolist()
+        native.add(knots, ranks, self.centre, self.spread, SOFT_LIMIT, *places)
 
 
 def soft_clipped(scaled: Doubles) -> Doubles:
@@ -114,15 +116,22 @@ class Date:
         ]
         return cls(Number.fit(seconds), periods)
 
-    def encode(self, dates: NDArray[Any]) -> Parts:
-        """Return the inputs for some dates."""
-        parts = self.moment.encode(seconds := seconds_of(dates))
-        for period in self.periods:
-            angles = 2 * np.pi * (seconds % period) / period
-            parts.periodic.extend(
-                np.nan_to_num(np.sqrt(2) * wave(angles)) for wave in (np.cos, np.sin)
-            )
-        return parts
+    @property
+    def widths(self) -> Widths:
+        """Those of a number, with a cosine and a sine for each period after its first."""
+        periodic, plain, _ = self.moment.widths
+        return Widths(periodic + 2 * len(self.periods), plain)
+
+    def split(self, positions: list[int]) -> tuple[list[int], list[int]]:
+        """Return which of its positions in a matrix are the number's, and which the phases'."""
+        first, last = self.moment.widths.periodic, self.widths.periodic
+        return positions[:first] + positions[last:], positions[first:last]
+
+    def phases(self, seconds: Doubles) -> Doubles:
+        """Return [rows, 2 * periods]."""
+        angles = 2 * np.pi * (seconds[:, None] % self.periods) / self.periods
+        waves = np.stack([np.cos(angles), np.sin(angles)], axis=2).reshape(len(seconds), -1)
+        return np.asarray(np.nan_to_num(np.sqrt(2) * waves))
 
 
 @dataclass(frozen=True)
@@ -132,10 +141,12 @@ class Category:
     Attributes:
         levels: Those with an index of their own, commonest first. None is a missing value.
         pools: Whether there is one more index, which rare levels and new ones share.
+        rare: Those of the pool that a target encoding tells apart.
     """
 
     levels: list[str | None]
     pools: bool
+    rare: Sequence[str | None] = ()
 
     @classmethod
     def fit(cls, names: NDArray[Any]) -> Self:
@@ -158,30 +169,51 @@ class Category:
     @property
     def has_missing(self) -> bool:
         """Whether training had missing values, as far as can be told."""
-        return self.pools or None in self._index_of
+        return self.pools or None in self._code_of
 
     @cached_property
     def matcher(self) -> Levels:
         """Finds these levels in cells of any type."""
-        return Levels(self.levels)
+        return Levels((*self.levels, *self.rare))
 
     @cached_property
-    def _index_of(self) -> dict[str | None, int]:
-        return {name: index for index, name in enumerate(self.levels)}
+    def _code_of(self) -> dict[str | None, int]:
+        return {name: code for code, name in enumerate((*self.levels, *self.rare))}
 
     def indices(self, names: NDArray[Any]) -> Rows:
         """Return each level's index, or -1 for one that has none of its own."""
-        return np.fromiter(map(self._index_of.get, names.tolist(), repeat(-1)), np.int64)
+        codes = self.codes(names)
+        return np.where(codes < len(self.levels), codes, -1)
 
-    def encode(self, names: NDArray[Any]) -> Parts:
-        """Return the inputs for some levels. Without a pool, a new level gives zeros."""
-        indices = self.indices(names)
-        indices[indices < 0] = len(self.levels) if self.pools else -1
+    def codes(self, names: NDArray[Any]) -> Rows:
+        """Return each level's position among the `levels` and then the `rare`; -1 if new."""
+        return np.fromiter(map(self._code_of.get, names.tolist(), repeat(-1)), np.int64, len(names))
+
+    @property
+    def widths(self) -> Widths:
+        """Two levels need only one input."""
         if self.size > _MAX_ONE_HOT:
-            return Parts([], [], [indices])
-        hot = [(indices == index).astype(np.float64) for index in range(self.size)]
-        return Parts([], hot if len(hot) > 2 else [hot[0] - hot[1]] if len(hot) == 2 else [], [])
+            return Widths(embedded=1)
+        return Widths(plain=self.size if self.size > 2 else self.size - 1)
+
+    def inputs(self, first_level: int) -> Floats:
+        """Return [codes, width], and a last row for new levels. Without a pool, that gives zeros.
+
+        Args:
+            first_level: Its first row in the embedding table that all columns share.
+        """
+        indices = np.arange(len(self._code_of) + 1)
+        indices[len(self.levels) :] = len(self.levels) if self.pools else -1
+        if self.widths.embedded:
+            return np.where(indices < 0, -1, indices + first_level)[:, None].astype(np.float32)
+        hot = (indices[:, None] == np.arange(self.size)).astype(np.float32)
+        return np.asarray(hot if self.size > 2 else hot[:, : self.size - 1] - hot[:, 1:])
 
 
-Encoder: TypeAlias = Number | Date | Category
-ENCODERS: dict[str, type[Encoder]] = {"number": Number, "date": Date, "category": Category}
+Encoder: TypeAlias = Number | Date | Category | Text
+ENCODERS: dict[str, type[Encoder]] = {
+    "number": Number,
+    "date": Date,
+    "category": Category,
+    "text": Text,
+}

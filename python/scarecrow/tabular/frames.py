@@ -12,6 +12,7 @@ from scarecrow._base.arrays import column_names
 from scarecrow._base.sparse import is_sparse
 from scarecrow.tabular.cells import Cells, Frame
 
+_FEW_ROWS = 32
 # Arrow stores a pandas period as a count: of so many of these units, from so many after 1970.
 _PERIODS = {"Y-DEC": ("Y", 1, 0), "A-DEC": ("Y", 1, 0), "Q-DEC": ("M", 3, 0), "M": ("M", 1, 0)}
 _PERIODS |= {"W-SUN": ("D", 7, -10), "D": ("D", 1, 0), "h": ("h", 1, 0), "min": ("m", 1, 0)}
@@ -20,6 +21,10 @@ _PERIODS |= {"H": _PERIODS["h"], "T": _PERIODS["min"]}  # before pandas 2.2
 
 def read_frame(table: Any) -> Frame:
     """Return the columns of any table."""
+    if nw.dependencies.is_pandas_dataframe(
+        table
+    ):  # first, since the other tests would slow one row
+        return _read_data_frame(table)
     if nw.dependencies.is_into_lazyframe(table):
         raise ValueError("X is a lazy frame. Call .collect() on it first.")
     if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
@@ -35,17 +40,50 @@ def read_frame(table: Any) -> Frame:
         array = check_array(_unlisted(table), dtype=None, ensure_all_finite=False, input_name="X")
         columns = {f"x{number}": Cells(column) for number, column in enumerate(array.T)}
         return Frame(columns, False, np.arange(len(array)))
+    return _read_data_frame(table)
+
+
+def _read_data_frame(table: Any) -> Frame:
     names = column_names(table) or ()
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"X has more than one column named {repeated[0]!r}. Rename one.")
-    frame = nw.from_native(table, eager_only=True)
-    if 0 in frame.shape:
-        raise ValueError(f"X has shape {frame.shape}, but needs at least one row and one column.")
-    columns = dict(zip(names, map(_cells, frame.iter_columns()), strict=True))
+    if 0 in table.shape:
+        raise ValueError(f"X has shape {table.shape}, but needs at least one row and one column.")
+    if nw.dependencies.is_pandas_dataframe(table):
+        cells, index = _pandas_cells(table), np.asarray(table.index)
+    else:
+        cells = [*map(_cells, nw.from_native(table, eager_only=True).iter_columns())]
+        index = np.zeros(0)
+    columns = dict(zip(names, cells, strict=True))
     if nw.dependencies.is_pyarrow_table(table):
         columns |= _as_pandas_meant(table, columns)
-    index = np.asarray(getattr(table, "index", None)) if hasattr(table, "iloc") else np.zeros(0)
-    return Frame(columns, True, np.arange(len(frame)), index if index.dtype.kind == "i" else None)
+    return Frame(columns, True, np.arange(len(table)), index if index.dtype.kind == "i" else None)
+
+
+def _pandas_cells(table: Any) -> list[Cells]:
+    """Return a pandas frame's columns. Plain types skip narwhals, and a few rows skip Series."""
+    dtypes = table.dtypes.tolist()
+    kinds = [
+        each.kind if isinstance(each, np.dtype) else "U" if each.type is str else ""
+        for each in dtypes
+    ]
+    if len(table) <= _FEW_ROWS and {*kinds} <= {*"biufOU"}:
+        # Beside text, one row comes as objects, and sooner by `iloc`.
+        rows = (
+            table.iloc[0].to_numpy(object)[None]
+            if len(table) == 1 and "U" in kinds
+            else table.to_numpy(object)
+        )
+        return [
+            Cells(values.astype(dtype) if kind in "iuf" else values)
+            for values, dtype, kind in zip(rows.T, dtypes, kinds, strict=True)
+        ]
+    return [
+        Cells(series.to_numpy())
+        if kind in {*"iuf"}
+        else _cells(nw.from_native(series, series_only=True))
+        for (_, series), kind in zip(table.items(), kinds, strict=True)
+    ]
 
 
 def _unlisted(given: Any) -> Any:
@@ -66,7 +104,12 @@ def _read_columns(table: Mapping[Any, Any]) -> Frame:
         else Cells(np.asarray(_unlisted(cells)))
         for name, cells in table.items()
     }
-    shapes = sorted({cells.values.shape for cells in columns.values()})
+    shapes = sorted(
+        {
+            np.shape(cells.stored) if type(cells) is Cells else (len(cells),)
+            for cells in columns.values()
+        }
+    )
     if len(shapes) != 1 or len(shapes[0]) != 1 or shapes == [(0,)]:
         raise ValueError(f"X needs columns of one length, and some rows, but has shapes {shapes}.")
     return Frame(columns, True, np.arange(shapes[0][0]))
@@ -83,8 +126,19 @@ def _cells(series: nw.Series[Any]) -> Cells:
     fits = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128) and not series.null_count()
     if dtype.is_float() or fits:
         return Cells(series.to_numpy())
+    if dtype == nw.String and len(series) > _FEW_ROWS and _is_in_arrow(series.to_native()):
+        import pyarrow as pa
+
+        from scarecrow.tabular.arrow_cells import ArrowCells
+
+        chunks = pa.table({"cells": series.to_arrow()})[0]  # it may come in one piece or in several
+        return ArrowCells(chunks.cast("large_string").fill_null("").combine_chunks())
     values = np.fromiter(series.to_list(), object, len(series))
     return Cells(values, dtype == nw.Categorical or dtype == nw.Enum)
+
+
+def _is_in_arrow(series: Any) -> bool:
+    return hasattr(series, "chunks") or getattr(series.dtype, "storage", "") == "pyarrow"
 
 
 def _as_pandas_meant(table: Any, columns: dict[str, Cells]) -> dict[str, Cells]:

@@ -2,7 +2,9 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,14 +20,10 @@ from scarecrow.tabular.numbers import shared_unit
 from scarecrow.tabular.reader import Reader
 from scarecrow.tabular.schema import MAX_COLUMNS, Columns, Field, Schema
 from scarecrow.tabular.spellings import Spellings
+from scarecrow.tabular.text import words_of
 
 # Reasons for leaving a column out that a user may want to overrule.
-IDENTIFIER, ROW_NUMBER, FREE_TEXT, TARGET = GUESSES = (
-    "an identifier",
-    "row numbers",
-    "free text",
-    "a copy of the target",
-)
+IDENTIFIER, ROW_NUMBER, TARGET = GUESSES = "an identifier", "row numbers", "a copy of the target"
 _SAMPLE_CELLS = 2000
 _MAX_FAILURES = 0.1  # a stray word must not turn a column of numbers into levels
 # Both match a name's words, in lower case and joined by spaces.
@@ -52,7 +50,7 @@ def read_training_table(
 
 
 def _field(cells: Cells, given: str | None, hints: Hints) -> Field:
-    if given in ("ignored", "category", "date"):
+    if given in ("ignored", "category", "date", "text"):
         return Field(given, "as asked" if given == "ignored" else "")
     dtype = cells.kind
     if not given and (cells.categorical or dtype in "bM"):
@@ -79,7 +77,36 @@ def _field(cells: Cells, given: str | None, hints: Hints) -> Field:
         # 20240403 is a number too, and so is a date only if all such cells are.
         if _mostly_read(dates) and not (is_number and (dates.failures & ~numbers.failures).any()):
             return Field("date")
-    return Field("number", unit=unit) if is_number and not _are_codes(texts) else Field("category")
+    if is_number and not _are_codes(texts):
+        return Field("number", unit=unit)
+    return Field("text" if _is_free_text(cells, texts) else "category")
+
+
+def _is_free_text(cells: Cells, sample: list[str]) -> bool:
+    """Return whether cells have a few words each, of which many also turn up in other cells.
+
+    If they repeat as levels do, they must be many sentences, such as oversampled reviews.
+    """
+    if all(text.isascii() and " " not in text for text in sample[:500]):
+        return False
+    documents = [set(words_of(text)) for text in dict.fromkeys(sample[:500])]
+    counts = Counter(chain.from_iterable(documents))
+    shared = sum(count for word, count in counts.items() if count > 1 and not word.isdigit())
+    if (length := counts.total() / len(documents)) < 3 or shared < len(documents) / 2:
+        return False
+    are_sentences = length >= 7 and len(documents) > 100
+    return are_sentences or _mostly_distinct(cells.distinct[1][~cells.empty()])
+
+
+def _mostly_distinct(positions: Rows) -> bool:
+    """Return whether cells, numbered by their values, repeat too seldom to be levels."""
+    counts = np.bincount(positions)
+    levels = np.count_nonzero(counts)
+    # In a few rows, even a real category has a new level most of the time.
+    mostly_rare = counts[counts >= 3].sum() < len(positions) / 3
+    return bool(
+        levels == len(positions) > 4 or (mostly_rare and levels > max(len(positions) / 2, 20))
+    )
 
 
 def _mostly_read(column: Spellings) -> bool:
@@ -112,7 +139,13 @@ def select_inputs(
     targets = [Cells(each) for each in y.reshape(len(y), -1).T]
     order = None if frame.labels is None else frame.labels.argsort(kind="stable")
     reasons = {
-        name: _why_not(name if frame.named else "", values, frame.columns[name], order)
+        name: _why_not(
+            name if frame.named else "",
+            columns.schema.kinds[name],
+            values,
+            frame.columns[name],
+            order,
+        )
         or (TARGET if any(_is_copy(values, target) for target in targets) else "")
         for name, values in columns.items()
         if name not in kept
@@ -127,20 +160,13 @@ def select_inputs(
     )
 
 
-def _why_not(name: str, values: NDArray[Any], cells: Cells, order: Rows | None) -> str:
+def _why_not(name: str, kind: str, values: NDArray[Any], cells: Cells, order: Rows | None) -> str:
     if not (present := values[~is_missing(values)]).size:
         return "empty"
     if len(present) == len(values) and (values == values[0]).all():
         return "always the same"
-    if values.dtype == object:
-        levels, positions = Cells(present).distinct
-        counts = np.bincount(positions)
-        # In a few rows, even a real category has a new level most of the time.
-        mostly_rare = counts[counts >= 3].sum() < len(present) / 3
-        all_differ = len(levels) == len(present) > 4
-        if all_differ or (mostly_rare and len(levels) > max(len(present) / 2, 20)):
-            spaces = np.mean([each.count(" ") for each in levels[:1000]])
-            return FREE_TEXT if spaces >= 2 else IDENTIFIER
+    if kind == "category" and _mostly_distinct(Cells(present).distinct[1]):
+        return IDENTIFIER
     if values.dtype.kind != "f" or not np.isfinite(present).all() or (present % 1).any():
         return ""
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,20 @@ def meaning(name: str | None) -> object:
     return _BOOLEANS.get(plain, plain)
 
 
+def are_numbers(names: Iterable[str | None]) -> set[bool]:
+    """Return True if some of the levels are numbers, and False if some are not."""
+    return {
+        any(map(str.isdigit, each)) and isinstance(meaning(each), int | float)
+        for each in set(names)
+        if each
+    }
+
+
+def _are_codes(levels: set[str]) -> bool:
+    """Return whether these are like "EU" and "AS", among which "NA" is North America."""
+    return len(levels) > 1 and all(len(each) == 2 and each.isupper() for each in levels)
+
+
 class Levels:
     """Names each cell's level. The `known` ones, which a model was trained on, come first."""
 
@@ -65,17 +80,24 @@ class Levels:
             found |= {_INITIALS[str(each)]: found[each] for each in found.keys() - {None}}
         return found
 
+    @cached_property
+    def are_numbers(self) -> set[bool]:
+        """See the function."""
+        return are_numbers(self._known)
+
     def read(self, cells: Cells, missing: Sequence[str] = ()) -> NDArray[Any]:
         """Return each cell's level, as it is known or else mostly spelled. None if missing."""
         distinct, positions = cells.distinct
+        if not missing and all(type(cell) is str and cell in self._known for cell in distinct):
+            return np.array(distinct, object)[positions]
         texts, counts = [unguarded(text_of(cell)) for cell in distinct], np.bincount(positions)
         codes = {*map(meaning, missing)} - {None}
         words = {word.strip().casefold() for word in missing}
-        others = {*filter(None, self._known or texts)} - {"NA"}
-        # Among "EU" and "AS", it is North America.
-        na_is_code = len(others) > 1 and all(len(each) == 2 and each.isupper() for each in others)
+        na_is_code = "NA" in texts and _are_codes({*filter(None, self._known or texts)} - {"NA"})
         names, spellings = np.full(len(texts), None), dict[str, str]()
-        for at in sorted(range(len(texts)), key=lambda at: (-counts[at], texts[at])):
+        known = np.array([not missing and text in self._known for text in texts])
+        names[known] = [*compress(texts, known)]
+        for at in sorted(np.flatnonzero(~known).tolist(), key=lambda at: (-counts[at], texts[at])):
             name: str | None = (text := texts[at]) or None
             if text.casefold() in words or (codes and meaning(text) in codes):
                 name = None
@@ -83,6 +105,10 @@ class Levels:
                 name = None if text.lower() in _MISSING else spellings.setdefault(_key(text), text)
             names[at] = name if name in self._known or not self._known else self._nearest(name)
         return names[positions]
+
+    def knows_all(self, names: NDArray[Any]) -> bool:
+        """Return whether all of these are among the known levels."""
+        return all(map(self._known.__contains__, names.tolist()))
 
     def _nearest(self, name: str | None) -> str | None:
         return self._by_key.get(_key(name or "")) or self._by_meaning.get(meaning(name), name)

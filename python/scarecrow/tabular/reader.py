@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells, Frame, is_missing
+from scarecrow.tabular.cells import Cells, Frame, is_missing, text_of
 from scarecrow.tabular.conventions import Conventions, Hints
 from scarecrow.tabular.dates import has_zone
 from scarecrow.tabular.encoders import Category, Date, Number
-from scarecrow.tabular.levels import Levels, meaning
+from scarecrow.tabular.levels import Levels, are_numbers
 from scarecrow.tabular.matching import match_columns
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.numbers import MARKS, number_readings
@@ -70,7 +70,12 @@ class Reader:
         values, readers = {}, {"number": self._numbers, "date": self._dates}
         for name, each in fields.items():
             column = cells[name]
-            if each.kind == "category":
+            if each.kind == "text":
+                distinct, positions = column.distinct
+                values[name] = np.array([text_of(cell) or None for cell in distinct], object)[
+                    positions
+                ]
+            elif each.kind == "category":
                 values[name] = self._levels(name, column, lines)
             else:
                 text = spelled.pop(name, None)
@@ -123,9 +128,9 @@ class Reader:
             numbers, cells, unusual, self._schema.fields[name].unit == "%", known
         )
         if known is not None and len(known) > 1:
-            low, high = known[[0, -1]].tolist()
-            far = (numbers < low - _FAR * (high - low)) | (numbers > high + _FAR * (high - low))
-            if (far := far & np.isfinite(numbers)).any():
+            low, high = known.item(0), known.item(-1)
+            far = abs(numbers - (low / 2 + high / 2)) > (_FAR + 0.5) * (high - low)
+            if np.count_nonzero(far) and (far := far & np.isfinite(numbers)).any():
                 sentence = (
                     f"Column {name!r} is far outside its training range, {low:g} to {high:g},"
                 )
@@ -157,10 +162,13 @@ class Reader:
         if not isinstance(encoder := self._schema.encoders.get(name), Category):
             return Levels().read(cells, self._missing)
         names = encoder.matcher.read(cells, self._missing)
+        if encoder.matcher.knows_all(names):
+            return names
         present = ~is_missing(names)
-        new = present & (encoder.indices(names) < 0)
-        if new.any() and name not in self._seen:
-            given, trained = _are_numbers(cells.texts(present)), _are_numbers(encoder.levels)
+        new = present & (encoder.codes(names) < 0)
+        all_new = new.sum() == present.sum() and name not in self._seen
+        if new.any() and all_new:
+            given, trained = are_numbers(cells.texts(present)), encoder.matcher.are_numbers
             if (
                 len(given) == len(trained) == 1
                 and given != trained
@@ -170,7 +178,6 @@ class Reader:
                     f"Column {name!r} has {names[new][0]!r:.60}, but the model was trained on "
                     f"levels such as {checks.quoted([*filter(None, encoder.levels)], 3)}."
                 )
-        all_new = new.sum() == present.sum() and name not in self._seen
         # A pool's rare levels were met in training, and a few new ones are usual in any table.
         if (all_new and (not encoder.pools or new.sum() > 20)) or (
             self._from_file and not encoder.pools
@@ -182,20 +189,12 @@ class Reader:
     def _note_if_all_missing(self, name: str, values: NDArray[Any], lines: Rows) -> None:
         encoder = self._schema.encoders.get(name)
         encoder = encoder.moment if isinstance(encoder, Date) else encoder
-        if not is_missing(values).all():
+        if (values[0] is not None and values[0] == values[0]) or not is_missing(values).all():
             self._seen.add(name)
         elif encoder and name not in self._seen and not encoder.has_missing:
             self._notes.add(
                 f"Column {name!r} was never missing in training, but is in {{rows}}", lines
             )
-
-
-def _are_numbers(names: list[Any]) -> set[bool]:
-    return {
-        any(map(str.isdigit, each)) and isinstance(meaning(each), int | float)
-        for each in set(names)
-        if each
-    }
 
 
 def _in_one_scale(
@@ -205,6 +204,8 @@ def _in_one_scale(
 
     Cells that are written unlike their column are rescaled if that brings more into its range.
     """
+    if not percent and not len(unusual):
+        return numbers
     unlike = np.full(len(numbers), percent)
     if len(unusual):
         distinct, positions = cells.take(unusual).distinct

@@ -4,18 +4,22 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, count, islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scarecrow import _core
 from scarecrow._base.arrays import Floats, Rows
 from scarecrow.tabular.conventions import Hints
-from scarecrow.tabular.encoders import ENCODERS, Category, Encoder
+from scarecrow.tabular.dates import seconds_of
+from scarecrow.tabular.encoders import ENCODERS, Category, Date, Encoder, Number
+from scarecrow.tabular.target_encoding import TargetEncoding
+from scarecrow.tabular.text import Text
 
-KINDS = ("number", "category", "date", "ignored")
+KINDS = ("number", "category", "date", "text", "ignored")
 MAX_COLUMNS = 100_000
-_MISSING = {"number": [np.nan], "date": [np.datetime64("NaT", "ms")], "category": [None]}
 
 
 class Field(NamedTuple):
@@ -72,6 +76,7 @@ class Schema:
     hints: Hints = field(default_factory=Hints)
     origin: Origin | None = None
     encoders: dict[str, Encoder] = field(default_factory=dict)
+    target_encoding: TargetEncoding | None = None
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -81,52 +86,113 @@ class Schema:
     def fitted(self, columns: "Columns") -> Self:
         """Return the schema with its encoders fitted to some rows."""
         encoders = {name: ENCODERS[self.kinds[name]].fit(each) for name, each in columns.items()}
-        return dataclasses.replace(self, encoders=encoders)
+        return dataclasses.replace(self, encoders=encoders, target_encoding=None)
+
+    @cached_property
+    def learned(self) -> list[tuple[tuple[str, ...], int]]:
+        """The inputs that were learned from the targets, in groups: their columns, and how many."""
+        groups: list[tuple[tuple[str, ...], int]] = [
+            ((name,), each.weights.shape[1])
+            for name, each in self.encoders.items()
+            if isinstance(each, Text) and each.weights is not None
+        ]
+        if encoding := self.target_encoding:
+            groups += [(pair, encoding.values.shape[1]) for pair in encoding.pairs]
+        return groups
+
+    @cached_property
+    def learned_positions(self) -> slice:
+        """Where those are in the matrix: between the other plain inputs and the embedded ones."""
+        first = sum(sum(each.widths[:2]) for each in self.encoders.values())
+        return slice(first, first + sum(width for _, width in self.learned))
+
+    @cached_property
+    def own_positions(self) -> dict[str, list[int]]:
+        """Each column's positions in the matrix, in the order of its encoder's `widths`."""
+        periodic = sum(each.widths[0] for each in self.encoders.values())
+        counters = count(0), count(periodic), count(self.learned_positions.stop)
+        return {
+            name: [*chain.from_iterable(map(islice, counters, each.widths))]
+            for name, each in self.encoders.items()
+        }
 
     @cached_property
     def positions(self) -> dict[str, list[int]]:
-        """Each column's positions in the matrix, in the order of its encoder's parts."""
-        starts, positions = np.cumsum([0, *self._widths.sum(axis=0)[:2]]), {}
-        for name, widths in zip(self.encoders, self._widths, strict=True):
-            positions[name] = [
-                at for ends in zip(starts, starts + widths, strict=True) for at in range(*ends)
-            ]
-            starts += widths
+        """Likewise, followed by those of the learned inputs that the column has a part in."""
+        positions = {name: [*own] for name, own in self.own_positions.items()}
+        counter = count(self.learned_positions.start)
+        for names, width in self.learned:
+            group = [*islice(counter, width)]
+            for name in set(names):
+                positions[name] += group
         return positions
-
-    @cached_property
-    def _widths(self) -> Rows:
-        rows = [
-            each.encode(np.array(_MISSING[self.kinds[name]]))
-            for name, each in self.encoders.items()
-        ]
-        return np.array([[len(a), len(b), len(c)] for a, b, c in rows], np.int64).reshape(-1, 3)
 
     @cached_property
     def layout(self) -> Layout:
         """The shape of the matrix. It has a column of zeros if nothing varies."""
-        periodic, plain, embedded = self._widths.sum(axis=0).tolist()
-        pairs = zip(self.encoders.values(), self._widths[:, 2], strict=True)
-        levels = sum(each.size for each, embeds in pairs if embeds and isinstance(each, Category))
-        return Layout(max(periodic + plain + embedded, 1), periodic, embedded, levels)
+        encoders = self.encoders.values()
+        sizes = [
+            each.size for each in encoders if isinstance(each, Category) and each.widths.embedded
+        ]
+        periodic = sum(each.widths[0] for each in encoders)
+        return Layout(
+            max(self.learned_positions.stop + len(sizes), 1), periodic, len(sizes), sum(sizes)
+        )
 
-    def encode(self, columns: "Columns") -> Floats:
-        """Return the matrix [rows, inputs] that the networks take."""
-        matrix, levels = np.zeros((self.layout.inputs, len(columns.lines)), np.float32), 0
+    @cached_property
+    def _numbers(self) -> _core.NumberEncoders:
+        native = _core.NumberEncoders()
+        for name, each in self.encoders.items():
+            if isinstance(each, Number):
+                each.add_to(native, self.own_positions[name])
+            elif isinstance(each, Date):
+                each.moment.add_to(native, each.split(self.own_positions[name])[0])
+        return native
+
+    @cached_property
+    def _level_inputs(self) -> dict[str, tuple[slice, Floats]]:
+        """Each category's positions, and its inputs for each code."""
+        tables, levels = {}, 0
+        for name, each in self.encoders.items():
+            if isinstance(each, Category):
+                first, table = (self.own_positions[name] or [0])[0], each.inputs(levels)
+                tables[name] = slice(first, first + table.shape[1]), table
+                levels += each.size * each.widths.embedded
+        return tables
+
+    def encode(self, columns: "Columns", learned: Floats | None = None) -> Floats:
+        """Return the matrix [rows, inputs] that the networks take.
+
+        Args:
+            learned: For training rows, the learned inputs without each row's own target.
+        """
+        matrix = np.zeros((len(columns.lines), self.layout.inputs), np.float32)
+        numbers, codes, parts = [], {}, []
         for name, encoder in self.encoders.items():
-            periodic, plain, embedded = encoder.encode(columns[name])
-            if embedded and isinstance(encoder, Category):  # all share one embedding table
-                embedded = [np.where(embedded[0] < 0, -1, embedded[0] + levels)]
-                levels += encoder.size
-            for at, values in zip(
-                self.positions[name], [*periodic, *plain, *embedded], strict=True
-            ):
-                matrix[at] = values
-        return np.ascontiguousarray(matrix.T)
+            if isinstance(encoder, Number):
+                numbers.append(columns[name])
+            elif isinstance(encoder, Category):
+                positions, table = self._level_inputs[name]
+                codes[name] = encoder.codes(columns[name])
+                matrix[:, positions] = table.take(codes[name], axis=0)
+            elif isinstance(encoder, Date):
+                numbers.append(seconds_of(columns[name]))
+                matrix[:, encoder.split(self.own_positions[name])[1]] = encoder.phases(numbers[-1])
+            elif encoder.weights is not None and learned is None:
+                parts.append(encoder.scores(columns[name]))
+        self._numbers.encode(numbers, matrix)
+        if self.target_encoding and learned is None:
+            parts.append(self.target_encoding.inputs(codes))
+        if self.learned:
+            matrix[:, self.learned_positions] = np.hstack(parts) if learned is None else learned
+        return matrix
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
 
 
 class Columns(dict[str, NDArray[Any]]):
-    """Columns that a schema has read: float64, datetime64, or the names of levels.
+    """Columns that a schema has read: float64, datetime64, or the names of levels, or texts.
 
     Attributes:
         lines: What messages call each row, and `unit` whether that is a "row" or a "line".

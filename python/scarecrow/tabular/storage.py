@@ -5,17 +5,31 @@ from typing import Any
 
 import numpy as np
 
+from scarecrow._base import checks
+from scarecrow._base.arrays import as_parameters
 from scarecrow.tabular.conventions import Hints
 from scarecrow.tabular.encoders import Category, Date, Encoder, Number
 from scarecrow.tabular.schema import Field, Origin, Schema
+from scarecrow.tabular.target_encoding import TargetEncoding
+from scarecrow.tabular.text import Text
 
 
 def describe(schema: Schema) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return a description that JSON can hold, and tensors for the parts that can be large."""
     encoders, quantiles, levels = dict[str, Any](), [np.zeros((0, 2))], {}
-    for name, each in schema.encoders.items():
+    tensors: dict[str, Any] = {}
+    for position, (name, each) in enumerate(schema.encoders.items()):
         if isinstance(each, Category):
-            encoders[name], levels[name] = [each.pools], each.levels
+            encoders[name], levels[name] = [each.pools, len(each.rare)], [*each.levels, *each.rare]
+            continue
+        if isinstance(each, Text):
+            encoders[name], levels[name] = [], [*each.words]
+            arrays = {"pairs": each.pairs, "idf": each.idf, "weights": each.weights}
+            tensors |= {
+                f"schema.{position}.{key}": array
+                for key, array in arrays.items()
+                if array is not None
+            }
             continue
         number, periods = (each.moment, each.periods) if isinstance(each, Date) else (each, [])
         encoders[name] = [
@@ -26,15 +40,22 @@ def describe(schema: Schema) -> tuple[dict[str, Any], dict[str, Any]]:
             periods,
         ]
         quantiles.append(np.column_stack([number.knots, number.ranks]))
-    described = {
+    described: dict[str, Any] = {
         "fields": {name: [*each] for name, each in schema.fields.items()},
         "named": schema.named,
         "hints": schema.hints._asdict(),
         "origin": schema.origin and json.loads(json.dumps(schema.origin._asdict())),
         "encoders": encoders,
+        "target_encoded": None,
     }
+    if encoding := schema.target_encoding:
+        described["target_encoded"] = [[*pair] for pair in encoding.pairs]
+        tensors |= {"schema.target_keys": encoding.keys, "schema.target_values": encoding.values}
     text = np.frombuffer(json.dumps(levels).encode(), np.uint8)
-    return described, {"schema.quantiles": np.concatenate(quantiles), "schema.levels": text}
+    return described, tensors | {
+        "schema.quantiles": np.concatenate(quantiles),
+        "schema.levels": text,
+    }
 
 
 def restore(described: dict[str, Any], tensors: dict[str, Any]) -> Schema:
@@ -42,9 +63,13 @@ def restore(described: dict[str, Any], tensors: dict[str, Any]) -> Schema:
     fields = {name: Field(*each) for name, each in described["fields"].items()}
     quantiles, levels = tensors["schema.quantiles"], json.loads(tensors["schema.levels"].tobytes())
     encoders: dict[str, Encoder] = {}
-    for name, entry in described["encoders"].items():
+    for position, (name, entry) in enumerate(described["encoders"].items()):
         if fields[name].kind == "category":
-            encoders[name] = Category(list(levels[name]), bool(entry[0]))
+            common = len(levels[name]) - checks.integer("rare", entry[1], 0, len(levels[name]))
+            encoders[name] = Category(levels[name][:common], bool(entry[0]), levels[name][common:])
+            continue
+        if fields[name].kind == "text":
+            encoders[name] = _text(levels[name], tensors, f"schema.{position}.")
             continue
         count, centre, spread, has_missing, periods = entry
         (knots, ranks), quantiles = quantiles[:count].T.copy(), quantiles[count:]
@@ -55,4 +80,22 @@ def restore(described: dict[str, Any], tensors: dict[str, Any]) -> Schema:
         encoders[name] = Date(number, periods) if fields[name].kind == "date" else number
     if (origin := described["origin"] and Origin(**described["origin"])) and origin.target_field:
         origin = origin._replace(target_field=Field(*origin.target_field))
-    return Schema(fields, described["named"], Hints(**described["hints"]), origin, encoders)
+    hints, encoding = Hints(**described["hints"]), None
+    if pairs := described["target_encoded"]:
+        keys, values = (
+            tensors["schema.target_keys"].astype(np.int64),
+            tensors["schema.target_values"],
+        )
+        values = as_parameters(values, (len(keys) + 1, values.shape[-1]), "target_values")
+        if not all(isinstance(encoders[name], Category) for pair in pairs for name in pair):
+            raise ValueError("Its target encoding is of a column that is no category.")
+        encoding = TargetEncoding([(first, second) for first, second in pairs], keys, values)
+    return Schema(fields, described["named"], hints, origin, encoders, encoding)
+
+
+def _text(words: list[str], tensors: dict[str, Any], prefix: str) -> Text:
+    pairs, weights = tensors[prefix + "pairs"].astype(np.int64), tensors.get(prefix + "weights")
+    idf = as_parameters(tensors[prefix + "idf"], (len(words) + len(pairs),), "idf")
+    if weights is not None:
+        weights = as_parameters(weights, (len(idf) + 1, weights.shape[-1]), "A text's weights")
+    return Text(words, pairs, idf, weights)

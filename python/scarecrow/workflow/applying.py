@@ -16,18 +16,13 @@ from scarecrow.table_model.fitted import Fitted
 from scarecrow.tabular.names import distinct_names
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.reader import Reader
-from scarecrow.tabular.schema import Columns, Origin, Schema
+from scarecrow.tabular.schema import Origin, Schema
 from scarecrow.workflow.sheet import hints_of
 
 
 def origin_of(schema: Schema) -> Origin:
     """Return a model's training file. One fitted from Python knows only its columns."""
     return schema.origin or Origin(None, list(schema.fields), schema.named)
-
-
-def outputs_of(model: Fitted, inputs: Columns) -> Doubles:
-    """Return [rows, classes] of probabilities, or [rows, targets] of numbers."""
-    return model.outputs_for(model.schema_.encode(inputs))
 
 
 @contextmanager
@@ -46,7 +41,7 @@ def predict_file(model: Fitted, path: Path, options: Options, output: BinaryIO) 
     with reading(model.schema_, path, options, lenient=False) as (table, reader):
         writer, mark = None, "."
         for frame, texts in table.batches:
-            outputs = outputs_of(model, reader.read(frame))
+            outputs = model.outputs_of(reader.read(frame))
             if writer is None:  # not before the file has proved readable
                 writer, mark = Writer(output, table.dialect), reader.conventions.decimal_mark()
                 if table.header is not None:
@@ -64,7 +59,7 @@ def predict_record(model: Fitted, record: dict[str, Any]) -> tuple[Doubles, list
     columns = Reader(schema, schema.hints, notes).read(
         read_frame(record)._replace(lines=np.ones(1, int))
     )
-    return outputs_of(model, columns), [*notes]
+    return model.outputs_of(columns), [*notes]
 
 
 def _added_names(model: Fitted) -> list[str]:

@@ -13,7 +13,7 @@ from scarecrow._base import checks
 from scarecrow._base.arrays import Rows
 from scarecrow.estimators.table.classifier import MAX_CLASSES
 from scarecrow.tabular.cells import is_missing
-from scarecrow.tabular.inference import FREE_TEXT, IDENTIFIER, select_inputs
+from scarecrow.tabular.inference import IDENTIFIER, select_inputs
 from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.schema import Columns, Field
 from scarecrow.workflow.sheet import Sheet
@@ -77,7 +77,7 @@ def make_dataset(
             raise ValueError(f"The {role}, {name!r}, is empty or has been dropped.")
     if target in (group, time):
         raise ValueError(f"{target!r} is the target, so it cannot also split the rows.")
-    if time and sheet.kinds[time] == "category":
+    if time and sheet.kinds[time] in ("category", "text"):
         raise ValueError(
             f"--time needs dates or numbers, but {time!r} has {sheet.example(time)!r}. "
             "If that is a date, pass --date-format."
@@ -104,9 +104,7 @@ def make_dataset(
     )
     remarks = [*notes, *_sentinels({**inputs, target: y})]
     if doubtful := [
-        name
-        for name in ignored
-        if ignored[name] in (IDENTIFIER, FREE_TEXT) and sheet.kinds[name] == "category"
+        name for name in ignored if ignored[name] == IDENTIFIER and sheet.kinds[name] == "category"
     ]:
         remarks.append(
             f"Most rows of {checks.quoted(doubtful, 5)} differ, with text such as "
@@ -125,7 +123,7 @@ def _task_and_targets(
     kind, values = sheet.kinds[name], sheet.values[name][rows]
     if kind == "date":
         raise ValueError(f"The target, {name!r}, holds dates. Predict a number, such as days.")
-    if task == "regression" and kind == "category":
+    if task == "regression" and kind in ("category", "text"):
         raise ValueError(f"The target, {name!r}, holds text, so it is no number to predict.")
     if task is None and kind == "number":
         distinct = np.unique(values)

@@ -34,7 +34,9 @@ def notation(field: Field) -> str:
 def _remark(data: Dataset, name: str) -> str:
     absent = is_missing(data.inputs[name])
     values = data.inputs[name][~absent]
-    if values.dtype == object or not len(values):
+    if data.kinds[name] == "text" and len(values):
+        span = f"such as {values[0][:40]!r}"
+    elif values.dtype == object or not len(values):
         levels = list(dict.fromkeys(values.tolist()))
         shown = ", ".join(level[:20] for level in levels[:3]) + ", ..." * (len(levels) > 3)
         span = f"{checks.plural(len(levels), 'level')}: {shown}"

@@ -14,7 +14,7 @@ from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.names import Finder
 from scarecrow.tabular.reader import Reader
 from scarecrow.tabular.schema import Field, Schema
-from scarecrow.workflow.applying import origin_of, outputs_of, reading
+from scarecrow.workflow.applying import origin_of, reading
 from scarecrow.workflow.scores import Scores, score
 from scarecrow.workflow.sheet import hints_of
 
@@ -44,7 +44,7 @@ def evaluate_file(
                 y = target_reader.read(Frame({name: cells}, True, frame.lines))[name]
             absent = is_missing(y)
             table.notes.add(f"Left out {{rows}} without {target!r}", frame.lines[absent])
-            parts.append((outputs_of(model, reader.read(frame))[~absent], y[~absent]))
+            parts.append((model.outputs_of(reader.read(frame))[~absent], y[~absent]))
     outputs, y = map(np.concatenate, zip(*parts, strict=True))
     if not len(y):
         raise ValueError(f"No row of {path.name} has a value of {target!r}.")

@@ -10,7 +10,6 @@ from scarecrow.estimators.table.classifier import TableClassifier
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.estimators.table.outliers import find_outliers
 from scarecrow.estimators.table.regressor import TableRegressor
-from scarecrow.workflow.applying import outputs_of
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.holdout import Holdout, folds
 from scarecrow.workflow.leaks import leaking_columns
@@ -52,16 +51,17 @@ def new_model(data: Dataset, **settings: Any) -> TableModel:
     return TableRegressor(outliers="keep", **settings)  # `refuse_outliers` sees the test rows too
 
 
-def fit(data: Dataset, rows: Rows, **settings: Any) -> TableModel:
+def fit(data: Dataset, rows: Rows, distill: bool = False, **settings: Any) -> TableModel:
     """Return a model of some rows, which remembers how their file was read."""
     model = new_model(data, cv=folds(data, rows), **settings)
     groups = None if data.groups is None else data.groups[rows]
-    return model.fit(data.inputs.take(rows), data.y[rows], groups=groups)
+    model.fit(inputs := data.inputs.take(rows), data.y[rows], groups=groups)
+    return model.distill(inputs) if distill else model
 
 
 def assess(data: Dataset, holdout: Holdout, model: TableModel) -> Outcome:
     """Score a model of the training rows on the test rows."""
-    outputs = outputs_of(model, data.inputs.take(holdout.test))
+    outputs = model.outputs_of(data.inputs.take(holdout.test))
     scores = score(model, outputs, data.y[holdout.test])
     warnings = [
         f"{name!r} alone almost determines {data.target!r}. If it will not be known when you "

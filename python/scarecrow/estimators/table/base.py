@@ -80,7 +80,7 @@ class TableBase(Fitted, Versioned, TransformerMixin, BaseEstimator):
         return targets
 
     @abstractmethod
-    def _task(self, executor: Executor, data: TrainingSet) -> Task:
+    def _task(self, targets: Matrix, data: TrainingSet) -> Task:
         """Return what the networks are to learn."""
 
     @abstractmethod

@@ -17,7 +17,6 @@ from scarecrow.estimators.table.base import TrainingSet
 from scarecrow.estimators.table.calibration import calibrate, uncalibrated
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.estimators.table.selection import Task
-from scarecrow.parallel.executor import Executor
 from scarecrow.table_model.classes import FittedClassifier
 
 MAX_CLASSES = 1000
@@ -69,8 +68,8 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
     Args:
         effort: "low", "medium" or "high". Each takes several times as long as the one before.
         time_limit: The maximum seconds for `fit`. The result then depends on the machine's speed.
-        column_types: From a column's name or position to "number", "category", "date" or
-            "ignored", in place of the guess.
+        column_types: From a column's name or position to "number", "category", "date", "text"
+            or "ignored", in place of the guess.
         cv: A number of stratified folds, a scikit-learn splitter, or (training, test) row pairs.
         metric: What picks the best epochs and the weights of the kinds: "log_loss" (the
             default), "accuracy" or "roc_auc".
@@ -108,7 +107,7 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
 
     def predict_proba(self, X: Any) -> Doubles:
         """Return probabilities [rows, classes], in the order of `classes_`."""
-        return self.outputs_for(self._matrix(X))
+        return self.outputs_of(self._read(X))
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy. A label matches in any type: 1 is the class "01" or "1.0"."""
@@ -120,7 +119,7 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
         return float(np.average(predicted == actual, weights=weights))
 
     def _likeliest(self, X: Any) -> Rows:
-        return self._in_batches(self._matrix(X), lambda x: self._outputs(x).argmax(axis=1))
+        return self._encoded_in_batches(self._read(X), lambda x: self._outputs(x).argmax(axis=1))
 
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
         classes, labels = class_labels.read(y)
@@ -140,9 +139,9 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
         self.baseline_ = np.bincount(labels, weights) / weights.sum()
         return labels[:, None], labels
 
-    def _task(self, executor: Executor, data: TrainingSet) -> Task:
+    def _task(self, targets: Matrix, data: TrainingSet) -> Task:
         metric = checks.choice("metric", self.metric or "log_loss", SCORES)
-        labels = executor.shared.y[:, 0].astype(np.int64)
+        labels = targets[:, 0].astype(np.int64)
         weights = _validation_weights(labels, data)
 
         def validation_loss(logits: Doubles, rows: Rows) -> float:

@@ -16,18 +16,26 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from scarecrow._base import checks
-from scarecrow._base.arrays import Rows
+from scarecrow._base.arrays import Matrix, Rows
 from scarecrow.data.duplicates import duplicate_groups
 from scarecrow.data.repeated_folds import repeated_folds
 from scarecrow.estimators.options import draw_seed, row_weights
 from scarecrow.estimators.table.base import TableBase, TrainingSet
 from scarecrow.estimators.table.design import Design, without_ranks
+from scarecrow.estimators.table.learned_inputs import (
+    is_better,
+    with_target_encoding,
+    with_text_scores,
+)
 from scarecrow.estimators.table.reading import read_amounts, read_training_data
 from scarecrow.estimators.table.recipes import EFFORTS
 from scarecrow.estimators.table.selection import EnsembleSelection
+from scarecrow.parallel.executor import Executor
 from scarecrow.tabular.schema import Columns
 from scarecrow.training.history import History
 from scarecrow.training.shared_data import SharedData
+
+_LEARNED_INPUTS_SHARE = 0.4  # of a time limit
 
 
 class Fitting(TableBase):
@@ -117,7 +125,9 @@ class Fitting(TableBase):
             sample_weight = weights = np.where(np.isin(np.arange(len(x)), dropped), 0, weights)
             targets, strata = self._learn_targets(given, weights)
         if groups is None and isinstance(self.cv, numbers.Integral):
-            groups = duplicate_groups([*x.T, *targets.T], schema.layout.periodic)
+            # A text does not repeat by chance, so it counts as two columns of evidence.
+            texts = 2 * [each for name, each in columns.items() if schema.kinds[name] == "text"]
+            groups = duplicate_groups([*texts, *x.T, targets], len(texts) + schema.layout.periodic)
         labels = strata if is_classifier(self) else given  # splitters refuse some types of label
         partitions = repeated_folds(self.cv, x, labels, strata, weights, groups, draw_seed(random))
         data = TrainingSet(columns, schema, x, given, weights, next(partitions), filled)
@@ -125,14 +135,27 @@ class Fitting(TableBase):
 
         # Folds that are forward in time never learn from the latest rows, which matter most.
         final_rows = np.flatnonzero(weights) if data.is_forward else None
-        with _backend(limit):
-            executor = self._executor(SharedData(x, targets, sample_weight, None))
-            task = self._task(executor, data)
+
+        def executor_for(inputs: Any, outputs: Matrix = targets) -> Executor:
+            with _backend(limit):
+                return self._executor(SharedData(inputs, outputs, sample_weight, None))
+
+        def check_time(_: float) -> None:
+            if time.monotonic() > start + _LEARNED_INPUTS_SHARE * limit or (stop and stop.is_set()):
+                raise TimeoutError
+
+        task = self._task(targets, data)
+        data = with_text_scores(data, task, executor_for, groups, check_time)
+        order = draw_seed(random) if isinstance(self.cv, numbers.Integral) else None
+        encoded = with_target_encoding(data, task, targets, groups, order)
+        if encoded is not data and is_better(encoded, data, task, executor_for, check_time):
+            data = encoded
         # Blending and calibrating take about as long as preparing did, if there are few outputs.
         deadline = start + 0.95 * limit - (time.monotonic() - start) / 2
         selection = EnsembleSelection(
-            executor,
-            schema.layout,
+            executor_for(data.x),
+            executor_for(data.x, np.maximum(targets + task.offset, 0)) if task.counts else None,
+            data.schema.layout,
             task,
             chain([data.folds], partitions),
             final_rows,
@@ -142,7 +165,8 @@ class Fitting(TableBase):
         )
 
         def conclude() -> None:
-            shared = list(zip(selection.candidates, selection.shares().tolist(), strict=True))
+            weighted = zip(selection.candidates, selection.shares().tolist(), strict=True)
+            shared = [(candidate, share) for candidate, share in weighted if share]
             self.networks_ = [net for candidate, _ in shared for net in candidate.networks]
             self.shares_ = np.concatenate([share * each.network_shares for each, share in shared])
             self.recipes_ = [each.recipe._asdict() | {"share": share} for each, share in shared]
@@ -150,7 +174,7 @@ class Fitting(TableBase):
             for candidate, share in shared:
                 blend += share * candidate.predictions
             self._conclude(blend, selection.held, targets, data)
-            self._adopt(schema)
+            self._adopt(data.schema)
 
         for _ in selection.train(effort, checks.optional_flag("progress", self.progress)):
             if staged:
@@ -170,15 +194,26 @@ class Fitting(TableBase):
     ) -> Iterator[History]:
         # For the page: one network in place of the recipes, trained on the first of `rows` and
         # validated on the second. The model is ready for use before and after each epoch.
-        counts = np.bincount(rows[0], minlength=len(y))
-        targets, _ = self._learn_targets(y, counts.astype(np.float64))
+        weights = np.bincount(rows[0], minlength=len(y)).astype(np.float64)
+        targets, strata = self._learn_targets(y, weights)
         schema = without_ranks(columns.schema.fitted(columns.take(rows[0])))
+        x = schema.encode(columns)
+
+        def executor_for(inputs: Any) -> Executor:
+            return self._executor(SharedData(inputs, targets, None, None))
+
+        if "text" in schema.kinds.values():
+            folds = next(repeated_folds(self.cv, x, strata, strata, weights, None, 0))
+            data = TrainingSet(columns, schema, x, y, weights, folds, np.ones(len(y), bool))
+            _, schema, x, *_ = with_text_scores(
+                data, self._task(targets, data), executor_for, None, lambda _: None
+            )
+            x[rows[1]] = schema.encode(columns.take(rows[1]))
         net = design.network(schema.layout, len(self.baseline_))
         self.networks_, self.shares_, self.recipes_, self.oof_scores_ = [net], np.ones(1), [], {}
         self._adopt(schema)
-        executor = self._executor(SharedData(schema.encode(columns), targets, None, None))
         yield History()
-        yield from design.train(net, executor, rows, is_classifier(self), stop)
+        yield from design.train(net, executor_for(x), rows, is_classifier(self), stop)
 
 
 def _of_filled(values: Any, filled: NDArray[np.bool_]) -> Any:

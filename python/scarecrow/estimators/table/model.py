@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from scarecrow._base.arrays import Floats
+from scarecrow.estimators.options import draw_seed
+from scarecrow.estimators.table.distillation import STUDENT, distilled, synthetic_rows
 from scarecrow.estimators.table.fitting import Fitting
 from scarecrow.estimators.table.reading import read_new_rows
 from scarecrow.estimators.table.saving import Saving
+from scarecrow.tabular.schema import Columns
+from scarecrow.training.shared_data import SharedData
 
 
 class TableModel(Saving, Fitting):
@@ -20,7 +25,8 @@ class TableModel(Saving, Fitting):
 
     def transform(self, X: Any) -> Floats:
         """Return the matrix of numbers [rows, inputs] that the networks take."""
-        return self._matrix(X)
+        columns = self._read(X)
+        return self.schema_.encode(columns)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
         """Return a name for each of that matrix's columns."""
@@ -29,9 +35,30 @@ class TableModel(Saving, Fitting):
             [f"input{number}" for number in range(self.networks_[0].input_count)], object
         )
 
-    def _matrix(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self.schema_.encode(read_new_rows(X, self.schema_, type(self).__name__))
+    def distill(self, X: Any) -> Self:
+        """Return a model of the same kind, whose one small network imitates this one's ensemble.
+
+        It predicts several times as fast, and exports to a much smaller file.
+
+        Args:
+            X: Rows like those to be predicted, such as the training rows. No targets are needed.
+        """
+        columns, student = self._read(X), copy.copy(self)
+        seed = draw_seed(check_random_state(self.random_state))
+        x = synthetic_rows(self.schema_, columns, seed)
+        executor = self._executor(SharedData(x, self._in_batches(x, self._blend), None, None))
+        net = distilled(executor, self.schema_.layout, seed)
+        # The out-of-fold results were the ensemble's, and say nothing of this network.
+        student.__dict__.pop("oof_predictions_", None)
+        student.__dict__.pop("oof_probabilities_", None)
+        student.networks_, student.shares_ = [net], np.ones(1)
+        student.recipes_, student.oof_scores_ = [STUDENT._asdict() | {"share": 1.0}], {}
+        return student
+
+    def _read(self, X: Any) -> Columns:
+        if not self.__sklearn_is_fitted__():  # scikit-learn's own test would slow a single row
+            check_is_fitted(self)
+        return read_new_rows(X, self.schema_, type(self).__name__)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

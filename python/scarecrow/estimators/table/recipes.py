@@ -42,13 +42,14 @@ class Recipe(NamedTuple):
 
     name: str
     width: int = 128
-    depth: int = 3
+    depth: int = 2
     epochs: int = 15
-    waves: int = 8
-    frequencies: tuple[float, float] = (0.1, 0.8)
+    waves: int = 12
+    frequencies: tuple[float, float] = (0.1, 2.5)
     dropout: float = 0.0
-    input_dropout: float = 0.02
+    input_dropout: float = 0.1
     decay: float = 0.01
+    beta2: float = 0.95
     counts: bool = False
 
     def epochs_for(self, rows: int, layout: Layout) -> int:
@@ -79,15 +80,16 @@ class Recipe(NamedTuple):
         """Return the trainer for a table of so many rows."""
         return AdamWTrainer(
             epochs,
-            0.06 if loss == "cross_entropy" else 0.1,
+            0.1 if loss == "cross_entropy" else 0.16,
             batch_size=next((size for max_rows, size in _BATCH_SIZES if rows <= max_rows), 512),
-            betas=(0.9, 0.95),
+            betas=(0.9, self.beta2),
             weight_decay=self.decay,
             schedule=Cycles(min(4, int(math.log2(epochs + 1)))),
             fade=LateDecay(),
             loss="poisson" if self.counts else loss,
             metrics=(),
             seed=seed,
+            precision="bfloat16",
         )
 
     def _embeddings(self, layout: Layout, random: np.random.Generator) -> list[Layer]:
@@ -149,13 +151,16 @@ class Effort(NamedTuple):
 
 _PLAIN = Recipe("plain")
 _SHARP = Recipe("sharp", waves=16, frequencies=(0.2, 5), input_dropout=0)
-_CAUTIOUS = Recipe("cautious", frequencies=(0.03, 0.3), dropout=0.25, input_dropout=0.1, decay=0.04)
-_SHALLOW = Recipe("shallow", 64, 1, frequencies=(0.05, 0.5), dropout=0.1, decay=0.03)
+_SMOOTH = Recipe("smooth", waves=8, frequencies=(0.1, 0.8), input_dropout=0.02, beta2=0.99)
+_CAUTIOUS = Recipe("cautious", epochs=30, dropout=0.25, input_dropout=0.05)
+_SHALLOW = Recipe(
+    "shallow", 64, 1, waves=8, frequencies=(0.05, 0.5), dropout=0.1, input_dropout=0.02, decay=0.03
+)
 _COUNTS = _SHARP._replace(name="counts", counts=True)
-_ALL = _PLAIN, _SHALLOW, _SHARP, _CAUTIOUS, _COUNTS
+_ALL = _PLAIN, _SHARP, _COUNTS, _SMOOTH, _CAUTIOUS
 
 EFFORTS = {
-    "low": Effort((_PLAIN._replace(width=64), _SHALLOW, _SHARP._replace(width=64))),
-    "medium": Effort(_ALL, ((1, 3),)),
+    "low": Effort((_SMOOTH._replace(width=64), _SHALLOW, _SHARP._replace(width=64))),
+    "medium": Effort(_ALL),
     "high": Effort(_ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3)), small_width=128),
 }

@@ -17,11 +17,9 @@ from scarecrow.estimators.table.outliers import find_outliers
 from scarecrow.estimators.table.reading import read_amounts
 from scarecrow.estimators.table.selection import Task
 from scarecrow.estimators.table.trend import find_trend
-from scarecrow.parallel.executor import Executor
 from scarecrow.table_model.amounts import FittedRegressor, TargetScaling, Trend
 from scarecrow.table_model.fitted import MAX_TARGET
 from scarecrow.tabular.schema import Columns
-from scarecrow.training.shared_data import SharedData
 
 SCORES = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
 _STRATA = 10
@@ -57,7 +55,7 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
 
     def predict(self, X: Any) -> Doubles:
         """Return [rows] if `y` had that shape, and otherwise [rows, targets]."""
-        values = self.outputs_for(self._matrix(X))
+        values = self.outputs_of(self._read(X))
         return values[:, 0] if self.postprocessing_.flat else values
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -106,24 +104,21 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
     def _less_trend(self, data: TrainingSet) -> Doubles:
         return _as_targets(data.y) - (self.trend_.at(data.x) if self.trend_ else 0)
 
-    def _task(self, executor: Executor, data: TrainingSet) -> Task:
+    def _task(self, targets: Matrix, data: TrainingSet) -> Task:
         absolute = checks.choice("metric", self.metric or "rmse", SCORES) == "mae"
-        shared, weights = executor.shared, data.weights
 
         def validation_loss(predictions: Doubles, rows: Rows) -> float:
-            errors = abs(predictions - shared.y[rows]) ** (1 if absolute else 2)
-            return float(np.average(errors.mean(axis=1), weights=weights[rows]))
+            errors = abs(predictions - targets[rows]) ** (1 if absolute else 2)
+            return float(np.average(errors.mean(axis=1), weights=data.weights[rows]))
 
-        task = Task("mae" if absolute else "mse", shared.y.shape[1], validation_loss)
+        task = Task("mae" if absolute else "mse", targets.shape[1], validation_loss)
         mean, spread = self._above_zero(), self.postprocessing_.spread
         signed = not all(
             self.trend_.nonnegative if self.trend_ else self.postprocessing_.lowest >= 0
         )
         if absolute or signed or (mean >= _MAX_COUNT_OFFSET * spread).any():
             return task
-        offset = mean / spread
-        counts = SharedData(shared.x, np.maximum(shared.y + offset, 0), shared.sample_weight, None)
-        return task._replace(counts=self._executor(counts), offset=offset)
+        return task._replace(counts=True, offset=mean / spread)
 
     def _above_zero(self) -> Doubles:
         """Return the mean count. What a trend leaves of one is measured from its minimum."""
@@ -135,10 +130,9 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
             offset = counted * self._above_zero() / self.postprocessing_.spread
             self.postprocessing_ = self.postprocessing_._replace(offset=offset)
         blend = blend + self.postprocessing_.offset  # as the networks give it
-        if self.metric != "mae" and data.is_forward:
+        if self.metric != "mae":
+            # Not out of fold: single networks are noisier, so clipping raises their mean more.
             self._balance(self._blend(data.x), _as_targets(data.y), data.x, data.weights)
-        elif self.metric != "mae":
-            self._balance(blend, _as_targets(data.y)[held], data.x[held], data.weights[held])
         predicted, actual = self._in_targets_units(blend, data.x[held]), _as_targets(data.y)[held]
         everywhere = data.by_given_row(predicted, held)
         self.oof_predictions_ = everywhere[:, 0] if self.postprocessing_.flat else everywhere

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from threading import Event
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,11 +22,17 @@ from scarecrow.tabular.schema import Layout
 from scarecrow.training.progress_bar import ProgressBar
 
 _ROUNDS = 20
+_MIN_ROWS_TO_PRUNE, _PRUNING_TOLERANCE = 2000, 0.003
+_HALFWAY = EVALUATIONS // 2  # where a cycle of the schedule ends
+_MAX_LAG = 0.15
 _MAX_SELECTION_ROWS = 50_000
 _MAX_SCORED_OUTPUTS = 2_000_000  # rows times outputs, for each of the many losses that are computed
 _FINAL_NETWORKS = 5  # as many as the default folds give
 # Only this fraction of the time left is planned for, since speed varies and scoring comes after.
 _TIME_MARGIN = 0.8
+
+
+Predictor: TypeAlias = Callable[[list[Sequential]], tuple[Doubles, Rows]]
 
 
 class Task(NamedTuple):
@@ -35,7 +41,7 @@ class Task(NamedTuple):
     Attributes:
         outputs: How many classes or targets there are.
         validation_loss: Scores predictions [rows, outputs] for some rows. Lower is better.
-        counts: Trains the recipes with the Poisson loss, if the targets allow those.
+        counts: Whether the targets allow the recipes with the Poisson loss.
         offset: What such a network's outputs exceed the others' by.
         closing_cost: What is left to do after training, in validation losses over all the rows.
     """
@@ -43,9 +49,14 @@ class Task(NamedTuple):
     loss: str
     outputs: int
     validation_loss: Callable[[Doubles, Rows], float]
-    counts: Executor | None = None
+    counts: bool = False
     offset: Doubles | float = 0.0
     closing_cost: float = 0.0
+
+    @property
+    def classifies(self) -> bool:
+        """Whether the outputs are logits."""
+        return self.loss == "cross_entropy"
 
 
 class Candidate(NamedTuple):
@@ -61,6 +72,7 @@ class EnsembleSelection:
     """Greedy ensemble selection with replacement (Caruana and others, 2004), over recipes.
 
     Args:
+        counts_executor: Has the targets of the recipes with the Poisson loss.
         partitions: One for each candidate.
         final_rows: If given, the folds only choose the epochs and the weights, and the networks
             that are kept learn from these rows.
@@ -71,6 +83,7 @@ class EnsembleSelection:
     def __init__(
         self,
         executor: Executor,
+        counts_executor: Executor | None,
         layout: Layout,
         task: Task,
         partitions: Iterator[Partition],
@@ -80,12 +93,14 @@ class EnsembleSelection:
         stop: Event | None,
     ) -> None:
         self._executor, self._layout, self._task = executor, layout, task
+        self._counts_executor = counts_executor
         self._partitions, self._folds = partitions, next(partitions)
         self._random, self._deadline = np.random.default_rng(seed), deadline
         self._rows = len(executor.shared.x)
         self.held: Rows = np.unique(np.concatenate([held for _, held in self._folds]))
         self.candidates: list[Candidate] = []
         self._stop, self._fraction_done = stop, 0.0
+        self._best_halfway = math.inf
         self._final: Partition = []
         if final_rows is not None:
             self._final = [(final_rows, final_rows[:0])] * _FINAL_NETWORKS
@@ -144,21 +159,26 @@ class EnsembleSelection:
             )
 
     def shares(self) -> Doubles:
-        """Return the candidates' weights: each round adds the one that lowers the loss most."""
-        sample = slice(
-            None, None, math.ceil(len(self.held) / min(_MAX_SELECTION_ROWS, self._max_scored))
-        )
-        rows, options = (
-            self.held[sample],
-            [candidate.predictions[sample] for candidate in self.candidates],
-        )
+        """Return the candidates' weights. Those that the blend hardly misses get none."""
+        step = math.ceil(len(self.held) / min(_MAX_SELECTION_ROWS, self._max_scored))
+        rows = self.held[::step]
+        options = np.array([candidate.predictions[::step] for candidate in self.candidates])
+
+        def loss(picks: Doubles) -> float:
+            return self._task.validation_loss(
+                np.einsum("i,ijk", picks / picks.sum(), options), rows
+            )
+
         # Each starts in the ensemble once, since a few rows cannot show that one is useless.
-        picks, total = np.ones(len(options)), np.sum(options, axis=0)
+        picks, singles = np.ones(len(options)), np.eye(len(options))
         for _ in range(_ROUNDS if len(options) > 1 else 0):
-            blends = ((total + option) / (picks.sum() + 1) for option in options)
-            best = np.argmin([self._task.validation_loss(blend, rows) for blend in blends])
-            picks[best] += 1
-            total += options[best]
+            picks = min(picks + singles, key=loss)
+        if len(options) > 1 and len(rows) >= _MIN_ROWS_TO_PRUNE:
+            limit = (whole := loss(picks)) + _PRUNING_TOLERANCE * abs(whole)
+            while np.count_nonzero(picks) > 1:
+                if loss(fewer := min(picks * (1 - singles[picks > 0]), key=loss)) > limit:
+                    break
+                picks = fewer
         return picks / float(picks.sum())
 
     def _is_over(self, deadline: float) -> bool:
@@ -188,10 +208,15 @@ class EnsembleSelection:
         # By the size of the training rows, which a splitter may vary.
         sizes = np.array([len(training) for training, _ in self._folds])
         step = math.ceil(len(self.held) / self._max_scored)
-        scored = [(training, held[::step]) for training, held in folds]
+        predict = self._predictor(recipe, [(training, held[::step]) for training, held in folds])
+
+        losses: list[float] = []
 
         def validation_loss() -> float:
-            return self._task.validation_loss(*self._out_of_fold(recipe, networks, scored))
+            losses.append(self._task.validation_loss(*predict(networks)))
+            if len(losses) == _HALFWAY:
+                self._race(min(losses))
+            return losses[-1]
 
         fold_deadline = final_deadline = self._deadline
         if final and not self.candidates:
@@ -219,11 +244,17 @@ class EnsembleSelection:
             if self.candidates:
                 return None
             raise
-        predictions, _ = self._out_of_fold(recipe, networks, self._folds)
+        predictions, _ = self._predictor(recipe, self._folds)(networks)
         return Candidate(recipe, kept, sizes / sizes.sum(), predictions)
 
+    def _race(self, loss: float) -> None:
+        """End a recipe that is far behind the best one halfway through its training."""
+        self._best_halfway = min(self._best_halfway, loss)
+        if loss - self._best_halfway > _MAX_LAG * abs(self._best_halfway):
+            raise TimeoutError
+
     def _executor_for(self, recipe: Recipe) -> Executor:
-        return self._task.counts if recipe.counts and self._task.counts else self._executor
+        return self._counts_executor if recipe.counts and self._counts_executor else self._executor
 
     def _jobs(self, recipe: Recipe, folds: Partition, epochs: int) -> list[Job]:
         seeds = self._random.integers(2**62, size=len(folds)).tolist()
@@ -262,18 +293,31 @@ class EnsembleSelection:
         # Each call has a cost of its own, and there is one an epoch up to a limit.
         return max(left / (epoch + call), (left - EVALUATIONS * call) / epoch) - 0.1
 
-    def _out_of_fold(
-        self, recipe: Recipe, networks: list[Sequential], folds: Partition
-    ) -> tuple[Doubles, Rows]:
-        """Return the mean prediction for each row that is held out, and those rows."""
-        x, threads = self._executor.shared.x, self._executor.threads or None
-        rows, times = np.unique(np.concatenate([held for _, held in folds]), return_counts=True)
-        total = np.zeros((len(rows), self._task.outputs))
-        for net, (_, held) in zip(networks, folds, strict=True):
-            total[rows.searchsorted(held)] += net.predict(x[held], threads=threads)
+    def _predictor(self, recipe: Recipe, folds: Partition) -> Predictor:
+        return out_of_fold(
+            self._executor, folds, self._task.outputs, recipe.counts * self._task.offset
+        )
+
+
+def out_of_fold(
+    executor: Executor, folds: Partition, outputs: int, offset: Doubles | float = 0
+) -> Predictor:
+    """Return a function that takes a network for each fold.
+
+    It returns their mean predictions for the held-out rows, less an offset, and those rows.
+    """
+    rows, times = np.unique(np.concatenate([held for _, held in folds]), return_counts=True)
+    parts = [(rows.searchsorted(held), executor.shared.x[held]) for _, held in folds]
+
+    def predict(networks: list[Sequential]) -> tuple[Doubles, Rows]:
+        total = np.zeros((len(rows), outputs))
+        for net, (places, x) in zip(networks, parts, strict=True):
+            total[places] += net.predict(x, threads=executor.threads or None)
         total /= times[:, None]
-        total -= recipe.counts * self._task.offset
+        total -= offset
         return total, rows
+
+    return predict
 
 
 def _size(folds: Partition) -> int:

@@ -54,7 +54,7 @@ def find_trend(
         if any(slopes):
             ends = np.array([first, min(last + _HORIZON * (last - first), MAX_SCALED_TIME)])
             earliest, latest = soft_clipped(ends).tolist()
-            position, signs = schema.positions[name][-1], y[weights > 0].min(axis=0) >= 0
+            position, signs = schema.own_positions[name][-1], y[weights > 0].min(axis=0) >= 0
             unit = Trend(name, position, earliest, latest, 0.0, [1.0], signs.tolist())
             centre = float(np.average(unit.at(x)[:, 0], weights=weights))
             return unit._replace(centre=centre, slopes=slopes)
@@ -66,7 +66,7 @@ def _clocks(columns: Columns, schema: Schema, folds: Partition) -> dict[str, Dou
     found = {}
     for name, values in columns.items():
         words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-        if (kind := schema.kinds[name]) == "category" or np.isnan(values).all():
+        if (kind := schema.kinds[name]) in ("category", "text") or np.isnan(values).all():
             continue
         times = seconds_of(values) if kind == "date" else values
         known = times[~np.isnan(times)]
