@@ -23,7 +23,7 @@ from scarecrow.training.optimizers import AdamWTrainer
 from scarecrow.training.schedules import Cycles, LateDecay
 
 _USUAL_ROWS = 10_000
-_FEW_ROWS = 8000
+_FEW_ROWS, _MANY_ROWS = 8000, 100_000
 # With more columns of numbers, periodic features triple a first layer that is already huge, and
 # a few rows are memorised without the extra epochs.
 _MANY_NUMBERS = 5000
@@ -78,9 +78,11 @@ class Recipe(NamedTuple):
 
     def trainer(self, rows: int, epochs: int, loss: str, seed: int) -> AdamWTrainer:
         """Return the trainer for a table of so many rows."""
+        # A high rate regularises a small table, but keeps a large one from learning its detail.
+        damping: float = min(_USUAL_ROWS / rows, 1) ** 0.3
         return AdamWTrainer(
             epochs,
-            0.1 if loss == "cross_entropy" else 0.16,
+            damping * (0.1 if loss == "cross_entropy" else 0.16),
             batch_size=next((size for max_rows, size in _BATCH_SIZES if rows <= max_rows), 512),
             betas=(0.9, self.beta2),
             weight_decay=self.decay,
@@ -136,14 +138,19 @@ class Effort(NamedTuple):
             largest weight so far, discounted by how often it has been refitted.
         small_width: The widest recipe for a table of few rows. There, 96 scores about as well
             as 128, in two thirds of the time.
+        large: Any recipes that take their place on a table of many rows, which needs capacity more
+            than regularisation.
     """
 
     recipes: tuple[Recipe, ...]
     refits: tuple[tuple[int, int], ...] = ()
     small_width: int = 96
+    large: tuple[Recipe, ...] = ()
 
     def recipes_for(self, rows: int) -> list[Recipe]:
-        """Return the recipes, as wide as a table of so many rows deserves."""
+        """Return the recipes, as large as a table of so many rows deserves."""
+        if rows >= _MANY_ROWS and self.large:
+            return list(self.large)
         if rows >= _FEW_ROWS:
             return list(self.recipes)
         return [each._replace(width=min(each.width, self.small_width)) for each in self.recipes]
@@ -158,9 +165,10 @@ _SHALLOW = Recipe(
 )
 _COUNTS = _SHARP._replace(name="counts", counts=True)
 _ALL = _PLAIN, _SHARP, _COUNTS, _SMOOTH, _CAUTIOUS
+_LARGE = _SMOOTH, *(each._replace(depth=3, epochs=45) for each in (_SHARP, _COUNTS))
 
 EFFORTS = {
     "low": Effort((_SMOOTH._replace(width=64), _SHALLOW, _SHARP._replace(width=64))),
-    "medium": Effort(_ALL),
-    "high": Effort(_ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3)), small_width=128),
+    "medium": Effort(_ALL, large=_LARGE),
+    "high": Effort(_ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3)), small_width=128, large=_LARGE),
 }
