@@ -47,7 +47,7 @@ def requests(random, rows, levels=60):
     """Whether access is granted depends on the pair of role and resource, and on neither alone."""
     role, resource = random.integers(levels, size=(2, rows))
     granted = np.random.default_rng(1).random((levels, levels)) < 0.5
-    x = pd.DataFrame({"role": role, "resource": resource}).map("c{}".format)
+    x = "c" + pd.DataFrame({"role": role, "resource": resource}).astype(str)
     return x, granted[role, resource]
 
 
