@@ -140,6 +140,7 @@ def test_lbfgs_takes_scikit_learns_steps(task, form):
     assert_same(ours, theirs.fit(X, y, WEIGHTS), 2e-4)
 
 
+@pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")  # from scikit-learn 1.7
 @pytest.mark.filterwarnings("error")
 def test_lbfgs_converges_without_complaint(device):
     ours, theirs, y = twins(
@@ -283,8 +284,8 @@ def test_class_weights_are_sample_weights():
         ours.fit(X, y, WEIGHTS),
         theirs.fit(X, y, WEIGHTS * np.select([y == "a", y == "c"], [3, 0.5], 1)),
     )
-    counts = np.unique_counts(y)
-    balanced = (len(y) / 3 / counts.counts)[np.searchsorted(counts.values, y)]
+    labels, counts = np.unique(y, return_counts=True)
+    balanced = (len(y) / 3 / counts)[np.searchsorted(labels, y)]
     assert_same(ours.set_params(class_weight="balanced").fit(X, y), theirs.fit(X, y, balanced))
 
 
