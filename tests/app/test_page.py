@@ -154,10 +154,11 @@ def test_from_an_upload_to_a_prediction(page, tmp_path):
 
 def test_passengers_change_colour_until_stop(page):
     pick(page, "Titanic")
-    page.get_by_label("Epochs").fill("3000")
-    page.get_by_label("30 seconds").check()
+    # Many minutes of work, so that only Stop can end it, however slow the browser is.
+    for label, value in {"Epochs": 10_000, "Layers": 3, "Neurons": 256, "Batch size": 1}.items():
+        page.get_by_label(label).fill(str(value))
     press(page, "Train")
-    expect(page.locator("#status")).to_contain_text(re.compile(r"Training: epoch \d{3}"))
+    expect(page.locator("#status")).to_contain_text(re.compile(r"Training: epoch [1-9]"))
     for locked in (
         page.get_by_label("Epochs"),
         page.get_by_label("Cars"),
@@ -165,9 +166,7 @@ def test_passengers_change_colour_until_stop(page):
     ):
         expect(locked).to_be_disabled()
     press(page, "Stop")
-    expect(page.locator("#status")).to_contain_text(
-        re.compile(r"Stopped: epoch (1,)?\d{3} of 3,000")
-    )
+    expect(page.locator("#status")).to_contain_text(re.compile(r"Stopped: epoch [\d,]+ of 10,000"))
     expect(page.get_by_label("Epochs")).to_be_enabled()
     expect(page.get_by_role("button", name="Stop")).to_be_disabled()
     found = [
