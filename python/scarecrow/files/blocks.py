@@ -5,24 +5,26 @@ Python's parser defines how a file is read. It gets every stretch on which the t
 
 import csv
 import re
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from scarecrow.files.records import Block
+from scarecrow.tabular.arrow_cells import ArrowCells, string_array
 
 
-def parse_block(text: str, line: int, width: int, separator: str) -> Block | None:
-    """Return whole lines as a block, unless one has another width or a stray quote."""
+def parse_block(text: str, line: int, rows: int, width: int, separator: str) -> Block | None:
+    """Return so many whole lines as a block, unless one has another width or a stray quote."""
     if text.startswith("\ufeff"):
         return None
     data = pa.py_buffer(text.encode(errors="surrogatepass"))
     if '"' in text:
-        whole = pa.Array.from_buffers(pa.binary(len(data)), 1, [None, data]).cast(pa.large_binary())
         ends = re.escape(separator) + r"\n"
         cell = rf'"(?:[^"\n]|"")*"|[^"{ends}]*'
-        if not pc.match_substring_regex(whole, rf"^(?:(?:{cell})[{ends}])*$")[0].as_py():
+        if not _matches(data, rf"(?:(?:{cell})[{ends}])*"):
             return None
     names = [*map(str, range(width))]
     try:
@@ -37,8 +39,33 @@ def parse_block(text: str, line: int, width: int, separator: str) -> Block | Non
     columns = [each.combine_chunks() for each in table.columns]
     longest = max(pc.max(pc.binary_length(each)).as_py() or 0 for each in columns)
     # Arrow leaves out empty lines, after which the line numbers would be wrong.
-    fits = len(table) == text.count("\n") and longest <= csv.field_size_limit()
+    fits = len(table) == rows and longest <= csv.field_size_limit()
     return Block(line, columns) if fits else None
+
+
+def _matches(data: Any, pattern: str) -> bool:
+    """Return whether all the bytes match, by RE2, which is many times as fast as Python's `re`."""
+    whole = pa.Array.from_buffers(pa.binary(len(data)), 1, [None, data]).cast(pa.large_binary())
+    return bool(pc.match_substring_regex(whole, f"^{pattern}$")[0].as_py())
+
+
+def plain_lines(columns: list[Any], separator: str) -> str | None:
+    """Return the lines of some columns, unless a cell needs quotes or may look like a formula."""
+    arrays = [each if isinstance(each, pa.Array) else string_array(each) for each in columns]
+    between, nothing, newline = string_array([separator, "", "\n"])
+    lines = pc.binary_join_element_wise(*arrays, between)
+    lines = pc.binary_join_element_wise(lines, nothing, newline)
+    data, ends = ArrowCells(lines).packed()
+    data, mark = data[: ends[-1]], re.escape(separator)
+    decimals = "".join({".", ","} - {separator})
+    cell = rf'-\d+(?:[{decimals}]\d+)?|(?:[0-9A-Za-z][^"\r\n{mark}]*)?'
+    text: str = data.to_pybytes().decode()
+    # A separator or a line break within a cell would pass the pattern.
+    counts = [
+        np.count_nonzero(np.frombuffer(data, np.uint8) == ord(each)) for each in (separator, "\n")
+    ]
+    is_whole = counts == [len(lines) * (len(arrays) - 1), len(lines)]
+    return text if is_whole and _matches(data, rf"(?:(?:{cell})[{mark}\n])*") else None
 
 
 def may_have_odd_rows(block: Block, labels: list[str]) -> bool:

@@ -86,10 +86,10 @@ def _records(
         number = block_lines + reader.line_num + 1
         if not waiting and not padded and width > 1 and filled > 2 * HEAD_ROWS:
             chunk = next(chunks, "")
-            if len(chunk) > _CHUNK / 2 and chunk.count("\n") >= _MIN_BLOCK_ROWS:
+            if len(chunk) > _CHUNK / 2 and (rows := chunk.count("\n")) >= _MIN_BLOCK_ROWS:
                 from scarecrow.files.blocks import parse_block
 
-                if block := parse_block(chunk, number, width, separator):
+                if block := parse_block(chunk, number, rows, width, separator):
                     block_lines += block.rows
                     yield block
                     continue

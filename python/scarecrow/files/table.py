@@ -29,10 +29,13 @@ _BATCH_CELLS = 200_000
 
 
 class Batch(NamedTuple):
-    """Some rows: as columns of cells, and as columns of text for writing them back."""
+    """Some rows: as columns of cells, and as columns of text for writing them back.
+
+    Those of a large CSV file are Arrow's arrays.
+    """
 
     frame: Frame
-    texts: Iterable[Sequence[str]]
+    texts: Iterable[Any]
 
 
 class TableFile(NamedTuple):
@@ -175,7 +178,7 @@ def _batch(part: list[Any], names: list[str], named: bool) -> Batch:
     frame = Frame.joined(frames)
     if isinstance(part[0], Record) and part[0].values is not None:
         return Batch(frame, zip(*(each.cells for each in part), strict=True))
-    return Batch(frame, (each.values.tolist() for each in frame.columns.values()))
+    return Batch(frame, (each.stored for each in frame.columns.values()))
 
 
 def _parquet_table(file: BinaryIO, name: str) -> TableFile:

@@ -6,7 +6,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from scarecrow.files.records import Dialect
 from scarecrow.tabular.levels import FORMULA_STARTS
@@ -37,15 +37,24 @@ class Writer:
         if has_bom:
             self._text.write("\ufeff")
 
-    def write(self, columns: Iterable[Sequence[str]]) -> None:
-        """Add some rows, given as columns."""
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=self._separator, lineterminator=self._newline)
-        writer.writerows(zip(*map(_guarded_column, columns), strict=True))
+    def write(self, columns: Iterable[Any]) -> None:
+        """Add some rows, given as columns of text: sequences, or Arrow's arrays."""
         try:
-            self._text.write(text.getvalue())
+            self._text.write(self._lines([*columns]))
         except UnicodeEncodeError as error:
             raise ValueError(
                 f"{error.object[error.start]!r} cannot be written in {self._encoding}, which is "
                 "the input's encoding. Save the input as UTF-8."
             ) from None
+
+    def _lines(self, columns: list[Any]) -> str:
+        if hasattr(columns[0], "to_pylist"):
+            from scarecrow.files.blocks import plain_lines
+
+            if lines := plain_lines(columns, self._separator):
+                return lines.replace("\n", self._newline)
+        listed = (each.to_pylist() if hasattr(each, "to_pylist") else each for each in columns)
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self._separator, lineterminator=self._newline)
+        writer.writerows(zip(*map(_guarded_column, listed), strict=True))
+        return text.getvalue()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,10 @@ class ArrowCells(Cells):
     @classmethod
     def joined(cls, parts: Sequence[Cells]) -> Cells:
         """Return columns of text, of either kind, one after another."""
-        arrays = [each.stored if isinstance(each, cls) else _texts(each.values) for each in parts]
+        arrays = [
+            each.stored if isinstance(each, cls) else string_array(each.values.tolist())
+            for each in parts
+        ]
         return cls(pa.concat_arrays(arrays))
 
 
@@ -52,9 +56,11 @@ def _wrapped(positions: Rows) -> Any:
     return pa.Array.from_buffers(pa.int64(), len(positions), [None, buffer])
 
 
-def _texts(values: NDArray[Any]) -> Any:
-    encoded = [text.encode() for text in values.tolist()]
-    buffers = np.cumsum([0, *map(len, encoded)]), b"".join(encoded)
+def string_array(values: Sequence[str]) -> Any:
+    """Return an Arrow array of `large_string`."""
+    data = (joined := "".join(values)).encode()
+    lengths = map(len, values if joined.isascii() else map(str.encode, values))
+    buffers = np.fromiter(accumulate(lengths, initial=0), np.int64, len(values) + 1), data
     return pa.Array.from_buffers(
         pa.large_string(), len(values), [None, *map(pa.py_buffer, buffers)]
     )
