@@ -128,7 +128,7 @@ def test_the_folds_turn_down_an_encoding_that_misleads(random, monkeypatch):
         target_statistics._inputs,
     )
     monkeypatch.setattr(
-        target_statistics, "_inputs", lambda sums: random.normal(0, 30, encode(sums).shape)
+        target_statistics, "_inputs", lambda *given: random.normal(0, 30, encode(*given).shape)
     )
     assert Regressor().fit(x, y).schema_.target_encoding is None
 
@@ -140,6 +140,14 @@ def test_noise_scores_at_chance_out_of_fold(levels, cv, random, always_encoded):
     model = Classifier(cv=cv).fit(x, random.random(4000) < 0.5)
     assert len(model.schema_.learned) == 4
     assert model.oof_scores_["roc_auc"] == pytest.approx(0.5, abs=0.035)
+
+
+def test_a_network_that_can_memorise_each_pair_learns_nothing_of_noise(always_encoded):
+    scores = []
+    for random in map(np.random.default_rng, range(4)):
+        model = Classifier().fit(requests(random, 4000, 40)[0], random.random(4000) < 0.5)
+        scores.append(model.oof_scores_["roc_auc"])
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.02)
 
 
 @pytest.mark.parametrize("cv", [5, GroupKFold(4)])

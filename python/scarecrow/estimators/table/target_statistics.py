@@ -1,9 +1,9 @@
 """Target encoding of categories with many levels, and of their pairs, in which nothing leaks.
 
-The training rows are dealt into stages. A pair is encoded from the other stages (k-fold encoding).
-A single column is encoded from the earlier ones only, as in CatBoost's ordered target statistics
-(Prokhorenkova and others, 2018): a network that knows the level through its embedding could
-otherwise work a stage's own targets out from what the other stages were given.
+The training rows are dealt into stages, and each is encoded from the earlier ones only, as in
+CatBoost's ordered target statistics (Prokhorenkova and others, 2018). Were it encoded from all the
+others, a network that knows its level through the embeddings could work the row's own target out.
+Each column or pair takes the stages in its own order, so that no row is early in all of them.
 """
 
 import dataclasses
@@ -61,19 +61,20 @@ def target_encoded(
 
     terms = np.c_[targets * weights[:, None], weights]
     inputs, keys, values = np.empty((len(targets), len(pairs), width), np.float32), [], []
+    count, random = stages.max() + 1, np.random.default_rng(0)
     for number, column in enumerate(keys_of(pairs, codes).T):
         distinct, levels = np.unique(column, return_inverse=True)
         totals = _sums(levels, terms)
-        cells, places = np.unique(levels * (stages.max() + 1) + stages, return_inverse=True)
-        own, level_of = _sums(places, terms), cells // (stages.max() + 1)
-        if is_forward or number < len(singles):
-            earlier = own.cumsum(axis=0) - own
-            others = earlier - earlier[level_of.searchsorted(level_of)]
-        else:
-            others = totals[level_of] - own
-        inputs[:, number] = _inputs(others)[places]
+        order = np.arange(count) if is_forward else random.permutation(count)
+        cells, places = np.unique(levels * count + order[stages], return_inverse=True)
+        own, level_of = _sums(places, terms), cells // count
+        before = own.cumsum(axis=0) - own
+        earlier = before - before[level_of.searchsorted(level_of)]
+        # How many rows a level has says nothing of their targets, so later ones may count.
+        others = earlier if is_forward else totals[level_of] - own
+        inputs[:, number] = _inputs(earlier, others)[places]
         keys.append(distinct)
-        values.append(_inputs(totals))
+        values.append(_inputs(totals, totals))
     table = np.concatenate([*values, np.zeros((1, width))]).astype(np.float32)
     encoders = schema.encoders | {name: categories[name] for pair in pairs for name in pair}
     encoding = TargetEncoding(pairs, np.concatenate(keys), table)
@@ -93,10 +94,10 @@ def _sums(groups: Rows, values: Doubles) -> Doubles:
     return np.column_stack([np.bincount(groups, each) for each in values.T])
 
 
-def _inputs(sums: Doubles) -> Doubles:
-    """Return shrunken means and how sure they are, from sums of weighted targets and weights."""
-    weight = sums[:, -1:].clip(0)
-    means = sums[:, :-1] / (weight + _PRIOR_ROWS)
+def _inputs(sums: Doubles, counted: Doubles) -> Doubles:
+    """Return shrunken means and how common a level is, from weighted sums of targets."""
+    means = sums[:, :-1] / (sums[:, -1:].clip(0) + _PRIOR_ROWS)
+    weight = counted[:, -1:].clip(0)
     return np.hstack([2 * means, weight / (weight + 2 * _PRIOR_ROWS)])
 
 
