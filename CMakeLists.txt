@@ -117,7 +117,8 @@ if(SKBUILD OR SCARECROW_PYTHON)
     cpp/bindings/module.cpp
     cpp/bindings/session.cpp
     cpp/bindings/settings.cpp
-    cpp/bindings/state.cpp)
+    cpp/bindings/state.cpp
+    cpp/bindings/text.cpp)
   # One translation unit, because most of each file's time goes into pybind11's headers.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON)
   target_compile_options(_core PRIVATE $<$<NOT:$<BOOL:${SCARECROW_SANITIZE}>>:-O2>)

@@ -1,14 +1,20 @@
-// The two loops of encoding a table that NumPy runs slowly. python/scarecrow/tabular/ has their
-// use.
-#include <bit>
+// The loops of encoding a table that NumPy runs slowly. python/scarecrow/tabular/ has their use.
 #include <cmath>
 
 #include "bindings/engine.h"
+#include "bindings/key_index.h"
 
 namespace scarecrow::bindings {
 namespace {
 
 using DoubleArray = py::array_t<double, py::array::c_style>;
+
+constexpr Index block_rows = 64;  // a block's part of the matrix stays in L1
+
+// NaN gives `low`.
+double clamped(double value, double low, double high) {
+  return math::minimum(math::maximum(value, low), high);
+}
 
 // See `Number` in tabular/encoders.py. A position of -1 is an input that the column does not have.
 struct NumberEncoder {
@@ -16,26 +22,36 @@ struct NumberEncoder {
   double centre, spread, soft_limit;
   Index rank_position, missing_position, scaled_position;
 
-  // Linear between the knots. The search has no branch, since none could be predicted.
-  double rank_of(double value) const {
-    value = std::clamp(value, knots.front(), knots.back());
-    size_t below = 0;
-    for (size_t count = knots.size() - 1; count > 1; count -= count / 2) {
-      below += knots[below + count / 2] <= value ? count / 2 : 0;
+  // Writes a block of rows, a step at a time for all of them, so that no step waits for another.
+  void encode(const double* given, Index count, float* rows, Index width) const {
+    double values[block_rows];
+    for (Index row = 0; row < count; ++row)
+      values[row] = std::isnan(given[row]) ? centre : given[row];
+    const auto write = [&](Index position, const auto& input) {
+      if (position < 0) return;
+      float inputs[block_rows];
+      for (Index row = 0; row < count; ++row) inputs[row] = static_cast<float>(input(row));
+      for (Index row = 0; row < count; ++row) rows[row * width + position] = inputs[row];
+    };
+    write(missing_position, [&](Index row) { return std::isnan(given[row]); });
+    write(scaled_position, [&](Index row) {
+      const double scaled = clamped((values[row] - centre) / spread, -1e6, 1e6);
+      return scaled * soft_limit / std::sqrt(soft_limit * soft_limit + scaled * scaled);
+    });
+    if (rank_position < 0) return;
+    // A binary search without a branch, since none could be predicted.
+    size_t below[block_rows] = {};
+    for (size_t left = knots.size() - 1; left > 1; left -= left / 2) {
+      for (Index row = 0; row < count; ++row) {
+        below[row] += left / 2 * (knots[below[row] + left / 2] <= values[row]);
+      }
     }
-    // In halves, since a difference can overflow.
-    const double share = (value / 2 - knots[below] / 2) / (knots[below + 1] / 2 - knots[below] / 2);
-    return ranks[below] + (share > 0 ? share : 0) * (ranks[below + 1] - ranks[below]);
-  }
-
-  void encode(double value, float* row) const {
-    if (missing_position >= 0) row[missing_position] = std::isnan(value);
-    value = std::isnan(value) ? centre : value;
-    if (scaled_position >= 0) {
-      const double scaled = std::clamp((value - centre) / spread, -1e6, 1e6);
-      row[scaled_position] = scaled / std::sqrt(1 + scaled * scaled / (soft_limit * soft_limit));
-    }
-    if (rank_position >= 0) row[rank_position] = (rank_of(value) - 0.5) * std::sqrt(12.0);
+    write(rank_position, [&](Index row) {
+      const double *const knot = &knots[below[row]], *const rank = &ranks[below[row]];
+      // In halves, since a difference can overflow.
+      const double share = (values[row] / 2 - knot[0] / 2) / (knot[1] / 2 - knot[0] / 2);
+      return (rank[0] + clamped(share, 0, 1) * (rank[1] - rank[0]) - 0.5) * std::sqrt(12.0);
+    });
   }
 };
 
@@ -51,7 +67,7 @@ struct NumberEncoders {
         {std::move(knots), std::move(ranks), centre, spread, soft_limit, rank, missing, scaled});
   }
 
-  void encode(const std::vector<DoubleArray>& columns, FloatArray matrix) const {
+  void encode(const std::vector<DoubleArray>& columns, FloatArray matrix, int threads) const {
     const Index rows = matrix.shape(0), width = matrix.shape(1);
     bool fits = columns.size() == all.size();
     for (size_t at = 0; fits && at < all.size(); ++at) {
@@ -61,51 +77,27 @@ struct NumberEncoders {
     }
     if (!fits) throw py::value_error("The columns do not fit the encoders or the matrix.");
     float* const cells = matrix.mutable_data();
-    constexpr Index block_rows = 64, cell_work = 200;  // a block's part of the matrix stays in L1
-    in_slices(rows, std::ssize(all) * cell_work, [&](Range slice) {
+    constexpr Index cell_work = 300;
+    in_parallel(rows, std::ssize(all) * cell_work, threads, [&](Range slice) {
       for_each_range(slice, block_rows, [&](Range block) {
         for (size_t at = 0; at < all.size(); ++at) {
-          const double* const values = columns[at].data();
-          for (Index row = block.begin; row < block.end; ++row) {
-            all[at].encode(values[row], cells + row * width);
-          }
+          all[at].encode(columns[at].data() + block.begin, block.size(),
+                         cells + block.begin * width, width);
         }
       });
     });
   }
 };
 
-// A hash table with linear probing. A binary search would miss the cache at most of its steps.
-class KeyIndex {
- public:
-  explicit KeyIndex(const RowArray& keys) : slots_(std::bit_ceil<size_t>(2 * keys.size() + 2)) {
-    for (Index at = 0; at < keys.size(); ++at)
-      slots_[slot_of(keys.data()[at])] = {keys.data()[at], at};
-  }
-
-  // Each key's position among those given, or -1.
-  RowArray find(const RowArray& keys) const {
-    RowArray positions(std::vector<py::ssize_t>(keys.shape(), keys.shape() + keys.ndim()));
-    std::transform(keys.data(), keys.data() + keys.size(), positions.mutable_data(),
-                   [&](Index key) { return slots_[slot_of(key)].position; });
-    return positions;
-  }
-
- private:
-  struct Slot {
-    Index key = 0, position = -1;
-  };
-
-  size_t slot_of(Index key) const {
-    size_t slot =
-        static_cast<uint64_t>(key) * 0x9e3779b97f4a7c15u >> std::countl_zero(slots_.size() - 1);
-    while (slots_[slot].position >= 0 && slots_[slot].key != key)
-      slot = (slot + 1) & (slots_.size() - 1);
-    return slot;
-  }
-
-  std::vector<Slot> slots_;
-};
+RowArray positions_of(const KeyIndex& index, const RowArray& keys, int threads) {
+  constexpr Index key_work = 300;
+  RowArray positions(std::vector<py::ssize_t>(keys.shape(), keys.shape() + keys.ndim()),
+                     keys.data());
+  Index* const first = positions.mutable_data();
+  in_parallel(keys.size(), key_work, threads,
+              [&](Range part) { index.find({first + part.begin, first + part.end}); });
+  return positions;
+}
 
 }  // namespace
 
@@ -113,10 +105,12 @@ void bind_encoding(py::module_& module) {
   py::class_<NumberEncoders>(module, "NumberEncoders")
       .def(py::init<>())
       .def("add", &NumberEncoders::add)
-      .def("encode", &NumberEncoders::encode, py::arg(), py::arg().noconvert());
+      .def("encode", &NumberEncoders::encode, py::arg(), py::arg().noconvert(), py::arg());
   py::class_<KeyIndex>(module, "KeyIndex")
-      .def(py::init<const RowArray&>())
-      .def("find", &KeyIndex::find);
+      .def(py::init([](const RowArray& keys) {
+        return KeyIndex({keys.data(), static_cast<size_t>(keys.size())});
+      }))
+      .def("find", positions_of);
 }
 
 }  // namespace scarecrow::bindings

@@ -42,6 +42,22 @@ struct Engine {
   mutable ForkSafeMutex guard_;
 };
 
+// Like `in_slices`, with each slice shared among up to `threads`. `body` must not throw.
+template <class Body>
+void in_parallel(Index count, Index work_each, int threads, const Body& body) {
+  in_slices(count, work_each, [&](Range slice) {
+    const auto size = cpu::TeamSize::for_one_call(threads, slice.size() * work_each);
+    if (size.workers == 1) return body(slice);
+    const Index parts = min(slice.size(), cpu::tuning::items_per_worker * size.workers);
+    cpu::Team::run(size, [&](cpu::Team& team) {
+      team.for_each(parts, [&](Index item, int) {
+        const Range part = partition(slice.size(), parts, item);
+        body(Range{slice.begin + part.begin, slice.begin + part.end});
+      });
+    });
+  });
+}
+
 // Raises ValueError if the registry has no such entry.
 template <class Registry>
 int position_in(const std::string& name) {
@@ -57,6 +73,7 @@ void bind_settings(py::module_& module);
 void bind_session(py::module_& module);
 void bind_decimals(py::module_& module);
 void bind_encoding(py::module_& module);
+void bind_text(py::module_& module);
 void bind_device(py::module_& module);
 
 }  // namespace scarecrow::bindings

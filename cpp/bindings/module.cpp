@@ -10,6 +10,7 @@ PYBIND11_MODULE(_core, module) {
   bind_arrays(module);
   bind_decimals(module);
   bind_encoding(module);
+  bind_text(module);
   bind_settings(module);
   py::class_<Engine> engine(module, "Engine");
   bind_state(engine);

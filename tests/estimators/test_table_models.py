@@ -460,5 +460,17 @@ def test_recipes_that_are_far_behind_or_add_nothing_are_left_out(random, monkeyp
     monkeypatch.setitem(recipes.EFFORTS, "low", effort)
     assert len([*Regressor().fit_in_stages(x, x[:, 0] * x[:, 1])]) == 1
     monkeypatch.setattr(selection, "_MAX_LAG", np.inf)
-    stages = [len(each.networks_) for each in Regressor().fit_in_stages(x, x[:, 0] * x[:, 1])]
-    assert stages == [5, 5]
+    stages = [each.recipes_ for each in Regressor().fit_in_stages(x, x[:, 0] * x[:, 1])]
+    assert len(stages) == 2
+    assert {each["name"]: each["share"] for each in stages[1]}.get("blind", 0) < 0.06
+
+
+def test_a_noisy_table_keeps_few_networks_at_the_same_error(random, monkeypatch):
+    x = random.normal(size=(9000, 3))
+    y = x.sum(axis=1) + random.normal(0, 2, 9000)
+    pruned = Regressor().fit(x[:3000], y[:3000])
+    monkeypatch.setitem(recipes.EFFORTS, "low", recipes.EFFORTS["low"]._replace(prunes=False))
+    whole = Regressor().fit(x[:3000], y[:3000])
+    assert len(pruned.networks_) <= 5 < len(whole.networks_)
+    errors = [1 - each.score(x[3000:], y[3000:]) for each in (pruned, whole)]
+    assert errors[0] < 1.003 * errors[1]

@@ -37,9 +37,8 @@ class Calibration(NamedTuple):
 
 def split_evidence(logits: Doubles, usual: Doubles) -> tuple[Doubles, Doubles]:
     """Return smooth parts above and below zero, which add up to the whole."""
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    whole = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)) - usual
-    above = np.log1p(np.exp(whole))  # the whole is at most -usual, so this cannot overflow
+    ratios = np.maximum(softmax(logits), 1e-300) * np.exp(-usual)
+    above, whole = np.log1p(ratios), np.log(ratios)
     return above, whole - above
 
 

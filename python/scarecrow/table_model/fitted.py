@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats
 from scarecrow._base.system import threads_of
 from scarecrow.model.ensemble import restore_networks
@@ -35,6 +36,7 @@ class Fitted(ABC):
     oof_scores_: dict[str, float]
     baseline_: Doubles
     postprocessing_: Any
+    tolerance_: float = 0.0  # the excess loss that is not worth a larger model
     _SETTINGS: ClassVar[tuple[str, ...]] = ()  # those that predictions depend on
     _TYPE: ClassVar[str]
     _POSTPROCESSING: ClassVar[type]
@@ -74,15 +76,19 @@ class Fitted(ABC):
 
     def _in_batches(self, x: NDArray[Any], function: Batched) -> NDArray[Any]:
         """Return `function(x)`, computed a few rows at a time."""
-        return _batched(lambda rows: function(x[rows]), len(x), len(self.baseline_))
+        return _batched(lambda rows: function(x[rows] if rows else x), len(x), len(self.baseline_))
 
     def _encoded_in_batches(self, columns: Columns, function: Batched) -> NDArray[Any]:
         """Likewise for the columns' matrix, which is never whole in memory."""
         width = max(len(self.baseline_), self.schema_.layout.inputs // 4)
-        encode = self.schema_.encode
         return _batched(
-            lambda rows: function(encode(columns.take(rows))), len(columns.lines), width
+            lambda rows: function(self._encoded(columns.take(rows) if rows else columns)),
+            len(columns.lines),
+            width,
         )
+
+    def _encoded(self, columns: Columns) -> Floats:
+        return self.schema_.encode(columns, threads_of(self.n_jobs) or 0)
 
     def _blend(self, x: Floats) -> Doubles:
         """Return the weighted mean of the networks' outputs.
@@ -124,16 +130,17 @@ class Fitted(ABC):
             name: math.nan if score is None else float(score)
             for name, score in described["oof_scores"].items()
         }
+        self.tolerance_ = checks.real("tolerance", described.get("tolerance", 0), at_least=0)
         self.baseline_ = numbers(described, "baseline", outputs)
         self._restore_targets(described["targets"])
 
 
 def _batched(function: Batched, rows: int, width: int) -> NDArray[Any]:
-    """Return a function's results for slices of the rows, joined."""
+    """Return a function's results for slices of the rows, joined. None stands for all rows."""
     size = max(_BATCH_OUTPUTS // width, 1)
-    first = function(slice(size))
     if rows <= size:
-        return first
+        return function(None)
+    first = function(slice(size))
     result = np.empty((rows, *first.shape[1:]), first.dtype)
     result[:size] = first
     for start in range(size, rows, size):

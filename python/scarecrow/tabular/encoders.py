@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from scarecrow import _core
 from scarecrow._base.arrays import Doubles, Floats, Rows
+from scarecrow.tabular.cells import Cells
 from scarecrow.tabular.dates import seconds_of
 from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.text import Text
@@ -179,6 +180,15 @@ class Category:
     @cached_property
     def _code_of(self) -> dict[str | None, int]:
         return {name: code for code, name in enumerate((*self.levels, *self.rare))}
+
+    def match(self, cells: Cells, missing: Sequence[str]) -> tuple[NDArray[Any], Rows]:
+        """Return the level and the code of each of the distinct cells."""
+        distinct, _ = cells.distinct
+        names = np.fromiter(distinct, object, len(distinct))
+        if missing or -1 in (codes := self.codes(names)):
+            names = self.matcher.read_distinct(cells, missing)
+            codes = self.codes(names)
+        return names, codes
 
     def indices(self, names: NDArray[Any]) -> Rows:
         """Return each level's index, or -1 for one that has none of its own."""

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from scarecrow.tabular.numbers import number_readings
 FORMULA_STARTS = ("=", "+", "-", "@")
 # "None" and "-" are often real answers.
 _MISSING = MISSING_WORDS - {"none", "nat", "-", "."}
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _BOOLEANS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _INITIALS = {word[0]: value for word, value in _BOOLEANS.items()}
 
@@ -29,18 +29,24 @@ def unguarded(text: str) -> str:
 
 def _key(name: str) -> str:
     """Return what the spellings of one level share. Short codes keep their case, as genes must."""
-    plain = re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
+    plain = " ".join(unicodedata.normalize("NFC", name).split())
+    if plain.endswith("0") and (whole := _WHOLE_NUMBER.fullmatch(plain)):
+        plain = whole[1]
     return plain.casefold() if len(plain) > 2 or plain.lower() == "no" else plain
 
 
-def meaning(name: str | None) -> object:
-    """Return what is left of a level in any dtype: 1 for "01", "1.00" and "yes"."""
+def meaning(name: str | None, parses: bool = True) -> object:
+    """Return what is left of a level in any dtype: 1 for "01", "1.00" and "yes".
+
+    Args:
+        parses: Whether to look for decimals and dates, which is slow.
+    """
     plain = _key(name or "").casefold()
     if not plain or plain in MISSING_WORDS:
         return None
     if re.fullmatch(r"[-+]?[0-9]{1,99}", plain):
         return int(plain)
-    if any(map(str.isdigit, plain)):
+    if parses and any(map(str.isdigit, plain)):
         for number in number_readings(plain):
             if not math.isnan(number):
                 return float(f"{number:.7g}") if number % 1 else number  # as float32 keeps it
@@ -81,34 +87,41 @@ class Levels:
         return found
 
     @cached_property
+    def _has_values(self) -> bool:
+        """Whether a known level is a number or a date, which another spelling could mean."""
+        return any(isinstance(each, int | float | tuple) for each in self._by_meaning)
+
+    @cached_property
     def are_numbers(self) -> set[bool]:
         """See the function."""
         return are_numbers(self._known)
 
     def read(self, cells: Cells, missing: Sequence[str] = ()) -> NDArray[Any]:
         """Return each cell's level, as it is known or else mostly spelled. None if missing."""
+        return self.read_distinct(cells, missing)[cells.distinct[1]]
+
+    def read_distinct(self, cells: Cells, missing: Sequence[str] = ()) -> NDArray[Any]:
+        """Likewise, for each of the distinct cells."""
         distinct, positions = cells.distinct
-        if not missing and all(type(cell) is str and cell in self._known for cell in distinct):
-            return np.array(distinct, object)[positions]
-        texts, counts = [unguarded(text_of(cell)) for cell in distinct], np.bincount(positions)
+        texts = [
+            cell if type(cell) is str and cell[:1] != "'" else unguarded(text_of(cell))
+            for cell in distinct
+        ]
+        counts = np.bincount(positions).tolist()
         codes = {*map(meaning, missing)} - {None}
         words = {word.strip().casefold() for word in missing}
         na_is_code = "NA" in texts and _are_codes({*filter(None, self._known or texts)} - {"NA"})
-        names, spellings = np.full(len(texts), None), dict[str, str]()
-        known = np.array([not missing and text in self._known for text in texts])
-        names[known] = [*compress(texts, known)]
-        for at in sorted(np.flatnonzero(~known).tolist(), key=lambda at: (-counts[at], texts[at])):
+        names, spellings = np.fromiter(texts, object, len(texts)), dict[str, str]()
+        unknown = [at for at, text in enumerate(texts) if missing or text not in self._known]
+        for at in sorted(unknown, key=lambda at: (-counts[at], texts[at])):
             name: str | None = (text := texts[at]) or None
             if text.casefold() in words or (codes and meaning(text) in codes):
                 name = None
             elif name and name not in self._known and not (name == "NA" and na_is_code):
                 name = None if text.lower() in _MISSING else spellings.setdefault(_key(text), text)
             names[at] = name if name in self._known or not self._known else self._nearest(name)
-        return names[positions]
-
-    def knows_all(self, names: NDArray[Any]) -> bool:
-        """Return whether all of these are among the known levels."""
-        return all(map(self._known.__contains__, names.tolist()))
+        return names
 
     def _nearest(self, name: str | None) -> str | None:
-        return self._by_key.get(_key(name or "")) or self._by_meaning.get(meaning(name), name)
+        same = self._by_key.get(_key(name or ""))
+        return same or self._by_meaning.get(meaning(name, self._has_values), name)

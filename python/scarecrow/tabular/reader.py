@@ -67,6 +67,7 @@ class Reader:
             if each.kind in _NATIVE and cells[name].kind not in _NATIVE[each.kind]
         }
         self.conventions.update(spelled, lines)
+        codes: dict[str, Rows] = {}
         values, readers = {}, {"number": self._numbers, "date": self._dates}
         for name, each in fields.items():
             column = cells[name]
@@ -76,14 +77,16 @@ class Reader:
                     positions
                 ]
             elif each.kind == "category":
-                values[name] = self._levels(name, column, lines)
+                values[name] = self._levels(name, column, lines, codes)
             else:
                 text = spelled.pop(name, None)
                 raw = self._parsed(name, text, lines) if text else column.values
                 unusual = text.unusual if text else lines[:0]
                 values[name] = readers[each.kind](name, column, raw, unusual, lines)
             self._note_if_all_missing(name, values[name], lines)
-        return Columns(values, self._schema, lines, self._notes.unit)
+        columns = Columns(values, self._schema, lines, self._notes.unit)
+        columns.codes = codes
+        return columns
 
     def _parsed(self, name: str, column: Spellings, lines: Rows) -> Doubles:
         kind, failed, convention = column.kind, column.failures, self.conventions.chosen.get(name)
@@ -158,14 +161,16 @@ class Reader:
         self.fields[name] = self.fields[name]._replace(zoned=zones.pop() if zones else known)
         return values.astype("datetime64[ms]")
 
-    def _levels(self, name: str, cells: Cells, lines: Rows) -> NDArray[Any]:
+    def _levels(self, name: str, cells: Cells, lines: Rows, codes: dict[str, Rows]) -> NDArray[Any]:
+        """Return the names of the levels, and add their `codes` if the schema has been fitted."""
         if not isinstance(encoder := self._schema.encoders.get(name), Category):
             return Levels().read(cells, self._missing)
-        names = encoder.matcher.read(cells, self._missing)
-        if encoder.matcher.knows_all(names):
+        (levels, found), positions = encoder.match(cells, self._missing), cells.distinct[1]
+        names, codes[name] = levels[positions], found[positions]
+        if -1 not in found:
             return names
-        present = ~is_missing(names)
-        new = present & (encoder.codes(names) < 0)
+        present = ~is_missing(levels)[positions]
+        new = present & (codes[name] < 0)
         all_new = new.sum() == present.sum() and name not in self._seen
         if new.any() and all_new:
             given, trained = are_numbers(cells.texts(present)), encoder.matcher.are_numbers

@@ -150,7 +150,7 @@ class Schema:
         return native
 
     @cached_property
-    def _level_inputs(self) -> dict[str, tuple[slice, Floats]]:
+    def level_inputs(self) -> dict[str, tuple[slice, Floats]]:
         """Each category's positions, and its inputs for each code."""
         tables, levels = {}, 0
         for name, each in self.encoders.items():
@@ -160,32 +160,36 @@ class Schema:
                 levels += each.size * each.widths.embedded
         return tables
 
-    def encode(self, columns: "Columns", learned: Floats | None = None) -> Floats:
-        """Return the matrix [rows, inputs] that the networks take.
-
-        Args:
-            learned: For training rows, the learned inputs without each row's own target.
-        """
+    def encode(self, columns: "Columns", threads: int = 1) -> Floats:
+        """Return the matrix [rows, inputs] that the networks take. No threads means all."""
         matrix = np.zeros((len(columns.lines), self.layout.inputs), np.float32)
-        numbers, codes, parts = [], {}, []
+        numbers, codes, learned = [], self.codes(columns), []
         for name, encoder in self.encoders.items():
             if isinstance(encoder, Number):
                 numbers.append(columns[name])
             elif isinstance(encoder, Category):
-                positions, table = self._level_inputs[name]
-                codes[name] = encoder.codes(columns[name])
+                positions, table = self.level_inputs[name]
                 matrix[:, positions] = table.take(codes[name], axis=0)
             elif isinstance(encoder, Date):
                 numbers.append(seconds_of(columns[name]))
                 matrix[:, encoder.split(self.own_positions[name])[1]] = encoder.phases(numbers[-1])
-            elif encoder.weights is not None and learned is None:
-                parts.append(encoder.scores(columns[name]))
-        self._numbers.encode(numbers, matrix)
-        if self.target_encoding and learned is None:
-            parts.append(self.target_encoding.inputs(codes))
-        if self.learned:
-            matrix[:, self.learned_positions] = np.hstack(parts) if learned is None else learned
+            elif encoder.weights is not None:
+                learned.append(encoder.scores(columns[name], threads))
+        self._numbers.encode(numbers, matrix, threads)
+        if self.target_encoding:
+            learned.append(self.target_encoding.inputs(codes, threads))
+        if learned:
+            np.concatenate(learned, axis=1, out=matrix[:, self.learned_positions])
         return matrix
+
+    def codes(self, columns: "Columns") -> dict[str, Rows]:
+        """Return each category's codes."""
+        known = columns.codes if columns.schema is self else {}
+        return {
+            name: known[name] if name in known else each.codes(columns[name])
+            for name, each in self.encoders.items()
+            if isinstance(each, Category)
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
@@ -196,16 +200,20 @@ class Columns(dict[str, NDArray[Any]]):
 
     Attributes:
         lines: What messages call each row, and `unit` whether that is a "row" or a "line".
+        codes: Those of any categories that were matched to the schema's levels in reading them.
     """
 
     def __init__(self, values: dict[str, Any], schema: Schema, lines: Rows, unit: str) -> None:
         super().__init__(values)
         self.schema, self.lines, self.unit = schema, lines, unit
+        self.codes: dict[str, Rows] = {}
 
     def take(self, rows: Rows | slice) -> "Columns":
         """Return some of the rows."""
         values = {name: each[rows] for name, each in self.items()}
-        return Columns(values, self.schema, self.lines[rows], self.unit)
+        taken = Columns(values, self.schema, self.lines[rows], self.unit)
+        taken.codes = {name: each[rows] for name, each in self.codes.items()}
+        return taken
 
     def under(self, schema: Schema) -> "Columns":
         """Return the columns that another schema does not ignore, with that schema."""

@@ -16,9 +16,16 @@ def keys_of(pairs: list[tuple[str, str]], codes: Mapping[str, Rows]) -> Rows:
     """Return [rows, pairs]: one number for the pair of columns and both their levels."""
     position_of = {name: position for position, name in enumerate(codes)}
     first, second = ([position_of[pair[side]] for pair in pairs] for side in range(2))
-    table = np.array([*codes.values()]).T + 1  # so that a new level is 0, which no key has
-    keys = (np.arange(len(pairs)) << CODE_BITS | table[:, first]) << CODE_BITS
-    return np.asarray(keys | table[:, second])
+    table = np.array([*codes.values()]).T.copy()
+    keys: Rows = (table << CODE_BITS).take(first, axis=1)
+    keys += table.take(second, axis=1)
+    keys += key_offsets(len(pairs))
+    return keys
+
+
+def key_offsets(pairs: int) -> Rows:
+    """Return what each pair adds to its codes. With it a new level is 0, which no key has."""
+    return (np.arange(pairs) << 2 * CODE_BITS) + (1 << CODE_BITS) + 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class TargetEncoding:
     def _index(self) -> _core.KeyIndex:
         return _core.KeyIndex(self.keys)
 
-    def inputs(self, codes: Mapping[str, Rows]) -> Floats:
+    def inputs(self, codes: Mapping[str, Rows], threads: int) -> Floats:
         """Return [rows, pairs * inputs of each] for the categories' codes."""
-        found = self._index.find(keys_of(self.pairs, codes))
+        found = self._index.find(keys_of(self.pairs, codes), threads)
         return self.values.take(found, axis=0).reshape(len(found), -1)

@@ -2,10 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +23,6 @@ _UNSPACED = (
 # Combining marks, which `\w` leaves out: Latin, Hebrew, Arabic and Indic.
 _MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
-_SEPARATORS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(128)).ljust(256)
 _MAX_WORDS, _MAX_PAIRS = 100_000, 200_000
 _MAX_VOCABULARY_ROWS = 200_000
 _MAX_CHARACTERS = 20_000  # of a cell, past which it is not read
@@ -33,10 +30,23 @@ _MAX_CHARACTERS = 20_000  # of a cell, past which it is not read
 
 def words_of(text: str | None) -> list[str]:
     """Return a text's words, in lower case."""
+    words, _, numbers = _core.number_words([_prepared(text)])
+    return [words[number] for number in numbers.tolist()]
+
+
+def _prepared(text: str | None) -> str:
+    """Return text that the core can split. It knows the letters and cases of ASCII alone."""
     text = (text or "")[:_MAX_CHARACTERS]
-    if text.isascii():  # several times as fast as the pattern
-        return text.lower().encode().translate(_SEPARATORS).decode().split()
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    if text.isascii():
+        return text
+    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _document_frequencies(rows: Rows, keys: Rows) -> tuple[Rows, Rows]:
+    """Return the distinct keys, and how many rows have each."""
+    size = keys.max(initial=0) + 1
+    cells = np.sort(rows * size + keys)
+    return np.unique(cells[np.diff(cells, prepend=-1) > 0] % size, return_counts=True)
 
 
 @dataclass(frozen=True)
@@ -61,21 +71,19 @@ class Text:
     def fit(cls, texts: NDArray[Any]) -> Self:
         """Return the vocabulary of some texts."""
         sample = texts[:: len(texts) // _MAX_VOCABULARY_ROWS + 1].tolist()
-        documents = [*map(words_of, sample)]
-        counts = Counter(chain.from_iterable(map(set, documents)))
-        common = sorted(
-            (word for word in counts if counts[word] > 1), key=lambda word: (-counts[word], word)
-        )
-        words = cls(common[:_MAX_WORDS], np.zeros(0, np.int64), np.zeros(0, np.float32))
-        rows, _, keys = words._numbered(documents)
-        size = len(words.words) ** 2 + 1
-        pairs, rows_with = np.unique(
-            np.unique((rows * size + keys)[keys >= 0]) % size, return_counts=True
-        )
+        found, rows, numbers = _core.number_words([*map(_prepared, sample)])
+        _, counts = _document_frequencies(rows, numbers)
+        by_name = np.array(sorted(np.flatnonzero(counts > 1).tolist(), key=found.__getitem__), int)
+        common = by_name[np.argsort(-counts[by_name], kind="stable")[:_MAX_WORDS]]
+        renumbered = np.full(len(found), -1)
+        renumbered[common] = np.arange(len(common))
+        words = renumbered[numbers]
+        joins = (rows[:-1] == rows[1:]) & (words[:-1] >= 0) & (words[1:] >= 0)
+        keys = words[:-1] * len(common) + words[1:]
+        pairs, rows_with = _document_frequencies(rows[1:][joins], keys[joins])
         kept = np.argsort(-rows_with, kind="stable")[: min((rows_with > 1).sum(), _MAX_PAIRS)]
-        frequencies = np.r_[[counts[word] for word in words.words], rows_with[kept]]
-        idf = 1 + np.log((1 + len(sample)) / (1 + frequencies))
-        return cls(words.words, pairs[kept], idf.astype(np.float32))
+        idf = 1 + np.log((1 + len(sample)) / (1 + np.r_[counts[common], rows_with[kept]]))
+        return cls([found[each] for each in common], pairs[kept], idf.astype(np.float32))
 
     def commonest(self, count: int) -> "Text":
         """Return the vocabulary with at most so many terms. Pairs are the first to go."""
@@ -84,33 +92,12 @@ class Text:
         return Text(self.words, self.pairs[: count - len(self.words)], self.idf[:count])
 
     @cached_property
-    def _number_of(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.words)}
+    def _vocabulary(self) -> _core.Vocabulary:
+        return _core.Vocabulary(self.words, self.pairs, self.idf)
 
-    @cached_property
-    def _pair_index(self) -> _core.KeyIndex:
-        return _core.KeyIndex(self.pairs)
-
-    def _numbered(self, documents: list[list[str]]) -> tuple[Rows, Rows, Rows]:
-        """Return each word's row, its number, and its pair with the next word; -1 for none."""
-        rows = np.repeat(np.arange(len(documents)), [*map(len, documents)])
-        found = map(self._number_of.get, chain.from_iterable(documents), repeat(-1))
-        words, pairs = np.fromiter(found, np.int64, len(rows)), np.full(len(rows), -1)
-        joins = (rows[:-1] == rows[1:]) & (words[:-1] >= 0) & (words[1:] >= 0)
-        pairs[:-1] = np.where(joins, words[:-1] * len(self.words) + words[1:], -1)
-        return rows, words, pairs
-
-    def tf_idf(self, texts: NDArray[Any]) -> tuple[Floats, Rows, Rows]:
+    def tf_idf(self, texts: NDArray[Any], threads: int = 1) -> tuple[Floats, Rows, Rows]:
         """Return the three arrays of a CSR matrix [rows, terms], whose rows have length one."""
-        rows, words, keys = self._numbered([*map(words_of, texts.tolist())])
-        pairs, size = self._pair_index.find(keys), len(self.idf)
-        starts = rows * size
-        cells = [(starts + words)[words >= 0], (starts + len(self.words) + pairs)[pairs >= 0]]
-        present, counts = np.unique(np.concatenate(cells), return_counts=True)
-        rows, terms = np.divmod(present, max(size, 1))
-        values = (1 + np.log(counts)) * self.idf[terms]
-        values /= np.sqrt(np.bincount(rows, values * values))[rows]
-        return values.astype(np.float32), terms, rows.searchsorted(np.arange(len(texts) + 1))
+        return self._vocabulary.tf_idf([*map(_prepared, texts.tolist())], threads)
 
     @cached_property
     def _network(self) -> Sequential:
@@ -119,7 +106,7 @@ class Text:
         layer.weights, layer.bias = self.weights[:-1], self.weights[-1]
         return Sequential([layer])
 
-    def scores(self, texts: NDArray[Any]) -> Floats:
+    def scores(self, texts: NDArray[Any], threads: int) -> Floats:
         """Return the linear layer's outputs [rows, scores]."""
-        matrix: Any = _core.SparseMatrix(*self.tf_idf(texts), len(self.idf))
-        return self._network.predict(matrix, threads=1)
+        matrix: Any = _core.SparseMatrix(*self.tf_idf(texts, threads), len(self.idf))
+        return self._network.predict(matrix, threads=threads or None)

@@ -84,8 +84,16 @@ class TableBase(Fitted, Versioned, TransformerMixin, BaseEstimator):
         """Return what the networks are to learn."""
 
     @abstractmethod
+    def _whitened(self, deviations: Doubles, blend: Doubles) -> Doubles:
+        """Return deviations from a blend in units whose squares are what they add to the loss."""
+
+    @abstractmethod
     def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
         """Set the attributes that come from the blend's predictions for the rows held out."""
+
+    def _excess_loss(self, outputs: Doubles, blend: Doubles) -> float:
+        """Return about how much higher the loss is with these outputs in the blend's place."""
+        return float((self._whitened(outputs - blend, blend) ** 2).sum(axis=1).mean())
 
     def _executor(self, data: SharedData) -> Executor:
         return Executor(data, threads_of(self.n_jobs), self.device, False)

@@ -150,9 +150,21 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
                 return _log_loss(*scored)
             return 1e-9 * _log_loss(*scored) - SCORES[metric](*scored)  # the loss breaks ties
 
+        def log_loss(logits: Doubles, rows: Rows) -> float:
+            return _log_loss(softmax(logits, axis=1), labels[rows], weights[rows])
+
         return Task(
-            "cross_entropy", len(self.classes_), validation_loss, closing_cost=_CLOSING_COST
+            "cross_entropy",
+            len(self.classes_),
+            validation_loss,
+            log_loss,
+            closing_cost=_CLOSING_COST,
         )
+
+    def _whitened(self, deviations: Doubles, blend: Doubles) -> Doubles:
+        probabilities = softmax(blend, axis=1)
+        mean = np.einsum("...k,...k", deviations, probabilities)[..., None]
+        return np.asarray((deviations - mean) * np.sqrt(probabilities / 2))
 
     def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
         scored = targets[held, 0], data.weights[held]

@@ -5,7 +5,7 @@ import numbers
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain
+from itertools import chain, compress
 from threading import Event
 from typing import Any, Self
 
@@ -16,7 +16,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from scarecrow._base import checks
-from scarecrow._base.arrays import Matrix, Rows
+from scarecrow._base.arrays import Doubles, Matrix, Rows
+from scarecrow._base.system import threads_of
 from scarecrow.data.duplicates import duplicate_groups
 from scarecrow.data.repeated_folds import repeated_folds
 from scarecrow.estimators.options import draw_seed, row_weights
@@ -27,15 +28,17 @@ from scarecrow.estimators.table.learned_inputs import (
     with_target_encoding,
     with_text_scores,
 )
+from scarecrow.estimators.table.pruning import pruned_shares, tolerance
 from scarecrow.estimators.table.reading import read_amounts, read_training_data
 from scarecrow.estimators.table.recipes import EFFORTS
-from scarecrow.estimators.table.selection import EnsembleSelection
+from scarecrow.estimators.table.selection import EnsembleSelection, Task, out_of_fold_blend
 from scarecrow.parallel.executor import Executor
 from scarecrow.tabular.schema import Columns
 from scarecrow.training.history import History
 from scarecrow.training.shared_data import SharedData
 
 _LEARNED_INPUTS_SHARE = 0.4  # of a time limit
+_PRUNING_ROWS, _PRUNING_OUTPUTS = 1000, 20_000
 
 
 class Fitting(TableBase):
@@ -165,15 +168,18 @@ class Fitting(TableBase):
         )
 
         def conclude() -> None:
-            weighted = zip(selection.candidates, selection.shares().tolist(), strict=True)
-            shared = [(candidate, share) for candidate, share in weighted if share]
-            self.networks_ = [net for candidate, _ in shared for net in candidate.networks]
-            self.shares_ = np.concatenate([share * each.network_shares for each, share in shared])
+            shares = self._pruned(selection, task, data, effort.prunes)
+            shared = [
+                (candidate, share)
+                for candidate, each in zip(selection.candidates, shares, strict=True)
+                if (share := float(each.sum()))
+            ]
+            networks = (net for candidate in selection.candidates for net in candidate.networks)
+            self.shares_ = np.concatenate(shares)
+            self.networks_ = [*compress(networks, self.shares_)]
+            self.shares_ = self.shares_[self.shares_ > 0]
             self.recipes_ = [each.recipe._asdict() | {"share": share} for each, share in shared]
-            blend = np.zeros_like(selection.candidates[0].predictions)
-            for candidate, share in shared:
-                blend += share * candidate.predictions
-            self._conclude(blend, selection.held, targets, data)
+            self._conclude(out_of_fold_blend(shared), selection.held, targets, data)
             self._adopt(data.schema)
 
         for _ in selection.train(effort, checks.optional_flag("progress", self.progress)):
@@ -183,6 +189,30 @@ class Fitting(TableBase):
         if not staged:
             conclude()
             yield
+
+    def _pruned(
+        self, selection: EnsembleSelection, task: Task, data: TrainingSet, prunes: bool
+    ) -> list[Doubles]:
+        """Return the shares of each candidate's networks, and set `tolerance_`."""
+        weighted = [*zip(selection.candidates, selection.shares(), strict=True)]
+        shares = np.concatenate([share * each.network_shares for each, share in weighted])
+        count = min(_PRUNING_ROWS, _PRUNING_OUTPUTS // task.outputs + 1)
+        rows = np.flatnonzero(data.weights)
+        x, threads = data.x[rows[:: math.ceil(len(rows) / count)]], threads_of(self.n_jobs)
+        outputs = np.array(
+            [
+                net.predict(x, threads=threads) - each.recipe.counts * task.offset
+                for each in selection.candidates
+                for net in each.networks
+            ],
+            np.float64,
+        )
+        blend = np.einsum("i,ijk", shares, outputs)
+        loss = task.smooth_loss(out_of_fold_blend(weighted), selection.held)
+        self.tolerance_ = tolerance(loss, self._excess_loss(blend.mean(axis=0), blend))
+        if prunes:
+            shares = pruned_shares(self._whitened(outputs - blend, blend), shares, self.tolerance_)
+        return np.split(shares, np.cumsum([len(each.networks) for each, _ in weighted])[:-1])
 
     def fit_design(
         self,

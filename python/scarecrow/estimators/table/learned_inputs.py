@@ -35,10 +35,10 @@ def with_text_scores(
     on_progress: Callable[[float], None],
 ) -> TrainingSet:
     """Return the data with the scores of each column of text."""
-    encoders, scores = dict(data.schema.encoders), []
+    encoders, scores, folds = dict(data.schema.encoders), [], None
     for name, encoder in data.schema.encoders.items():
         if isinstance(encoder, Text) and len(encoder.idf):
-            folds = _holding_out_every_row(data, groups)
+            folds = folds or _holding_out_every_row(data, groups)
             encoders[name], found = learn_text(
                 encoder, data.columns[name], task, executor_for, folds, on_progress
             )
@@ -88,8 +88,9 @@ def is_better(
         def validation_loss() -> float:
             return task.validation_loss(*predict([net]))
 
-        train_together(executor, [Job(net, trainer, fold[0])], validation_loss, on_progress)
-        return validation_loss()
+        return train_together(executor, [Job(net, trainer, fold[0])], validation_loss, on_progress)[
+            1
+        ]
 
     try:
         return loss(challenger) < loss(holder)

@@ -12,7 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from scarecrow._base.arrays import Floats
 from scarecrow.estimators.options import draw_seed
-from scarecrow.estimators.table.distillation import STUDENT, distilled, synthetic_rows
+from scarecrow.estimators.table.distillation import (
+    CHECKED_ROWS,
+    STUDENTS,
+    TOLERANCES,
+    distilled,
+    synthetic_rows,
+)
 from scarecrow.estimators.table.fitting import Fitting
 from scarecrow.estimators.table.reading import read_new_rows
 from scarecrow.estimators.table.saving import Saving
@@ -25,8 +31,7 @@ class TableModel(Saving, Fitting):
 
     def transform(self, X: Any) -> Floats:
         """Return the matrix of numbers [rows, inputs] that the networks take."""
-        columns = self._read(X)
-        return self.schema_.encode(columns)
+        return self._encoded(self._read(X))
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
         """Return a name for each of that matrix's columns."""
@@ -45,14 +50,19 @@ class TableModel(Saving, Fitting):
         """
         columns, student = self._read(X), copy.copy(self)
         seed = draw_seed(check_random_state(self.random_state))
-        x = synthetic_rows(self.schema_, columns, seed)
+        x, unseen = np.split(synthetic_rows(self.schema_, columns, seed), [-CHECKED_ROWS])
         executor = self._executor(SharedData(x, self._in_batches(x, self._blend), None, None))
-        net = distilled(executor, self.schema_.layout, seed)
+        expected = self._blend(unseen)
+        for recipe in STUDENTS:
+            net = distilled(recipe, executor, self.schema_.layout, seed)
+            student.networks_, student.shares_ = [net], np.ones(1)
+            excess = self._excess_loss(student._blend(unseen), expected)  # noqa: SLF001
+            if excess <= TOLERANCES * self.tolerance_:
+                break
         # The out-of-fold results were the ensemble's, and say nothing of this network.
         student.__dict__.pop("oof_predictions_", None)
         student.__dict__.pop("oof_probabilities_", None)
-        student.networks_, student.shares_ = [net], np.ones(1)
-        student.recipes_, student.oof_scores_ = [STUDENT._asdict() | {"share": 1.0}], {}
+        student.recipes_, student.oof_scores_ = [recipe._asdict() | {"share": 1.0}], {}
         return student
 
     def _read(self, X: Any) -> Columns:

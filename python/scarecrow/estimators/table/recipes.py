@@ -140,12 +140,14 @@ class Effort(NamedTuple):
             as 128, in two thirds of the time.
         large: Any recipes that take their place on a table of many rows, which needs capacity more
             than regularisation.
+        prunes: Whether to drop the networks that gain little, for quicker predictions.
     """
 
     recipes: tuple[Recipe, ...]
     refits: tuple[tuple[int, int], ...] = ()
     small_width: int = 96
     large: tuple[Recipe, ...] = ()
+    prunes: bool = True
 
     def recipes_for(self, rows: int) -> list[Recipe]:
         """Return the recipes, as large as a table of so many rows deserves."""
@@ -170,5 +172,7 @@ _LARGE = _SMOOTH, *(each._replace(depth=3, epochs=45) for each in (_SHARP, _COUN
 EFFORTS = {
     "low": Effort((_SMOOTH._replace(width=64), _SHALLOW, _SHARP._replace(width=64))),
     "medium": Effort(_ALL, large=_LARGE),
-    "high": Effort(_ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3)), small_width=128, large=_LARGE),
+    "high": Effort(
+        _ALL, ((1, 3), (2, 2), (1, 3), (2, 2), (1, 3)), small_width=128, large=_LARGE, prunes=False
+    ),
 }

@@ -1,6 +1,7 @@
 """The table model for numbers."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,11 +108,16 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
     def _task(self, targets: Matrix, data: TrainingSet) -> Task:
         absolute = checks.choice("metric", self.metric or "rmse", SCORES) == "mae"
 
-        def validation_loss(predictions: Doubles, rows: Rows) -> float:
-            errors = abs(predictions - targets[rows]) ** (1 if absolute else 2)
+        def loss(power: int, predictions: Doubles, rows: Rows) -> float:
+            errors = abs(predictions - targets[rows]) ** power
             return float(np.average(errors.mean(axis=1), weights=data.weights[rows]))
 
-        task = Task("mae" if absolute else "mse", targets.shape[1], validation_loss)
+        task = Task(
+            "mae" if absolute else "mse",
+            targets.shape[1],
+            partial(loss, 1 if absolute else 2),
+            partial(loss, 2),
+        )
         mean, spread = self._above_zero(), self.postprocessing_.spread
         signed = not all(
             self.trend_.nonnegative if self.trend_ else self.postprocessing_.lowest >= 0
@@ -119,6 +125,9 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         if absolute or signed or (mean >= _MAX_COUNT_OFFSET * spread).any():
             return task
         return task._replace(counts=True, offset=mean / spread)
+
+    def _whitened(self, deviations: Doubles, blend: Doubles) -> Doubles:
+        return np.asarray(deviations / np.sqrt(blend.shape[1]))
 
     def _above_zero(self) -> Doubles:
         """Return the mean count. What a trend leaves of one is measured from its minimum."""

@@ -30,6 +30,7 @@ class Saving(TableBase):
             "targets": self._describe_targets(),
             "baseline": self.baseline_.tolist(),
             "shares": self.shares_.tolist(),
+            "tolerance": self.tolerance_,
             "recipes": self.recipes_,
             "oof_scores": {
                 name: score if math.isfinite(score) else None

@@ -22,7 +22,6 @@ from scarecrow.tabular.schema import Layout
 from scarecrow.training.progress_bar import ProgressBar
 
 _ROUNDS = 20
-_MIN_ROWS_TO_PRUNE, _PRUNING_TOLERANCE = 2000, 0.003
 _HALFWAY = EVALUATIONS // 2  # where a cycle of the schedule ends
 _MAX_LAG = 0.15
 _MAX_SELECTION_ROWS = 50_000
@@ -41,6 +40,7 @@ class Task(NamedTuple):
     Attributes:
         outputs: How many classes or targets there are.
         validation_loss: Scores predictions [rows, outputs] for some rows. Lower is better.
+        smooth_loss: Likewise by the log loss or the squared error, whatever the user's metric.
         counts: Whether the targets allow the recipes with the Poisson loss.
         offset: What such a network's outputs exceed the others' by.
         closing_cost: What is left to do after training, in validation losses over all the rows.
@@ -49,6 +49,7 @@ class Task(NamedTuple):
     loss: str
     outputs: int
     validation_loss: Callable[[Doubles, Rows], float]
+    smooth_loss: Callable[[Doubles, Rows], float]
     counts: bool = False
     offset: Doubles | float = 0.0
     closing_cost: float = 0.0
@@ -159,7 +160,7 @@ class EnsembleSelection:
             )
 
     def shares(self) -> Doubles:
-        """Return the candidates' weights. Those that the blend hardly misses get none."""
+        """Return the candidates' weights."""
         step = math.ceil(len(self.held) / min(_MAX_SELECTION_ROWS, self._max_scored))
         rows = self.held[::step]
         options = np.array([candidate.predictions[::step] for candidate in self.candidates])
@@ -173,12 +174,6 @@ class EnsembleSelection:
         picks, singles = np.ones(len(options)), np.eye(len(options))
         for _ in range(_ROUNDS if len(options) > 1 else 0):
             picks = min(picks + singles, key=loss)
-        if len(options) > 1 and len(rows) >= _MIN_ROWS_TO_PRUNE:
-            limit = (whole := loss(picks)) + _PRUNING_TOLERANCE * abs(whole)
-            while np.count_nonzero(picks) > 1:
-                if loss(fewer := min(picks * (1 - singles[picks > 0]), key=loss)) > limit:
-                    break
-                picks = fewer
         return picks / float(picks.sum())
 
     def _is_over(self, deadline: float) -> bool:
@@ -226,7 +221,7 @@ class EnsembleSelection:
         try:
             try:
                 progress = partial(self._on_progress, 0, on_folds, fold_deadline)
-                epochs = train_together(executor, jobs, validation_loss, progress)
+                epochs, _ = train_together(executor, jobs, validation_loss, progress)
             except TimeoutError:
                 if self.candidates or self._is_over(math.inf):
                     raise
@@ -297,6 +292,14 @@ class EnsembleSelection:
         return out_of_fold(
             self._executor, folds, self._task.outputs, recipe.counts * self._task.offset
         )
+
+
+def out_of_fold_blend(weighted: list[tuple[Candidate, float]]) -> Doubles:
+    """Return the weighted sum of some candidates' predictions."""
+    blend = np.zeros_like(weighted[0][0].predictions)
+    for candidate, share in weighted:
+        blend += share * candidate.predictions
+    return blend
 
 
 def out_of_fold(

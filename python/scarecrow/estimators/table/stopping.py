@@ -20,14 +20,14 @@ def train_together(
     jobs: list[Job],
     validation_loss: Callable[[], float],
     on_progress: Callable[[float], None],
-) -> int:
+) -> tuple[int, float]:
     """Leave the networks as they were when `validation_loss` was lowest, also after an error.
 
     Args:
         on_progress: Gets the fraction of the work that is done, and may raise.
 
     Returns:
-        After how many epochs that was.
+        After how many epochs that was, and the loss.
     """
     epochs = jobs[0].trainer.epochs or 0
     min_loss, best_epoch, best = math.inf, epochs, [job.net.parameters for job in jobs]
@@ -49,7 +49,7 @@ def train_together(
             job.net.forget_training()
             if min_loss < math.inf:
                 job.net.parameters = parameters
-    return best_epoch
+    return best_epoch, min_loss
 
 
 def train_whole(executor: Executor, jobs: list[Job], on_progress: Callable[[float], None]) -> None:
