@@ -13,10 +13,10 @@ PIP := $(BIN)/python -m pip install --quiet
 FLOORS_PIP := $(BIN)/python -m pip --python .venv-floors install --quiet --no-compile --only-binary :all: -c .venv-floors/floors.txt
 # The OPENBLAS settings would slow the peers.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python
-TFJS := build/node/node_modules/@tensorflow/tfjs
+NODE_MODULES := build/node/.installed
 
 .PHONY: demo test test-floors sanitize test-clang test-serial test-aarch64 wheel test-wheel test-git-install
-.PHONY: bench bench-tables bench-kernels reference lint format clean
+.PHONY: bench bench-tables bench-services bench-kernels reference lint format clean
 
 # The demo has a smaller build of its own, unless the full one is there or another goal may want it.
 DEMO_BUILD := $(if $(wildcard $(VENV)/.built)$(filter-out demo,$(MAKECMDGOALS)),.built,.built-demo)
@@ -28,7 +28,7 @@ demo: $(VENV)/$(DEMO_BUILD)
 	done
 	@printf '\nTheir plots are in pictures/\n'
 
-test: $(VENV)/.built $(VENV)/.group-test $(if $(shell command -v npm),$(TFJS))
+test: $(VENV)/.built $(VENV)/.group-test $(if $(shell command -v npm),$(NODE_MODULES))
 	$(BIN)/python -m pytest
 
 # The quick tests, with the lowest version of each library that pyproject.toml allows. Those
@@ -83,6 +83,9 @@ bench: .venv-bench/.built
 bench-tables: .venv-bench/.built
 	$(BENCH) benchmarks/tables.py $(TABLES)
 
+bench-services: .venv-bench/.built
+	$(BENCH) benchmarks/table_services.py $(TABLES)
+
 bench-kernels: $(VENV)/.group-build
 	cmake -S . -B build/native -G Ninja -DSCARECROW_CUDA=OFF -DSCARECROW_WERROR=$(WERROR)
 	cmake --build build/native
@@ -106,8 +109,9 @@ format: $(VENV)/.group-lint
 clean:
 	rm -rf build dist pictures .venv .venv-*
 
-$(TFJS):
-	npm install --prefix build/node --silent --ignore-scripts @tensorflow/tfjs@4.22.0
+$(NODE_MODULES):
+	npm install --prefix build/node --silent --ignore-scripts @tensorflow/tfjs@4.22.0 onnxruntime-web@1.31.1
+	@touch $@
 
 # Dependency groups need pip 25.1.
 $(VENV)/.created:

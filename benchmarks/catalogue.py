@@ -74,7 +74,7 @@ def prepare(entry: Entry) -> pd.DataFrame:
     """Return the input columns in their own order, and then one named "target"."""
     table = pd.concat([parse(entry, file) for file in entry["files"]], ignore_index=True)
     table = table.drop(columns=entry.get("drop", []))
-    for name in table.select_dtypes(exclude="number"):
+    for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].str.strip()
     target = table.pop(entry["target"]).replace(entry.get("relabel", {}))
     return table.assign(target=target)

@@ -72,6 +72,24 @@ struct PoissonOfRate : LossDefaults {
   }
 };
 
+// The negative log-likelihood of a Tweedie distribution, less what depends on the target alone. A
+// power of 1 gives Poisson's, and 2 the gamma distribution's.
+struct Tweedie : LossDefaults {
+  static constexpr const char* name = "tweedie";
+  using Link = Exponential;
+  // (mean^exponent - 1) / exponent, which tends to the logarithm.
+  template <class Lane>
+  static SCARECROW_INLINE Dual<Lane> box_cox(Lane log_mean, float exponent) {
+    if (exponent == 0) return {log_mean, splat<Lane>(1)};
+    return {exp_minus_one(log_mean * exponent) / exponent, exp(log_mean * exponent)};
+  }
+  template <class Lane>
+  static SCARECROW_INLINE Dual<Lane> at(Lane log_mean, Lane target, float power) {
+    const Dual<Lane> rising = box_cox(log_mean, 2 - power), falling = box_cox(log_mean, 1 - power);
+    return {rising.value - target * falling.value, rising.derivative - target * falling.derivative};
+  }
+};
+
 template <class Lane>
 SCARECROW_INLINE Lane smoothed(Lane target, float smoothing, float classes) {
   return multiply_add(target, splat<Lane>(1 - smoothing), splat<Lane>(smoothing / classes));
@@ -119,7 +137,7 @@ struct ExternalLoss : LossDefaults {
 };
 
 using Losses = Registry<MeanSquared, SumSquared, MeanAbsolute, Huber, Quantile, Poisson,
-                        PoissonOfRate, BinaryCrossEntropy, CrossEntropy, ExternalLoss>;
+                        PoissonOfRate, Tweedie, BinaryCrossEntropy, CrossEntropy, ExternalLoss>;
 constexpr int external_loss = Losses::find(ExternalLoss::name);
 
 }  // namespace scarecrow::math

@@ -34,7 +34,13 @@ from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer, ScaleLayer
 from scarecrow.model.ensemble import Ensemble
 from scarecrow.model.loading import load
-from scarecrow.model.losses import BinaryCrossEntropyLoss, CrossEntropyLoss, HuberLoss, QuantileLoss
+from scarecrow.model.losses import (
+    BinaryCrossEntropyLoss,
+    CrossEntropyLoss,
+    HuberLoss,
+    QuantileLoss,
+    TweedieLoss,
+)
 from scarecrow.model.network import Sequential
 from scarecrow.model.perceptrons import mlp
 from scarecrow.model.quantizing import quantize
@@ -135,6 +141,7 @@ __all__ = [
     "StepDecay",
     "Trace",
     "Trainer",
+    "TweedieLoss",
     "confusion_matrix",
     "cross_validate",
     "from_sklearn",

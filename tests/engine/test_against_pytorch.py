@@ -176,6 +176,16 @@ def poisson_of_softplus(outputs, targets):
     return functional.poisson_nll_loss(functional.softplus(outputs), targets, log_input=False)
 
 
+def tweedie(outputs, targets):
+    return (
+        (torch.exp(0.7 * outputs) - 1) / 0.7 + targets * torch.expm1(-0.3 * outputs) / 0.3
+    ).mean()
+
+
+def gamma(outputs, targets):
+    return (outputs + targets * torch.expm1(-outputs)).mean()
+
+
 def smoothed_labels(outputs, targets):
     return functional.binary_cross_entropy_with_logits(outputs, 0.8 * targets + 0.1)
 
@@ -198,6 +208,8 @@ SOFTMAX, SIGMOID = [sc.SoftmaxLayer()], [sc.SigmoidLayer()]
         ("poisson", functional.poisson_nll_loss, [], COUNTS),
         (None, functional.poisson_nll_loss, [sc.ExponentialLayer()], COUNTS),
         ("poisson", poisson_of_softplus, [sc.SoftplusLayer()], COUNTS),
+        (sc.TweedieLoss(1.3), tweedie, [sc.ExponentialLayer()], COUNTS),
+        (sc.TweedieLoss(2), gamma, [], COUNTS + 0.5),
         (None, functional.cross_entropy, SOFTMAX, CLASSES),
         ("cross_entropy", functional.cross_entropy, [], CLASSES),
         (None, functional.cross_entropy, SOFTMAX, RANDOM.dirichlet([1, 1, 1], ROWS)),

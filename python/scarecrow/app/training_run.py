@@ -71,7 +71,10 @@ class TrainingRun:
         ):
             for prefix, sample in zip(("", "val_"), samples, strict=True):
                 found = score(
-                    self.model, self.model.outputs_of(data.inputs.take(sample)), data.y[sample]
+                    self.model,
+                    self.model.outputs_of(data.inputs.take(sample)),
+                    data.y[sample],
+                    np.ones(len(sample)),
                 ).model
                 # In the units of a network's own loss.
                 loss = (

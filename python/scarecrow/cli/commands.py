@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 import scarecrow as sc
-from scarecrow._base import atomic
+from scarecrow._base import atomic, checks
 from scarecrow._base.errors import needing_extra
 from scarecrow.cli.arguments import (
     Data,
@@ -63,6 +64,13 @@ def predict(
     output: Annotated[
         Path | None, Option("--output", "-o", help="By default, standard output.")
     ] = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            help="Add bounds that hold so many of the true values, such as 0.9.", metavar="LEVEL"
+        ),
+    ] = None,
+    explain: Annotated[bool, Option("--explain", help="Add what each column contributes.")] = False,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
     date_format: DateFormat = None,
@@ -80,11 +88,10 @@ def predict(
         raise ValueError(
             f"Predictions are written as CSV, so {output.name} needs a name like {output.stem}.csv."
         )
-    if output is None:
-        notes = predict_file(_table_model(model), data, options, sys.stdout.buffer)
-    else:
-        with atomic.replacing(output) as file:
-            notes = predict_file(_table_model(model), data, options, file)
+    if interval is not None:
+        checks.real("--interval", interval, above=0, below=1)
+    with atomic.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        notes = predict_file(_table_model(model), data, options, file, interval, explain)
     say_all(notes, "Note", sys.stderr)
 
 
@@ -156,7 +163,11 @@ def _describe(model: Any) -> None:
     )
     say(f"Predicts {origin.target or 'its target'}: {what}", out)
     rows = [
-        (name, fields[name].kind, notation(fields[name]))
+        (
+            name,
+            "exposure" if name == model.schema_.exposure else fields[name].kind,
+            notation(fields[name]),
+        )
         if name in fields
         else (name, "ignored", "")
         for name in origin.names
@@ -179,25 +190,32 @@ def export(
         Option("--format", help="By default onnx for .onnx, and c for .h."),
     ] = None,
     name: Annotated[str, Option(help="What the names in a C header start with.")] = "model",
+    raw: Annotated[bool, Option("--raw", help="Take the table's own columns, by name.")] = False,
 ) -> None:
     """Write a model for ONNX, C or TensorFlow.js."""
     chosen = kind or {".onnx": "onnx", ".h": "c"}.get(output.suffix.lower())
     if chosen is None:
         raise ValueError(f"Cannot tell a format from {output}. Pass --format onnx, c or tfjs.")
+    if raw and chosen == "tfjs":
+        raise ValueError("--raw is for ONNX and C. In JavaScript, run the ONNX file.")
     into_folder = chosen == "tfjs" and output.is_dir()
     check_paths(
         [model], [output / "model.json", output / "weights.bin"] if into_folder else [output]
     )
     loaded = sc.load(model)
     writers = {
-        "onnx": sc.export.to_onnx,
-        "c": partial(sc.export.to_c, name=name),
+        "onnx": partial(sc.export.to_onnx, raw=raw),
+        "c": partial(sc.export.to_c, name=name, raw=raw),
         "tfjs": sc.export.to_tfjs,
     }
     writers[chosen](loaded, output)  # type: ignore[operator]
     say(f"Wrote {output}", sys.stdout)
-    if hasattr(loaded, "transform"):
-        say("It takes the numbers that sc.load(model).transform(table) returns.", sys.stdout)
+    if hasattr(loaded, "transform") and not raw:
+        say(
+            "It takes the numbers that sc.load(model).transform(table) returns. "
+            "With --raw, it would take the table's own columns.",
+            sys.stdout,
+        )
 
 
 @commands.command()

@@ -62,6 +62,23 @@ def train(
         bool,
         Option("--keep-outliers", help="Wild targets are real.", rich_help_panel=_CORRECTING),
     ] = False,
+    loss: Annotated[
+        str | None,
+        Option(
+            help="For numbers: squared_error, absolute_error, poisson, gamma, tweedie, or with "
+            "settings tweedie:1.3 or quantile:0.1,0.9.",
+            metavar="NAME",
+            rich_help_panel=_TRAINING,
+        ),
+    ] = None,
+    exposure: Annotated[
+        str | None,
+        Option(
+            help="What the target is in proportion to, such as years insured.",
+            metavar="COLUMN",
+            rich_help_panel=_TRAINING,
+        ),
+    ] = None,
     effort: Annotated[
         Literal["low", "medium", "high"],
         Option(help="More is slower and better.", rich_help_panel=_TRAINING),
@@ -116,6 +133,7 @@ def train(
     import numpy as np
 
     from scarecrow.files.table import TABLES
+    from scarecrow.table_model.losses import table_loss
     from scarecrow.workflow import describing, training
     from scarecrow.workflow.holdout import divide
 
@@ -128,7 +146,12 @@ def train(
     if report:
         from scarecrow.workflow.report import report as write_report
 
-    dataset = _read(data, options, target, task, drop or [], types or [], group, time)
+    if loss or exposure:
+        if task == "classification":
+            raise ValueError("--loss and --exposure are for numbers, not for classes.")
+        task = "regression"
+    table_loss(loss or "squared_error")
+    dataset = _read(data, options, target, task, drop or [], types or [], group, time, exposure)
     if not keep_outliers:
         training.refuse_outliers(dataset, "pass --keep-outliers")
     holdout, stream = divide(dataset, seed), sys.stderr if as_json else sys.stdout
@@ -140,7 +163,9 @@ def train(
     refit = time is not None if refit is None else refit
     deadline = monotonic() + (time_limit or math.inf)
     seconds = time_limit and time_limit * (1 - _REPORT_SHARE * bool(report)) / (1 + refit)
-    settings = {"effort": effort, "time_limit": seconds, "random_state": seed}
+    settings = {"effort": effort, "time_limit": seconds, "random_state": seed} | (
+        {"loss": loss} if loss else {}
+    )
     say(f"Training on {len(holdout.training):,} rows...", stream)
     model = training.fit(dataset, holdout.training, distill, **settings)
     outcome = training.assess(dataset, holdout, model)
@@ -178,6 +203,7 @@ def _read(
     types: list[str],
     group: str | None,
     time: str | None,
+    exposure: str | None,
 ) -> "Dataset":
     from scarecrow.tabular.names import Finder
     from scarecrow.tabular.schema import KINDS
@@ -201,12 +227,15 @@ def _read(
     # A column that splits the rows must be read, even if it is not to be learned from.
     given += [(group, "category", "--group")] if group else []
     given += [(time, "", "--time")] if time and drop else []
+    given += [(exposure, "number", "--exposure")] if exposure else []
     is_position = target.isdecimal() and len(target) < 4
     sheet = read_sheet(path, options, [] if is_position else [target], given)
     finder = Finder(origin_of(sheet.values.schema).names)
-    group, time = (
+    group, time, exposure = (
         name and finder.require(name, option)
-        for name, option in ((group, "--group"), (time, "--time"))
+        for name, option in ((group, "--group"), (time, "--time"), (exposure, "--exposure"))
     )
     dropped = [finder.require(name, "--drop") for name in drop]
-    return make_dataset(sheet, finder.require(target, "--target"), task, group, time, dropped)
+    return make_dataset(
+        sheet, finder.require(target, "--target"), task, group, time, dropped, exposure
+    )

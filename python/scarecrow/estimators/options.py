@@ -67,6 +67,12 @@ def with_class_weights(
     """Return the rows' weights times their classes'. `labels` are positions among `classes`."""
     if setting is None:
         return weights
+    factors = weights_of_classes(setting, classes, labels)[labels]
+    return row_weights(factors if weights is None else factors * weights, len(labels), "weight")
+
+
+def weights_of_classes(setting: ClassWeight, classes: NDArray[Any], labels: Rows) -> Doubles:
+    """Return the weight that a `class_weight` gives each class."""
     by_position: weighting.ClassWeight
     if isinstance(setting, Mapping):
         positions = {label: position for position, label in enumerate(classes.tolist())}
@@ -75,5 +81,4 @@ def with_class_weights(
         by_position = {positions[label]: weight for label, weight in setting.items()}
     else:
         by_position = checks.choice("class_weight, if it is no dict,", setting, ["balanced"])
-    factors = weighting.class_weights(by_position, labels, len(classes))[labels]
-    return row_weights(factors if weights is None else factors * weights, len(labels), "weight")
+    return weighting.class_weights(by_position, labels, len(classes))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 __all__ = ["to_c", "to_onnx", "to_tfjs", "to_torch"]
 
 
-def to_onnx(model: Any, path: atomic.Path) -> None:
+def to_onnx(model: Any, path: atomic.Path, *, raw: bool = False) -> None:
     """Write an ONNX graph, from "input" [rows, inputs] to "output" [rows, outputs].
 
     The input is float32, unless that would blur a scaled column such as a timestamp.
@@ -23,21 +23,28 @@ def to_onnx(model: Any, path: atomic.Path) -> None:
     Args:
         model: A network, a list of layers, an ensemble or an estimator. A classifier gives
             probabilities. A table model takes what its `transform` returns.
+        raw: For a table model, whether the graph takes an input [rows] for each column instead, by
+            its name: strings for a category, with "" for a missing value; and float64 for numbers
+            and for dates, in seconds since 1970, with NaN for one.
     """
     with needing_extra("to_onnx", "onnx"):
         from scarecrow.export import onnx_graph
     # Before the weights are copied, which at that size takes a while.
     parts = model if isinstance(model, list | tuple) else getattr(model, "networks", [model])
     onnx_graph.check_size(4 * sum(getattr(part, "parameter_count", 0) for part in parts))
-    atomic.write(path, onnx_graph.serialise(program_of(model)))
+    atomic.write(path, onnx_graph.serialise(program_of(model, raw)))
 
 
-def to_c(model: Any, path: atomic.Path, name: str = "model") -> None:
+def to_c(model: Any, path: atomic.Path, name: str = "model", *, raw: bool = False) -> None:
     """Write one C99 header, with `void <name>_predict(const float *in, float *out)` for a row.
 
     It is re-entrant, allocates nothing, and needs only libm. `model` is as for `to_onnx`.
+
+    Args:
+        raw: For a table model, whether to add `<name>_predict_row`, which takes a struct with a
+            field for each column.
     """
-    atomic.write(path, c.header(program_of(model), name).encode())
+    atomic.write(path, c.header(program_of(model, raw), name).encode())
 
 
 def to_tfjs(net: Any, folder: atomic.Path) -> None:

@@ -1,6 +1,5 @@
 """One C header."""
 
-import json
 import re
 import textwrap
 from collections.abc import Sequence
@@ -10,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow import __version__
-from scarecrow.export.c_functions import ACTIVATIONS, FUNCTIONS, HEADER
+from scarecrow.export.c_columns import row_code
+from scarecrow.export.c_functions import ACTIVATIONS, FUNCTIONS, HEADER, commented, float_literal
 from scarecrow.export.steps import (
     Affine,
     Average,
@@ -48,20 +48,12 @@ def header(program: Program, name: str) -> str:
         weight_bytes=code.weight_bytes,
         stack_bytes=4 * sum(code.arrays.values()) + code.quantized_inputs,
         names="".join(
-            f"\n * The {key}: {_commented(names)}" for key, names in program.names.items()
+            f"\n * The {key}: {commented(names)}" for key, names in program.names.items()
         ),
         definitions="\n".join([*code.constants, *code.functions.values()]),
+        row=row_code(program.schema, program.outputs, name.upper()) if program.schema else "",
         body=textwrap.indent("\n".join([*arrays, *code.lines]), "  "),
     ).replace("$", name)
-
-
-def _commented(names: list[str]) -> str:
-    """Return JSON in which nothing can end a comment, or start a trigraph."""
-    return re.sub(r"[*?$]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(names))
-
-
-def _literal(value: float | np.float32) -> str:
-    return np.format_float_scientific(np.float32(value), trim="0") + "f"
 
 
 class _Row(NamedTuple):
@@ -107,7 +99,7 @@ class _Code:
                 return self._each(x, _expression(step))
             case LayerNormLayer():
                 assert step.bias is not None
-                settings = _literal(step._epsilon), constant(step.weights), constant(step.bias)
+                settings = float_literal(step._epsilon), constant(step.weights), constant(step.bias)
                 return self._call("layer_norm", x, self._in_place(x), *settings)
             case LearnedActivationLayer():
                 return self._each(
@@ -128,7 +120,7 @@ class _Code:
                     x, f"fminf(fmaxf(x, {constant(step.lowest)}[i]), {constant(step.highest)}[i])"
                 )
             case Unclip():
-                limit = _literal(step.limit)
+                limit = float_literal(step.limit)
                 return self._each(x, f"{limit} * x / sqrtf(({limit} - x) * ({limit} + x))")
             case LogSoftmax():
                 return self._call("log_softmax", x, self._in_place(x))
@@ -151,11 +143,11 @@ class _Code:
 
     def _average(self, step: Average, x: _Row) -> _Row:
         self._needed.append(x.name)
-        total = self._each(self.run(step.branches[0], x), f"{_literal(step.shares[0])} * x")
+        total = self._each(self.run(step.branches[0], x), f"{float_literal(step.shares[0])} * x")
         self._needed.append(total.name)
         for branch, share in zip(step.branches[1:], step.shares[1:], strict=True):
             self.loop(
-                total, f"{total.name}[i] += {_literal(share)} * {self.run(branch, x).name}[i];"
+                total, f"{total.name}[i] += {float_literal(share)} * {self.run(branch, x).name}[i];"
             )
         del self._needed[-2:]
         return total
@@ -183,7 +175,7 @@ class _Code:
 
     def _constant(self, values: NDArray[Any]) -> str:
         kind, write, count = (
-            ("signed char", str, 18) if values.dtype == np.int8 else ("float", _literal, 6)
+            ("signed char", str, 18) if values.dtype == np.int8 else ("float", float_literal, 6)
         )
         name, numbers = f"$_weights{len(self.constants)}", [*map(write, values.ravel())]
         lines = (", ".join(numbers[at : at + count]) for at in range(0, len(numbers), count))
@@ -196,4 +188,4 @@ class _Code:
 def _expression(layer: ActivationLayer) -> str:
     if layer.name not in ACTIVATIONS:
         raise inexpressible(layer, "C")
-    return ACTIVATIONS[layer.name].format(a=_literal(layer._parameter))
+    return ACTIVATIONS[layer.name].format(a=float_literal(layer._parameter))

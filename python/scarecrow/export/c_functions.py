@@ -1,5 +1,21 @@
 """The C that a header is made from. In each, `$` stands for the model's name."""
 
+import json
+import re
+
+import numpy as np
+
+
+def commented(names: str | list[str]) -> str:
+    """Return JSON in which nothing can end a comment, or start a trigraph."""
+    return re.sub(r"[*?$]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(names))
+
+
+def float_literal(value: float | np.float32) -> str:
+    """Return the shortest that gives this float32."""
+    return np.format_float_scientific(np.float32(value), trim="0") + "f"
+
+
 # Expressions in a float `x`, and the layer's parameter `a`.
 ACTIVATIONS = {
     "relu": "x < 0.0f ? 0.0f : x",
@@ -86,6 +102,74 @@ static inline void $_embedding(const float *x, float *y, long inputs, long colum
 }""",
 }
 
+COLUMN_FUNCTIONS = {
+    "unless": """
+static inline double $_unless(double value, double missing) {
+  return value >= missing && value <= missing ? (double)NAN : value;
+}""",
+    "filled": """
+static inline double $_filled(double value, double centre) {
+  return isnan(value) ? centre : value;
+}""",
+    "soft_clipped": """
+static inline float $_soft_clipped(double scaled, double limit) {
+  scaled = fmin(fmax(scaled, -1e6), 1e6);
+  return (float)(scaled * limit / sqrt(limit * limit + scaled * scaled));
+}""",
+    "interpolated": """
+static inline float $_interpolated(double x, const double *knots, const double *y, long count) {
+  double share;
+  for (; count > 2 && knots[1] <= x; --count) ++knots, ++y;
+  share = (x / 2 - knots[0] / 2) / (knots[1] / 2 - knots[0] / 2);
+  return (float)(y[0] + fmin(fmax(share, 0.0), 1.0) * (y[1] - y[0]));
+}""",
+    "phase": """
+static inline void $_phase(double seconds, double period, float *to) {
+  const double angle = 6.283185307179586 * fmod(seconds, period) / period;
+  to[0] = isnan(angle) ? 0.0f : (float)(sqrt(2.0) * cos(angle));
+  to[1] = isnan(angle) ? 0.0f : (float)(sqrt(2.0) * sin(angle));
+}""",
+    "code": """
+/* A binary search among the sorted spellings. A level that is not there gives -1. */
+static inline long $_code(const char *level, const char *const *spellings, const long *codes,
+    long count) {
+  for (long low = 0, high = count; low < high;) {
+    const long middle = (low + high) / 2;
+    const int order = strcmp(level ? level : "", spellings[middle]);
+    if (order == 0) return codes[middle];
+    if (order < 0) high = middle; else low = middle + 1;
+  }
+  return -1;
+}""",
+    "key": """
+/* A key's position among the sorted keys, or their count if it is not there. */
+static inline long $_key(long long key, const long long *keys, long count) {
+  for (long low = 0, high = count; low < high;) {
+    const long middle = (low + high) / 2;
+    if (keys[middle] == key) return middle;
+    if (key < keys[middle]) high = middle; else low = middle + 1;
+  }
+  return count;
+}""",
+}
+
+ROW = """
+#include <string.h>
+
+/* One row of the table. A missing number or date is NAN, and a missing level is NULL or "".
+ * Dates are in seconds since 1970, and levels in UTF-8. */
+typedef struct $_row {{
+{fields}
+}} $_row;
+
+{definitions}
+
+{macro}_LINKAGE void $_predict_row(const $_row *row, float *out) {{
+  float in[{inputs}] = {{0}};
+{body}
+}}
+"""
+
 HEADER = """\
 /* A neural network, exported by scarecrow {version}. C99 or C++; link with -lm.
  *
@@ -113,6 +197,6 @@ HEADER = """\
 {macro}_LINKAGE void $_predict(const float *in, float *out) {{
 {body}
 }}
-
+{row}
 #endif
 """

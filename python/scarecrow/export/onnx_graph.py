@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 from scarecrow import __version__
+from scarecrow.export.columns import raw_columns
+from scarecrow.export.onnx_columns import ML_DOMAIN, ColumnEncoder
 from scarecrow.export.steps import (
     Affine,
     Average,
@@ -32,7 +34,7 @@ from scarecrow.layers.quantized import MAX_INPUT, Quantization, QuantizedDenseLa
 from scarecrow.layers.unitwise import LayerNormLayer, LearnedActivationLayer
 
 # The first with layer normalisation, and so the one that most runtimes can load.
-_OPSET, _IR_VERSION = 17, 8
+_OPSETS, _IR_VERSION = {"": 17, ML_DOMAIN: 2}, 8
 _OPERATORS = {
     "relu": "Relu",
     "tanh": "Tanh",
@@ -52,21 +54,34 @@ def check_size(constant_bytes: int) -> None:
 def serialise(program: Program) -> bytes:
     """Return the model's file."""
     wide = any(isinstance(step, Standardise) and step.blurred for step in walk(program.steps))
-    graph = _Graph(wide)
-    narrowed = graph.node("Cast", "input", to=TensorProto.FLOAT) if wide else "input"
-    graph.nodes.append(
-        helper.make_node("Identity", [graph.run(program.steps, narrowed)], ["output"])
-    )
-    kind = TensorProto.DOUBLE if wide else TensorProto.FLOAT
+    schema, value = program.schema, helper.make_tensor_value_info
+    graph = Graph(wide, schema.fields if schema else ())
+    if schema:
+        if "" in (columns := raw_columns(schema)):
+            raise ValueError("An ONNX input needs a name, but one of the columns has none.")
+        inputs = [
+            value(name, TensorProto.STRING if kind == "category" else TensorProto.DOUBLE, ["rows"])
+            for name, kind in columns.items()
+        ]
+        result = graph.run(program.steps, (encoder := ColumnEncoder(graph, schema)).matrix())
+        if schema.exposure:
+            exposure = graph.node("Cast", encoder.numbers(schema.exposure), to=TensorProto.FLOAT)
+            result = graph.node("Mul", result, exposure)
+    else:
+        inputs = [
+            value(
+                "input", TensorProto.DOUBLE if wide else TensorProto.FLOAT, ["rows", program.inputs]
+            )
+        ]
+        narrowed = graph.node("Cast", "input", to=TensorProto.FLOAT) if wide else "input"
+        result = graph.run(program.steps, narrowed)
+    output = graph.unused("output")
+    graph.nodes.append(helper.make_node("Identity", [result], [output]))
+    outputs = [value(output, TensorProto.FLOAT, ["rows", program.outputs])]
+    domains = {"", *(each.domain for each in graph.nodes)}
     model = helper.make_model(
-        helper.make_graph(
-            graph.nodes,
-            "scarecrow",
-            [helper.make_tensor_value_info("input", kind, ["rows", program.inputs])],
-            [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["rows", program.outputs])],
-            graph.constants,
-        ),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+        helper.make_graph(graph.nodes, "scarecrow", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(each, _OPSETS[each]) for each in sorted(domains)],
         ir_version=_IR_VERSION,
         producer_name="scarecrow",
         producer_version=__version__,
@@ -75,20 +90,24 @@ def serialise(program: Program) -> bytes:
     return bytes(model.SerializeToString())
 
 
-class _Graph:
+class Graph:
     """Nodes, whose methods take and return the names of values.
 
     Args:
         wide: Whether the input is float64.
+        taken: The names of the user's columns.
     """
 
-    def __init__(self, wide: bool) -> None:
+    def __init__(self, wide: bool, taken: Collection[str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._wide, self._bytes = wide, 0
+        self._wide, self._bytes, self._taken = wide, 0, taken
+
+    def unused(self, name: str) -> str:
+        return self.unused(name + "_") if name in self._taken else name
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> str:
-        name = f"constant{len(self.constants)}"
+        name = self.unused(f"constant{len(self.constants)}")
         array = np.asarray(values, dtype)
         self._bytes += array.nbytes
         check_size(self._bytes)
@@ -103,7 +122,7 @@ class _Graph:
             else self.constant(each, np.int64 if isinstance(each, list) else np.float32)
             for each in inputs
         ]
-        name = f"{operator.lower()}{len(self.nodes)}"
+        name = self.unused(f"{operator.lower()}{len(self.nodes)}")
         self.nodes.append(helper.make_node(operator, names, [name], name, **attributes))
         return name
 

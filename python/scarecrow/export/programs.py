@@ -7,6 +7,7 @@ import numpy as np
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles
+from scarecrow.export.columns import raw_schema
 from scarecrow.export.steps import (
     Average,
     Clip,
@@ -20,17 +21,25 @@ from scarecrow.export.steps import (
     single,
 )
 from scarecrow.importing.scikit_learn import from_sklearn
-from scarecrow.layers.activations import SoftmaxLayer
+from scarecrow.layers.activations import ExponentialLayer, SoftmaxLayer
 from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LearnedActivationLayer
 from scarecrow.model.ensemble import Ensemble
+from scarecrow.model.losses import TweedieLoss
 from scarecrow.model.network import Sequential, state_of
+from scarecrow.table_model.amounts import MAX_LOGARITHM
+from scarecrow.table_model.losses import quantiles_of
+from scarecrow.tabular.encoders import SOFT_LIMIT
 
 
-def program_of(model: Any) -> Program:
+def program_of(model: Any, raw: bool = False) -> Program:
     """Return the steps of a network, a list of layers, an ensemble or an estimator."""
+    if checks.flag("raw", raw):
+        program = program_of(model)
+        names = {key: each for key, each in program.names.items() if key != "inputs"}
+        return program._replace(names=names, schema=raw_schema(model))
     if isinstance(model, list | tuple):
         model = Sequential(layer.copy() for layer in as_layers(model))
     if isinstance(model, Sequential):
@@ -88,6 +97,7 @@ def _table_program(model: Any) -> Program:
 
     check_is_fitted(model)
     program = _mean(model.networks_, model.shares_)
+    program.names["inputs"] = model.schema_.input_names
     if hasattr(model, "classes_"):
         usual, (sharper, against), shifts = map(np.array, model.postprocessing_)
         bend = LearnedActivationLayer(program.outputs, activation="softplus")
@@ -96,6 +106,11 @@ def _table_program(model: Any) -> Program:
         program.steps.extend([affine(sharper, shifts + usual), SoftmaxLayer()])
     else:
         _, offset, spread, lowest, highest = model.postprocessing_
+        if isinstance(model.loss_, TweedieLoss):
+            ends = np.full((program.outputs, 2), [-checks.FLOAT32_MAX, MAX_LOGARITHM], np.float32)
+            program.steps.extend([Clip(*ends.T), ExponentialLayer()])
+        elif len(quantiles_of(model.loss_)) > 1:
+            program.steps.extend(_uncrossed(program.outputs))
         program.steps.append(affine(spread, model.baseline_ - offset * spread))
         if model.clip:
             program.steps.append(Clip(single(lowest), single(highest)))
@@ -104,9 +119,16 @@ def _table_program(model: Any) -> Program:
     return program
 
 
-def _with_trend(program: Program, trend: Any, clip: bool) -> list[Step]:
-    from scarecrow.tabular.encoders import SOFT_LIMIT
+def _uncrossed(count: int) -> list[Step]:
+    """Return steps that take the first quantile, and add each rise to the next if it is one."""
+    rises, sums = DenseLayer(count, count, bias=False), DenseLayer(count, count, bias=False)
+    rises.weights, sums.weights = np.eye(count) - np.eye(count, k=1), np.tri(count).T
+    positive = LearnedActivationLayer(count, activation="relu")
+    positive.weights = np.arange(count) > 0
+    return [rises, positive, sums]
 
+
+def _with_trend(program: Program, trend: Any, clip: bool) -> list[Step]:
     pick, line = (
         DenseLayer(program.inputs, 1, bias=False),
         DenseLayer(1, program.outputs, bias=False),

@@ -15,6 +15,7 @@ from scarecrow.layers.base import Layer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.unitwise import ScaleLayer
 from scarecrow.model.scaling import Scaling
+from scarecrow.tabular.schema import Schema
 
 # With fewer values of float32 to its spread, rounding an input shows in the predictions.
 _MIN_STEPS = 128
@@ -106,12 +107,14 @@ class Program(NamedTuple):
 
     Attributes:
         names: Any that are known of its "inputs" and its "classes".
+        schema: If the export is to encode raw columns itself, how.
     """
 
     inputs: int
     outputs: int
     steps: list[Step]
     names: dict[str, list[str]]
+    schema: Schema | None = None
 
 
 def affine(scale: ArrayLike, shift: ArrayLike) -> Affine:

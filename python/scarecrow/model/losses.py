@@ -81,6 +81,24 @@ class QuantileLoss(Loss):
 
 
 @dataclass(frozen=True)
+class TweedieLoss(Loss):
+    """For amounts whose variance grows as their mean to a `power`, such as claims.
+
+    A power of 1 suits counts, 2 is the gamma loss for positive amounts, and those between suit
+    amounts that are often zero. It is half the deviance, less a term in the targets alone.
+    """
+
+    name = "tweedie"
+    power: float = 1.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "power", checks.real("power", self.power, at_least=1, at_most=2))
+
+    def _parameters(self) -> tuple[float, ...]:
+        return (self.power,)
+
+
+@dataclass(frozen=True)
 class _SmoothedLoss(Loss):
     label_smoothing: float = 0.0
 
@@ -119,6 +137,7 @@ LOSSES: dict[str, type[Loss]] = {
         HuberLoss,
         QuantileLoss,
         PoissonLoss,
+        TweedieLoss,
         BinaryCrossEntropyLoss,
         CrossEntropyLoss,
     )

@@ -21,9 +21,10 @@ _SCORING_ROWS = 16_384
 _LIKELIHOODS = {
     "cross_entropy": ("softmax", _core.Domain.distribution),
     "binary_cross_entropy": ("sigmoid", _core.Domain.probability),
+    "tweedie": ("exponential", _core.Domain.non_negative),
     "poisson": ("exponential", _core.Domain.non_negative),
 }
-_DEFAULT_LOSSES = {link: loss for loss, (link, _) in _LIKELIHOODS.items()}
+_DEFAULT_LOSSES = {link: loss for loss, (link, _) in _LIKELIHOODS.items()}  # the last one
 
 
 def as_metrics(metrics: str | Iterable[str]) -> tuple[str, ...]:

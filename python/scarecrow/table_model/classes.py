@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles, Floats, softmax
+from scarecrow.model.model_file import Snapshot
 from scarecrow.table_model.fitted import Fitted, numbers
 
 _MAX_LABEL_BYTES = 2**20
@@ -53,10 +54,10 @@ class FittedClassifier(Fitted):
         probabilities: Doubles = self.postprocessing_.apply(self._blend(x))
         return probabilities
 
-    def _describe_targets(self) -> dict[str, Any]:
-        return {**_describe_labels(self.classes_), **self.postprocessing_._asdict()}
+    def _describe_targets(self) -> Snapshot:
+        return Snapshot(_describe_labels(self.classes_) | self.postprocessing_._asdict(), {})
 
-    def _restore_targets(self, described: dict[str, Any]) -> None:
+    def _restore_targets(self, described: dict[str, Any], tensors: dict[str, Any]) -> None:
         count = len(self.baseline_)
         self.classes_ = _restore_labels(described, count)
         self.postprocessing_ = Calibration(

@@ -14,7 +14,9 @@ from scarecrow._base.system import threads_of
 from scarecrow.model.ensemble import restore_networks
 from scarecrow.model.model_file import Snapshot
 from scarecrow.model.network import Sequential
+from scarecrow.table_model.background import MAX_COLUMNS, Encoded
 from scarecrow.table_model.migrations import upgrade_schema
+from scarecrow.table_model.shapley import Explanation, shapley_values
 from scarecrow.tabular import storage
 from scarecrow.tabular.schema import Columns, Schema
 
@@ -37,6 +39,7 @@ class Fitted(ABC):
     baseline_: Doubles
     postprocessing_: Any
     tolerance_: float = 0.0  # the excess loss that is not worth a larger model
+    background_: Encoded | None = None
     _SETTINGS: ClassVar[tuple[str, ...]] = ()  # those that predictions depend on
     _TYPE: ClassVar[str]
     _POSTPROCESSING: ClassVar[type]
@@ -49,11 +52,11 @@ class Fitted(ABC):
         """Return probabilities or numbers [rows, outputs] for what `transform` returns."""
 
     @abstractmethod
-    def _describe_targets(self) -> dict[str, Any]:
-        """Return what turns a blend into predictions, as data that JSON can hold."""
+    def _describe_targets(self) -> Snapshot:
+        """Return what turns a blend into predictions, as plain data."""
 
     @abstractmethod
-    def _restore_targets(self, described: dict[str, Any]) -> None:
+    def _restore_targets(self, described: dict[str, Any], tensors: dict[str, Any]) -> None:
         """Take what `_describe_targets` returned."""
 
     def _adopt(self, schema: Schema) -> None:
@@ -73,6 +76,37 @@ class Fitted(ABC):
     def outputs_of(self, columns: Columns) -> Doubles:
         # Likewise, for columns that the schema has read.
         return self._encoded_in_batches(columns, self._outputs)
+
+    def explanation_of(self, columns: Columns) -> Explanation:
+        # For columns that the schema has read. Its arrays always end with the outputs.
+        schema = self.schema_
+        rows = Encoded.of(schema, columns, self._encoded(columns))
+        values, base = self._shapley_values(rows)
+        data = np.full((len(values), len(schema.fields)), np.nan, object)
+        for position, name in enumerate(schema.fields):
+            if (cells := columns.get(name)) is not None:
+                data[:, position] = (
+                    np.datetime_as_string(cells, "auto") if cells.dtype.kind == "M" else cells
+                )
+        if {*schema.kinds.values()} <= {"number", "ignored"}:
+            data = data.astype(np.float64)
+        return Explanation(values, np.tile(base, (len(values), 1)), data, [*schema.fields])
+
+    def _shapley_values(self, rows: Encoded | None) -> tuple[Doubles, Doubles]:
+        """Return those of every field, zero for the unused, for some rows or for the background."""
+        schema = self.schema_
+        checks.integer("The number of columns to explain", len(schema.encoders), 1, MAX_COLUMNS)
+        if (background := self.background_) is None:
+            raise ValueError(
+                "This model has no background rows, as it is from an older release. Refit it."
+            )
+        threads = threads_of(self.n_jobs) or 0
+        used, base = shapley_values(
+            self.outputs_for, schema, rows or background, background, threads
+        )
+        values = np.zeros((len(used), len(schema.fields), len(base)))
+        values[:, [name in schema.encoders for name in schema.fields]] = used
+        return values, base
 
     def _in_batches(self, x: NDArray[Any], function: Batched) -> NDArray[Any]:
         """Return `function(x)`, computed a few rows at a time."""
@@ -132,7 +166,9 @@ class Fitted(ABC):
         }
         self.tolerance_ = checks.real("tolerance", described.get("tolerance", 0), at_least=0)
         self.baseline_ = numbers(described, "baseline", outputs)
-        self._restore_targets(described["targets"])
+        if "background.x" in saved.tensors:
+            self.background_ = Encoded.restored(schema, saved.tensors)
+        self._restore_targets(described["targets"], saved.tensors)
 
 
 def _batched(function: Batched, rows: int, width: int) -> NDArray[Any]:

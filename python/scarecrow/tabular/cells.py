@@ -133,12 +133,14 @@ class Frame(NamedTuple):
     Attributes:
         lines: What messages call each row: its position, or its line in a file.
         labels: pandas' row labels if they are integers, which tell the order before any shuffle.
+        of_records: Whether the rows were dicts, in which an absent key is a missing value.
     """
 
     columns: dict[str, Cells]
     named: bool
     lines: Rows
     labels: NDArray[Any] | None = None
+    of_records: bool = False
 
     def take(self, rows: Rows) -> "Frame":
         """Return some of the rows."""

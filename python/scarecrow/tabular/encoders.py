@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -24,7 +24,7 @@ _MAX_ONE_HOT = 8
 _MAX_LEVELS = 10_000
 _MIN_ROWS_PER_LEVEL = 3
 _MIN_POOLED_ROWS = 20
-_DAY, _YEAR = 86_400, 31_556_952  # in seconds
+_CYCLES = {86_400: "day", 604_800: "week", 31_556_952: "year"}  # by their seconds
 
 
 class Widths(NamedTuple):
@@ -82,15 +82,26 @@ class Number:
     @property
     def widths(self) -> Widths:
         """The quantile transform; then the indicator and the scaled copy."""
-        return Widths(int(len(self.knots) > 2), self.has_missing + (len(self.knots) > 1))
+        return Widths(int(self._present[0]), sum(self._present[1:]))
+
+    @property
+    def _present(self) -> tuple[bool, bool, bool]:
+        return len(self.knots) > 2, self.has_missing, len(self.knots) > 1
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What each input adds to the column's name."""
+        return [*compress((":rank", ":missing", ""), self._present)]
+
+    def places(self, positions: list[int]) -> list[int]:
+        """Return the positions of the quantile, the indicator and the scaled copy; -1 for none."""
+        left = iter(positions)
+        return [next(left) if each else -1 for each in self._present]
 
     def add_to(self, native: _core.NumberEncoders, positions: list[int]) -> None:
         """Make the core write its inputs to these positions of a matrix."""
-        left = iter(positions)
-        present = len(self.knots) > 2, self.has_missing, len(self.knots) > 1
-        places = (next(left) if each else -1 for each in present)
         knots, ranks = self.knots.tolist(), self.ranks.tolist()
-        native.add(knots, ranks, self.centre, self.spread, SOFT_LIMIT, *places)
+        native.add(knots, ranks, self.centre, self.spread, SOFT_LIMIT, *self.places(positions))
 
 
 def soft_clipped(scaled: Doubles) -> Doubles:
@@ -112,7 +123,7 @@ class Date:
         known = seconds[np.isfinite(seconds)]
         periods = [
             period
-            for period in (_DAY, 7 * _DAY, _YEAR)
+            for period in _CYCLES
             if known.size and np.ptp(known) >= 1.5 * period and np.ptp(known % period) > 0
         ]
         return cls(Number.fit(seconds), periods)
@@ -122,6 +133,13 @@ class Date:
         """Those of a number, with a cosine and a sine for each period after its first."""
         periodic, plain, _ = self.moment.widths
         return Widths(periodic + 2 * len(self.periods), plain)
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What each input adds to the column's name."""
+        own, first = self.moment.suffixes, self.moment.widths.periodic
+        waves = [f":{_CYCLES[each]}_{wave}" for each in self.periods for wave in ("cos", "sin")]
+        return [*own[:first], *waves, *own[first:]]
 
     def split(self, positions: list[int]) -> tuple[list[int], list[int]]:
         """Return which of its positions in a matrix are the number's, and which the phases'."""
@@ -205,6 +223,12 @@ class Category:
         if self.size > _MAX_ONE_HOT:
             return Widths(embedded=1)
         return Widths(plain=self.size if self.size > 2 else self.size - 1)
+
+    @property
+    def suffixes(self) -> list[str]:
+        """What each input adds to the column's name."""
+        names = ["=missing" if each is None else f"={each}" for each in self.levels]
+        return [":level"] if self.widths.embedded else [*names, "=other"][: self.widths.plain]
 
     def inputs(self, first_level: int) -> Floats:
         """Return [codes, width], and a last row for new levels. Without a pool, that gives zeros.

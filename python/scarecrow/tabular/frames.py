@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from scarecrow._base.arrays import column_names
 from scarecrow._base.sparse import is_sparse
@@ -28,10 +29,12 @@ def read_frame(table: Any) -> Frame:
     if nw.dependencies.is_into_lazyframe(table):
         raise ValueError("X is a lazy frame. Call .collect() on it first.")
     if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
-        keys = dict.fromkeys(key for row in table for key in row)
-        table = {key: [row.get(key) for row in table] for key in keys}
+        return _read_records(table)
     if isinstance(table, Mapping) and not is_sparse(table):
-        return _read_columns(table)
+        is_record = all(
+            isinstance(each, str | bytes) or not hasattr(each, "__len__") for each in table.values()
+        )
+        return _read_records([table]) if is_record else _read_columns(table)
     if type(table).__name__ == "RecordBatch":
         table = nw.from_arrow(table, backend="pyarrow").to_native()
     if not nw.dependencies.is_into_dataframe(table):
@@ -93,11 +96,25 @@ def _unlisted(given: Any) -> Any:
     return np.array(given, object) if isinstance(given, list | tuple) else given
 
 
+def _read_records(rows: Sequence[Mapping[Any, Any]]) -> Frame:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    columns = {str(key): _typed([row.get(key) for row in rows]) for key in keys}
+    return Frame(columns, True, np.arange(len(rows)), of_records=True)
+
+
+def _typed(cells: list[Any]) -> Cells:
+    """Return Python's numbers in a numeric dtype, which needs no parsing."""
+    types = set(map(type, cells))
+    if types == {int} or (float in types and types <= {float, type(None)}):
+        return Cells(np.array(cells, float) if float in types else _integers(cells))
+    return Cells(np.fromiter(cells, object, len(cells)))
+
+
+def _integers(cells: list[int]) -> NDArray[Any]:
+    return np.array(cells, np.int64 if max(map(abs, cells)) < 2**63 else object)
+
+
 def _read_columns(table: Mapping[Any, Any]) -> Frame:
-    if all(
-        isinstance(each, str | bytes) or not hasattr(each, "__len__") for each in table.values()
-    ):
-        table = {name: [cell] for name, cell in table.items()}  # one record
     columns = {
         str(name): _cells(nw.from_native(cells, series_only=True))
         if nw.dependencies.is_into_series(cells)

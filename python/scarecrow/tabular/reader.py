@@ -57,7 +57,10 @@ class Reader:
 
     def read(self, frame: Frame) -> Columns:
         """Return the values of the columns that are not ignored."""
-        cells, lines = match_columns(self._schema, frame, self._name, self._from_file), frame.lines
+        cells, lines = (
+            match_columns(self._schema, frame, self._notes, self._name, self._from_file),
+            frame.lines,
+        )
         fields = {
             name: each for name, each in self._schema.fields.items() if each.kind != "ignored"
         }

@@ -15,6 +15,7 @@ from scarecrow._base.arrays import Floats, Rows
 from scarecrow.tabular.conventions import Hints
 from scarecrow.tabular.dates import seconds_of
 from scarecrow.tabular.encoders import ENCODERS, Category, Date, Encoder, Number
+from scarecrow.tabular.names import distinct_names
 from scarecrow.tabular.target_encoding import TargetEncoding
 from scarecrow.tabular.text import Text
 
@@ -69,6 +70,7 @@ class Schema:
         named: Whether the table had names, by which later ones are then matched.
         hints: The training table's.
         encoders: One for each column that is not ignored, once fitted.
+        exposure: A column of numbers that multiplies the prediction, and has no encoder.
     """
 
     fields: dict[str, Field]
@@ -77,6 +79,7 @@ class Schema:
     origin: Origin | None = None
     encoders: dict[str, Encoder] = field(default_factory=dict)
     target_encoding: TargetEncoding | None = None
+    exposure: str | None = None
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -85,7 +88,11 @@ class Schema:
 
     def fitted(self, columns: "Columns") -> Self:
         """Return the schema with its encoders fitted to some rows."""
-        encoders = {name: ENCODERS[self.kinds[name]].fit(each) for name, each in columns.items()}
+        encoders = {
+            name: ENCODERS[self.kinds[name]].fit(each)
+            for name, each in columns.items()
+            if name != self.exposure
+        }
         return dataclasses.replace(self, encoders=encoders, target_encoding=None)
 
     @cached_property
@@ -126,6 +133,28 @@ class Schema:
             for name in set(names):
                 positions[name] += group
         return positions
+
+    @property
+    def input_names(self) -> list[str]:
+        """A distinct name for each of the matrix's columns, which starts with what it came from."""
+        names, learned = ["constant"] * self.layout.inputs, []
+        for name, each in self.encoders.items():
+            if isinstance(each, Text):
+                learned += _numbered(
+                    f"{name}:score", 0 if each.weights is None else each.weights.shape[1]
+                )
+                continue
+            for position, suffix in zip(self.own_positions[name], each.suffixes, strict=True):
+                names[position] = name + suffix
+        if encoding := self.target_encoding:
+            for pair in encoding.pairs:
+                both = "*".join(dict.fromkeys(pair))
+                learned += [
+                    *_numbered(f"{both}:mean", encoding.values.shape[1] - 1),
+                    f"{both}:count",
+                ]
+        names[self.learned_positions] = learned
+        return distinct_names(names)
 
     @cached_property
     def layout(self) -> Layout:
@@ -193,6 +222,10 @@ class Schema:
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+
+
+def _numbered(name: str, count: int) -> list[str]:
+    return [name] if count == 1 else [f"{name}{number}" for number in range(count)]
 
 
 class Columns(dict[str, NDArray[Any]]):

@@ -47,6 +47,7 @@ def describe(schema: Schema) -> tuple[dict[str, Any], dict[str, Any]]:
         "origin": schema.origin and json.loads(json.dumps(schema.origin._asdict())),
         "encoders": encoders,
         "target_encoded": None,
+        "exposure": schema.exposure,
     }
     if encoding := schema.target_encoding:
         described["target_encoded"] = [[*pair] for pair in encoding.pairs]
@@ -90,7 +91,9 @@ def restore(described: dict[str, Any], tensors: dict[str, Any]) -> Schema:
         if not all(isinstance(encoders[name], Category) for pair in pairs for name in pair):
             raise ValueError("Its target encoding is of a column that is no category.")
         encoding = TargetEncoding([(first, second) for first, second in pairs], keys, values)
-    return Schema(fields, described["named"], hints, origin, encoders, encoding)
+    if (exposure := described["exposure"]) is not None and fields[exposure].kind != "number":
+        raise ValueError("Its exposure is no column of numbers.")
+    return Schema(fields, described["named"], hints, origin, encoders, encoding, exposure)
 
 
 def _text(words: list[str], tensors: dict[str, Any], prefix: str) -> Text:

@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles
 from scarecrow.files.options import Options
 from scarecrow.files.table import TableFile, open_table
 from scarecrow.files.writing import Writer
+from scarecrow.table_model.amounts import FittedRegressor
 from scarecrow.table_model.classes import FittedClassifier
 from scarecrow.table_model.fitted import Fitted
+from scarecrow.table_model.losses import quantiles_of
 from scarecrow.tabular.names import distinct_names
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.reader import Reader
-from scarecrow.tabular.schema import Origin, Schema
+from scarecrow.tabular.schema import Columns, Origin, Schema
 from scarecrow.workflow.sheet import hints_of
 
 
@@ -36,18 +39,34 @@ def reading(
         yield table, Reader(schema, hints_of(table, options), table.notes, path.name)
 
 
-def predict_file(model: Fitted, path: Path, options: Options, output: BinaryIO) -> list[str]:
-    """Write a file's rows with their predictions, and return notes on how it was read."""
+def predict_file(
+    model: Fitted,
+    path: Path,
+    options: Options,
+    output: BinaryIO,
+    level: float | None = None,
+    explains: bool = False,
+) -> list[str]:
+    """Write a file's rows with their predictions, and return notes on how it was read.
+
+    Args:
+        level: Of an interval to add.
+        explains: Whether to add each column's Shapley value.
+    """
     with reading(model.schema_, path, options, lenient=False) as (table, reader):
         writer, mark = None, "."
         for frame, texts in table.batches:
-            outputs = model.outputs_of(reader.read(frame))
+            names, added = zip(
+                *_added_columns(model, reader.read(frame), level, explains), strict=True
+            )
             if writer is None:  # not before the file has proved readable
                 writer, mark = Writer(output, table.dialect), reader.conventions.decimal_mark()
                 if table.header is not None:
-                    added = distinct_names([*table.names, *_added_names(model)])
-                    writer.write([name] for name in (*table.header, *added[len(table.names) :]))
-            writer.write([*texts, *_added_columns(model, outputs, mark)])
+                    distinct = distinct_names([*table.names, *names])
+                    writer.write([name] for name in (*table.header, *distinct[len(table.names) :]))
+            # Ten digits, since a large offset may take up the first few.
+            pattern = "%.6f" if isinstance(model, FittedClassifier) else "%.10g"
+            writer.write([*texts, *(_written(each, pattern, mark) for each in added)])
     return [*table.notes]
 
 
@@ -62,21 +81,44 @@ def predict_record(model: Fitted, record: dict[str, Any]) -> tuple[Doubles, list
     return model.outputs_of(columns), [*notes]
 
 
-def _added_names(model: Fitted) -> list[str]:
-    if isinstance(model, FittedClassifier):
-        return ["prediction", *(f"probability_{label}" for label in model.classes_.tolist())]
-    count = len(model.baseline_)
-    return ["prediction"] if count == 1 else [f"prediction_{each + 1}" for each in range(count)]
-
-
-def _added_columns(model: Fitted, outputs: Doubles, mark: str) -> list[list[str]]:
-    def written(pattern: str) -> list[list[str]]:
-        return [
-            ((pattern + " ") * len(each) % tuple(each)).replace(".", mark).split()
-            for each in outputs.T.tolist()
+def _added_columns(
+    model: Fitted, columns: Columns, level: float | None, explains: bool
+) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Yield the name and the values of each."""
+    outputs = model.outputs_of(columns)
+    if isinstance(model, FittedRegressor):
+        tails = [
+            f"_{each:g}" for each in quantiles_of(model.loss_) or range(1, outputs.shape[1] + 1)
         ]
+        tails = tails if len(tails) > 1 else [""]
+        chosen = {tail: np.full(len(outputs), number) for number, tail in enumerate(tails)}
+        yield from zip((f"prediction{tail}" for tail in tails), outputs.T, strict=True)
+        if level is not None:
+            for tail, ends in zip(
+                tails, model.intervals_of(columns, level).transpose(1, 2, 0), strict=True
+            ):
+                yield from zip((f"lower{tail}", f"upper{tail}"), ends, strict=True)
+    else:
+        assert isinstance(model, FittedClassifier)
+        if level is not None:
+            raise ValueError(
+                "--interval is for numbers. This model gives each class's probability."
+            )
+        labels = np.array([*map(str, model.classes_.tolist())], object)
+        chosen = {"": outputs.argmax(axis=1)}
+        yield "prediction", labels[chosen[""]]
+        yield from zip((f"probability_{label}" for label in labels), outputs.T, strict=True)
+    if explains:
+        found, rows = model.explanation_of(columns), np.arange(len(outputs))
+        for tail, output in chosen.items():
+            yield f"base{tail}", found.base_values[rows, output]
+            for position, name in enumerate(found.feature_names):
+                if name in model.schema_.encoders:
+                    yield f"effect{tail}_{name}", found.values[rows, position, output]
 
-    if not isinstance(model, FittedClassifier):
-        return written("%.10g")  # ten digits, since a large offset may take up the first few
-    labels = np.array([*map(str, model.classes_.tolist())], object)
-    return [labels[outputs.argmax(axis=1)].tolist(), *written("%.6f")]
+
+def _written(values: NDArray[Any], pattern: str, mark: str) -> list[str]:
+    cells: list[Any] = values.tolist()
+    if values.dtype == object:
+        return cells
+    return ((pattern + " ") * len(cells) % tuple(cells)).replace(".", mark).split()

@@ -70,20 +70,28 @@ def make_dataset(
     group: str | None = None,
     time: str | None = None,
     dropped: Collection[str] = (),
+    exposure: str | None = None,
 ) -> Dataset:
     """Return the dataset for a target. The arguments are names as the sheet has them."""
-    for role, name in (("target", target), ("group", group), ("time", time)):
+    for role, name in (
+        ("target", target),
+        ("group", group),
+        ("time", time),
+        ("exposure", exposure),
+    ):
         if name is not None and name not in sheet.values:
             raise ValueError(f"The {role}, {name!r}, is empty or has been dropped.")
     if target in (group, time):
         raise ValueError(f"{target!r} is the target, so it cannot also split the rows.")
+    if exposure and exposure in (target, *dropped):
+        raise ValueError(f"{exposure!r} is the exposure, so it cannot be the target or be dropped.")
     if time and sheet.kinds[time] in ("category", "text"):
         raise ValueError(
             f"--time needs dates or numbers, but {time!r} has {sheet.example(time)!r}. "
             "If that is a date, pass --date-format."
         )
     notes, usable = copy.deepcopy(sheet.notes), np.ones(len(sheet.values.lines), bool)
-    for name in filter(None, (target, time)):
+    for name in filter(None, (target, time, exposure)):
         absent = is_missing(sheet.values[name]) & usable
         notes.add(f"Left out {{rows}} without {name!r}", sheet.values.lines[absent])
         usable &= ~absent
@@ -96,7 +104,8 @@ def make_dataset(
     task, y = _task_and_targets(sheet, target, rows, task)
     chosen = dict.fromkeys(dropped, "as asked") | ({group: "the group"} if group else {})
     inputs, ignored = _inputs(sheet, target, rows, y, chosen, time)
-    if not inputs:
+    inputs.schema = replace(inputs.schema, exposure=exposure)
+    if not inputs.keys() - {exposure}:
         listed = "".join(f" {name!r} is left out ({why})." for name, why in [*ignored.items()][:5])
         raise ValueError(f"{sheet.name} has no column to predict {target!r} from.{listed}")
     groups, times = (

@@ -20,7 +20,11 @@ def task_sentence(data: Dataset) -> str:
 def column_table(data: Dataset) -> list[tuple[str, str, str]]:
     """Return the name, the kind and a remark for each column."""
     return [
-        (name, kind, data.ignored.get(name) or _remark(data, name))
+        (
+            name,
+            "exposure" if name == data.inputs.schema.exposure else kind,
+            data.ignored.get(name) or _remark(data, name),
+        )
         for name, kind in data.kinds.items()
     ]
 

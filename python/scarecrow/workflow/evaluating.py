@@ -8,7 +8,9 @@ import numpy as np
 from scarecrow._base import checks
 from scarecrow.files.options import Options
 from scarecrow.files.table import TableFile
+from scarecrow.table_model.amounts import FittedRegressor, exposures_of
 from scarecrow.table_model.fitted import Fitted
+from scarecrow.table_model.losses import quantiles_of
 from scarecrow.tabular.cells import Frame, is_missing, text_of
 from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.names import Finder
@@ -26,7 +28,9 @@ def evaluate_file(
     schema, classes = model.schema_, getattr(model, "classes_", None)
     if (target := target or origin_of(schema).target) is None:
         raise ValueError("This model does not know its target's name. Pass --target.")
-    if classes is None and len(model.baseline_) > 1:
+    if isinstance(model, FittedRegressor) and len(model.baseline_) > max(
+        len(quantiles_of(model.loss_)), 1
+    ):
         raise ValueError("This model has several targets. Score it from Python.")
     labels = {} if classes is None else {text_of(label): label for label in classes.tolist()}
     parts = []
@@ -34,7 +38,9 @@ def evaluate_file(
         name, hints = _target_name(schema, table, target), hints_of(table, options)
         # The target is read like an input, and under the conventions that training showed.
         field = origin_of(schema).target_field or Field("number")
-        of_target = dataclasses.replace(schema, fields={name: field}, encoders={}, origin=None)
+        of_target = dataclasses.replace(
+            schema, fields={name: field}, encoders={}, origin=None, exposure=None
+        )
         target_reader = Reader(of_target, hints, table.notes)
         for frame, _ in table.batches:
             cells = frame.columns[name]
@@ -44,8 +50,10 @@ def evaluate_file(
                 y = target_reader.read(Frame({name: cells}, True, frame.lines))[name]
             absent = is_missing(y)
             table.notes.add(f"Left out {{rows}} without {target!r}", frame.lines[absent])
-            parts.append((model.outputs_of(reader.read(frame))[~absent], y[~absent]))
-    outputs, y = map(np.concatenate, zip(*parts, strict=True))
+            columns = reader.read(frame)
+            found = model.outputs_of(columns), y, exposures_of(columns, None)
+            parts.append([each[~absent] for each in found])
+    outputs, y, exposures = map(np.concatenate, zip(*parts, strict=True))
     if not len(y):
         raise ValueError(f"No row of {path.name} has a value of {target!r}.")
     notes = [*table.notes]
@@ -55,7 +63,7 @@ def evaluate_file(
                 f"The model has never met the class {checks.quoted(new, 5)}, and so misses it."
             )
         y = np.array([labels.get(each, each) for each in y.tolist()], object)
-    return score(model, outputs, y), notes
+    return score(model, outputs, y, exposures), notes
 
 
 def _target_name(schema: Schema, table: TableFile, target: str) -> str:

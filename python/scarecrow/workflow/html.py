@@ -5,6 +5,7 @@ from typing import Any
 import jinja2
 
 from scarecrow.workflow import describing
+from scarecrow.workflow.scores import figure
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("scarecrow.workflow"),
@@ -14,6 +15,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals["describing"] = describing
+_TEMPLATES.filters["figure"] = figure
 
 
 def render(template: str, **values: Any) -> str:

@@ -24,7 +24,8 @@ def leaking_columns(data: Dataset) -> list[str]:
     return [
         name
         for name, values in data.inputs.take(rows).items()
-        if name != data.time and _tells(_ordered(values, y), y, data.classifies)
+        if name not in (data.time, data.inputs.schema.exposure)
+        and _tells(_ordered(values, y), y, data.classifies)
     ]
 
 

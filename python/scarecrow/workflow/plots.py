@@ -46,6 +46,8 @@ def fit_plot(data: Dataset, model: TableModel) -> Image | None:
     """Return the model itself over the rows, if it has few enough inputs to be drawn."""
     if set(data.kinds.values()) - {"number", "ignored"} or len(data.inputs) != 1 + data.classifies:
         return None
+    if not data.classifies and len(model.baseline_) > 1:  # several quantiles
+        return None
     if data.classifies:
         return plot_image(
             "Decision boundary",
@@ -66,9 +68,10 @@ def result_plot(data: Dataset, model: TableModel, rows: Rows, outputs: Doubles) 
         return plot_image(
             "Confusion matrix", lambda ax: plot.confusion_matrix(data.y[rows], predicted, ax=ax)
         )
+    middle = outputs[:, outputs.shape[1] // 2]  # of several quantiles
     return plot_image(
         "Predicted against actual",
-        lambda ax: plot.predicted_against_actual(data.y[rows], outputs, ax=ax),
+        lambda ax: plot.predicted_against_actual(data.y[rows], middle, ax=ax),
     )
 
 

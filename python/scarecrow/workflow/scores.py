@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles
-from scarecrow.estimators.table import classifier, regressor
+from scarecrow.estimators.table import classifier
+from scarecrow.estimators.table.regression_scores import scores_for
+from scarecrow.table_model.amounts import FittedRegressor
 from scarecrow.table_model.classes import FittedClassifier
 from scarecrow.table_model.fitted import Fitted
 
@@ -15,6 +17,8 @@ _TITLES = {
     "accuracy": "accuracy",
     "roc_auc": "ROC AUC",
     "log_loss": "log loss",
+    "deviance": "deviance",
+    "pinball": "pinball loss",
     "rmse": "RMSE",
     "mae": "mean absolute error",
     "r2": "R²",
@@ -41,7 +45,9 @@ class Scores(NamedTuple):
     @property
     def beats_baseline(self) -> bool:
         """Whether the model's loss is the lower."""
-        name = "log_loss" if self.counts else "rmse"
+        name = next(
+            each for each in ("log_loss", "deviance", "pinball", "rmse") if each in self.model
+        )
         return bool(self.model[name] < self.baseline[name])
 
     def table(self) -> list[tuple[str, str, str]]:
@@ -71,18 +77,19 @@ def figure(value: float | None) -> str:
     return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 10 else f"{value:.4g}"
 
 
-def score(model: Fitted, outputs: Doubles, y: NDArray[Any]) -> Scores:
+def score(model: Fitted, outputs: Doubles, y: NDArray[Any], exposures: Doubles) -> Scores:
     """Score what `outputs_of` returned. A class that the model does not know counts as missed."""
-    both = outputs, np.broadcast_to(model.baseline_, outputs.shape)
-    if not isinstance(model, FittedClassifier):
+    both = outputs, model.baseline_ * exposures[:, None]
+    if isinstance(model, FittedRegressor):
         ours, theirs = (
             {
                 name: float(measure(y, each)) if len(y) > 1 or name != "r2" else None
-                for name, measure in regressor.SCORES.items()
+                for name, measure in scores_for(model.loss_).items()
             }
             for each in both
         )
         return Scores(ours, theirs, len(y), {})
+    assert isinstance(model, FittedClassifier)
     names = list(dict.fromkeys(map(str, [*model.classes_.tolist(), *y.tolist()])))
     positions = {name: position for position, name in enumerate(names)}
     labels = np.array([positions[str(label)] for label in y.tolist()])

@@ -8,8 +8,9 @@ import numpy as np
 from scarecrow._base.arrays import Doubles, Rows
 from scarecrow.estimators.table.classifier import TableClassifier
 from scarecrow.estimators.table.model import TableModel
-from scarecrow.estimators.table.outliers import find_outliers
+from scarecrow.estimators.table.outliers import find_wild_totals
 from scarecrow.estimators.table.regressor import TableRegressor
+from scarecrow.table_model.amounts import exposures_of
 from scarecrow.workflow.dataset import Dataset
 from scarecrow.workflow.holdout import Holdout, folds
 from scarecrow.workflow.leaks import leaking_columns
@@ -34,7 +35,12 @@ def refuse_outliers(data: Dataset, remedy: str) -> None:
     """Raise if the target has wild values or a code, in any row. `remedy` says how to keep them."""
     inputs, rows = data.inputs, np.arange(len(data.y))
     if not data.classifies and (
-        found := find_outliers(data.y, rows, lambda: inputs.schema.fitted(inputs).encode(inputs))
+        found := find_wild_totals(
+            data.y,
+            exposures_of(inputs, None),
+            rows,
+            lambda: inputs.schema.fitted(inputs).encode(inputs),
+        )
     ):
         raise ValueError(
             f"{found.describe(repr(data.target), inputs)} Correct the file, or pass --missing "
@@ -61,8 +67,8 @@ def fit(data: Dataset, rows: Rows, distill: bool = False, **settings: Any) -> Ta
 
 def assess(data: Dataset, holdout: Holdout, model: TableModel) -> Outcome:
     """Score a model of the training rows on the test rows."""
-    outputs = model.outputs_of(data.inputs.take(holdout.test))
-    scores = score(model, outputs, data.y[holdout.test])
+    outputs = model.outputs_of(inputs := data.inputs.take(holdout.test))
+    scores = score(model, outputs, data.y[holdout.test], exposures_of(inputs, None))
     warnings = [
         f"{name!r} alone almost determines {data.target!r}. If it will not be known when you "
         "predict, leave it out (--drop)."

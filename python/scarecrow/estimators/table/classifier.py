@@ -1,21 +1,23 @@
 """The table model for classes."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import average_precision_score
 
 from scarecrow._base import checks
-from scarecrow._base.arrays import Doubles, Matrix, Rows
-from scarecrow.estimators.options import row_weights
+from scarecrow._base.arrays import Doubles, Matrix, Rows, softmax
+from scarecrow.estimators.options import ClassWeight, row_weights, weights_of_classes
 from scarecrow.estimators.table import labels as class_labels
 from scarecrow.estimators.table.base import TrainingSet
 from scarecrow.estimators.table.calibration import calibrate, uncalibrated
 from scarecrow.estimators.table.model import TableModel
+from scarecrow.estimators.table.scorers import as_score
 from scarecrow.estimators.table.selection import Task
 from scarecrow.table_model.classes import FittedClassifier
 
@@ -55,7 +57,19 @@ def _auc(scores: Doubles, positive: NDArray[np.bool_], weights: Doubles) -> floa
     return float(1 - beaten / below[-1] / (weights.sum() - below[-1]))
 
 
+def _average_precision(probabilities: Doubles, labels: Rows, weights: Doubles, each: int) -> float:
+    return float(
+        average_precision_score(labels == each, probabilities[:, each], sample_weight=weights)
+    )
+
+
+def _f1(probabilities: Doubles, labels: Rows, weights: Doubles, each: int) -> float:
+    said, actual = probabilities.argmax(axis=1) == each, labels == each
+    return float(2 * weights[said & actual].sum() / (weights[said].sum() + weights[actual].sum()))
+
+
 SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
+_OF_ONE_CLASS = {"average_precision": _average_precision, "f1": _f1}
 
 
 @dataclass(eq=False, repr=False)
@@ -72,11 +86,14 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
             or "ignored", in place of the guess.
         cv: A number of stratified folds, a scikit-learn splitter, or (training, test) row pairs.
         metric: What picks the best epochs and the weights of the kinds: "log_loss" (the
-            default), "accuracy" or "roc_auc".
+            default), "accuracy", "roc_auc", "average_precision", "f1", or a scikit-learn scorer or
+            its name. Average precision and F1 are the rarer class's, or of more classes the mean.
         random_state: The seed.
         n_jobs: The number of threads. By default, all. The result does not depend on it.
         device: "cpu" or "cuda".
         progress: Whether to show bars. By default, on a terminal or in a notebook.
+        class_weight: "balanced", or a dict from labels to weights. It multiplies each class's odds,
+            which is what a weighted loss converges to.
 
     Attributes:
         classes_: The labels, sorted.
@@ -86,8 +103,9 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
         oof_probabilities_: For each training row, from the networks that did not learn from it.
             NaN for a row that no fold held out.
         oof_predictions_: The likeliest labels, in an array that masks such rows.
-        oof_scores_: Their "log_loss", "accuracy" and "roc_auc". These rows also picked epochs and
-            weights, so on a small table the scores are somewhat too good.
+        oof_scores_: Their "log_loss", "accuracy" and "roc_auc", and any other `metric`. These rows
+            also picked epochs and weights,
+            so on a small table the scores are somewhat too good.
         recipes_: The kinds of network, each with its "share".
         networks_: All the networks, which take what `transform` returns.
         shares_: Their weights.
@@ -98,6 +116,9 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
         >>> TableClassifier(effort="low").fit(rows, labels).predict([[3, "red"]]).tolist()
         ['ripe']
     """
+
+    _: KW_ONLY
+    class_weight: ClassWeight = None
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's likeliest label."""
@@ -139,19 +160,52 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
         self.baseline_ = np.bincount(labels, weights) / weights.sum()
         return labels[:, None], labels
 
-    def _task(self, targets: Matrix, data: TrainingSet) -> Task:
-        metric = checks.choice("metric", self.metric or "log_loss", SCORES)
-        labels = targets[:, 0].astype(np.int64)
-        weights = _validation_weights(labels, data)
+    def _class_shifts(self, labels: Rows) -> Doubles:
+        """Return what `class_weight` adds to each logit."""
+        if self.class_weight is None:
+            return np.zeros(len(self.classes_))
+        if self.class_weight == "balanced":  # by the rows' weights, not their number
+            return -np.log(np.where(self.baseline_ > 0, self.baseline_, 1))
+        factors = weights_of_classes(self.class_weight, self.classes_, labels)
+        if not factors.any():
+            raise ValueError("Every class_weight is zero.")
+        return np.asarray(np.log(np.maximum(factors / factors.max(), 1e-100)))
 
-        def validation_loss(logits: Doubles, rows: Rows) -> float:
-            scored = softmax(logits, axis=1), labels[rows], weights[rows]
-            if metric == "log_loss":
-                return _log_loss(*scored)
-            return 1e-9 * _log_loss(*scored) - SCORES[metric](*scored)  # the loss breaks ties
+    def _metric(self) -> Callable[[Doubles, Rows, Doubles], float]:
+        """Return the function of probabilities, labels and weights that `metric` stands for."""
+        metric, classes = self.metric or "log_loss", self.classes_
+        if isinstance(metric, str) and metric in SCORES:
+            return SCORES[metric]
+        if isinstance(metric, str) and metric in _OF_ONE_CLASS:
+            of_class = _OF_ONE_CLASS[metric]
+            compared = np.array(
+                [int(self.baseline_[1] <= self.baseline_[0])]
+                if len(classes) == 2
+                else range(len(classes))
+            )
+
+            def mean(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
+                present = np.intersect1d(compared, labels[weights > 0])
+                return sum(
+                    of_class(probabilities, labels, weights, each) for each in present.tolist()
+                ) / max(len(present), 1)
+
+            return mean
+        score = as_score(metric, [*SCORES, *_OF_ONE_CLASS], classes)
+        return lambda probabilities, labels, weights: score(probabilities, classes[labels], weights)
+
+    def _task(self, targets: Matrix, data: TrainingSet) -> Task:
+        metric, labels = self._metric(), targets[:, 0].astype(np.int64)
+        weights, shifts = _validation_weights(labels, data), self._class_shifts(labels)
 
         def log_loss(logits: Doubles, rows: Rows) -> float:
-            return _log_loss(softmax(logits, axis=1), labels[rows], weights[rows])
+            return _log_loss(softmax(logits), labels[rows], weights[rows])
+
+        def validation_loss(logits: Doubles, rows: Rows) -> float:
+            if metric is _log_loss:
+                return log_loss(logits, rows)
+            score = metric(softmax(logits + shifts), labels[rows], weights[rows])
+            return 1e-9 * log_loss(logits, rows) - score  # the loss breaks ties
 
         return Task(
             "cross_entropy",
@@ -162,7 +216,7 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
         )
 
     def _whitened(self, deviations: Doubles, blend: Doubles) -> Doubles:
-        probabilities = softmax(blend, axis=1)
+        probabilities = softmax(blend)
         mean = np.einsum("...k,...k", deviations, probabilities)[..., None]
         return np.asarray((deviations - mean) * np.sqrt(probabilities / 2))
 
@@ -175,8 +229,15 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
             _validation_weights(targets[:, 0], data)[held],
             not data.is_forward,
         )
+        shifts = self.postprocessing_.shifts + self._class_shifts(targets[:, 0])
+        self.postprocessing_ = self.postprocessing_._replace(shifts=shifts.tolist())
         probabilities = self._in_batches(blend, self.postprocessing_.apply)
-        self.oof_scores_ = {name: score(probabilities, *scored) for name, score in SCORES.items()}
+        scores = (
+            SCORES | {self.metric if isinstance(self.metric, str) else "score": self._metric()}
+            if self.metric
+            else SCORES
+        )
+        self.oof_scores_ = {name: score(probabilities, *scored) for name, score in scores.items()}
         self.oof_probabilities_ = data.by_given_row(probabilities, held)
         likeliest = self.oof_probabilities_.argmax(axis=1)
         absent = np.isnan(self.oof_probabilities_[:, 0])

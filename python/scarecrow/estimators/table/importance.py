@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from scarecrow._base.arrays import Doubles, Floats
 from scarecrow.estimators.table import labels
 from scarecrow.estimators.table.model import TableModel
+from scarecrow.estimators.table.reading import read_new_rows
+from scarecrow.table_model.amounts import exposures_of
 
 _BATCH_CELLS = 2**21
 _MIN_ROWS = 10
@@ -30,7 +32,8 @@ def rises_in_loss(
     A prediction costs in proportion to the columns, so shuffling each would be quadratic. A wide
     table is therefore screened by group testing, for at least the `wanted` best columns.
     """
-    deadline, x = time.monotonic() + seconds, model.transform(X)
+    deadline, columns = time.monotonic() + seconds, read_new_rows(X, model.schema_, "The model")
+    x, exposures = model.transform(columns), exposures_of(columns, None)
     classes, positions = getattr(model, "classes_", None), model.schema_.positions
     truth = np.asarray(y, np.float64) if classes is None else labels.positions(classes, y)
     if len(truth) != len(x):
@@ -40,6 +43,7 @@ def rises_in_loss(
         count, rows, inputs = tables.shape
         outputs = model.outputs_for(tables.reshape(-1, inputs)).reshape(count, rows, -1)
         if classes is None:
+            outputs = outputs * exposures[:, None]
             return np.asarray(np.sqrt(((outputs - truth.reshape(rows, -1)) ** 2).mean(axis=(1, 2))))
         right = outputs[:, np.arange(rows), truth] * (truth >= 0)
         return np.asarray(-np.log(np.maximum(right, 1e-15)).mean(axis=1))
@@ -66,7 +70,7 @@ def rises_in_loss(
         now = time.monotonic()
         affordable = 0.7 * (deadline - now) / max(now - start, 1e-9) * len(sample) / passes
         kept = random.permutation(len(x))[: max(int(affordable), _MIN_ROWS)]
-        x, truth = x[kept], truth[kept]
+        x, truth, exposures = x[kept], truth[kept], exposures[kept]
     while len(names) > width:
         groups = [names[first::width] for first in range(width)]
         # A quarter of the groups go on, or more if their columns will fit into the last round.

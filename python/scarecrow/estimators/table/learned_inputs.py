@@ -59,7 +59,10 @@ def with_target_encoding(
     """
     if task.outputs > _MAX_ENCODED_OUTPUTS:
         return data
-    standard = _class_indicators(targets, task, data.weights) if task.classifies else targets
+    standard = _standardised(
+        targets == np.arange(task.outputs == 2, task.outputs) if task.classifies else targets,
+        data.weights,
+    )
     stages = _stages(data.folds, groups, len(data.x), seed)
     encoded = target_encoded(
         data.schema, data.columns, standard, data.weights, stages, data.is_forward
@@ -104,10 +107,11 @@ def _inserted(inputs: Floats, data: TrainingSet) -> Floats:
     return np.hstack([data.x[:, :end], inputs, data.x[:, end : end + embedded]])
 
 
-def _class_indicators(labels: Matrix, task: Task, weights: Doubles) -> Doubles:
-    hot = labels == np.arange(task.outputs == 2, task.outputs)
-    shares = np.average(hot, axis=0, weights=weights)
-    return np.asarray((hot - shares) / math.sqrt((shares * (1 - shares)).max()))
+def _standardised(targets: Matrix, weights: Doubles) -> Doubles:
+    centred = targets - np.average(targets, axis=0, weights=weights)
+    return np.asarray(
+        centred / (math.sqrt(np.average(centred**2, axis=0, weights=weights).max()) or 1)
+    )
 
 
 def _stages(folds: Partition, groups: ArrayLike | None, rows: int, seed: int | None) -> Rows:

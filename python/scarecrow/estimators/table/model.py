@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from scarecrow._base.arrays import Floats
+from scarecrow._base.arrays import Doubles, Floats
 from scarecrow.estimators.options import draw_seed
 from scarecrow.estimators.table.distillation import (
     CHECKED_ROWS,
@@ -22,6 +23,7 @@ from scarecrow.estimators.table.distillation import (
 from scarecrow.estimators.table.fitting import Fitting
 from scarecrow.estimators.table.reading import read_new_rows
 from scarecrow.estimators.table.saving import Saving
+from scarecrow.table_model.shapley import Explanation
 from scarecrow.tabular.schema import Columns
 from scarecrow.training.shared_data import SharedData
 
@@ -34,11 +36,27 @@ class TableModel(Saving, Fitting):
         return self._encoded(self._read(X))
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
-        """Return a name for each of that matrix's columns."""
+        """Return a name for each of that matrix's columns, such as "age:rank" or "plan=B"."""
         check_is_fitted(self)
-        return np.array(
-            [f"input{number}" for number in range(self.networks_[0].input_count)], object
-        )
+        return np.array(self.schema_.input_names, object)
+
+    def explain(self, X: Any) -> Explanation:
+        """Return what each column adds to each row's prediction, as Shapley values.
+
+        They are against 64 synthetic rows that the model keeps: exact for up to 7 columns, and
+        estimated from a fixed sample of coalitions for more.
+        """
+        return self.explanation_of(self._read(X))
+
+    @property
+    def feature_importances_(self) -> Doubles:
+        """Each column's share of the mean absolute Shapley value, over the synthetic rows."""
+        check_is_fitted(self)
+        try:
+            sizes = abs(self._shapley_values(None)[0]).sum(axis=(0, 2))
+        except ValueError as error:  # so that `hasattr` is false
+            raise NotFittedError(str(error)) from None
+        return np.asarray(sizes / (sizes.sum() or 1))
 
     def distill(self, X: Any) -> Self:
         """Return a model of the same kind, whose one small network imitates this one's ensemble.

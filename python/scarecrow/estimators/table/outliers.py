@@ -120,3 +120,14 @@ def _is_predictable(x: Floats, marked: NDArray[np.bool_]) -> bool:
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     missed = cross_val_predict(tree, x[rows], marked[rows], cv=folds) != marked[rows]
     return bool(missed.sum() < marked[rows].sum() / 2)
+
+
+def find_wild_totals(
+    totals: Doubles, exposures: Doubles, rows: Rows, inputs: Callable[[], Floats]
+) -> Outliers | None:
+    """Return what `find_outliers` does, unless the rows' exposures account for it."""
+    found = find_outliers(totals, rows, inputs)
+    if found and np.ptp(exposures[rows]):
+        rates = totals / np.where(exposures > 0, exposures, 1)
+        return found if find_outliers(rates, rows, inputs) else None
+    return found

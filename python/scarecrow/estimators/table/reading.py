@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -21,7 +22,7 @@ from scarecrow.tabular.schema import KINDS, Columns, Schema
 
 
 def read_training_data(
-    X: Any, y: Any, column_types: Mapping[str | int, str] | None, owner: str
+    X: Any, y: Any, column_types: Mapping[str | int, str] | None, exposure: str | None, owner: str
 ) -> tuple[Columns, NDArray[Any], NDArray[np.bool_]]:
     """Return the inputs, with the schema that was inferred for them; the targets; and which of the
     given rows those are."""
@@ -32,9 +33,16 @@ def read_training_data(
     if not (filled := _filled_rows(frame, targets)).all():
         frame, targets = frame.take(np.flatnonzero(filled)), targets[filled]
     given = _given_kinds([*frame.columns], column_types or {})
+    if exposure is not None:
+        if exposure not in frame.columns:
+            raise ValueError(
+                f"exposure names {exposure!r}, but the columns are {[*frame.columns]!r:.200}."
+            )
+        given[exposure] = "number"
     columns = select_inputs(
         read_training_table(frame, given, Hints(), notes), frame, targets, given
     )
+    columns.schema = replace(columns.schema, exposure=exposure)
     fields = columns.schema.fields.items()
     guessed = [f"{name!r} ({each.reason})" for name, each in fields if each.reason in GUESSES]
     left_out = f"Left out {', '.join(guessed)}. Pass column_types= to say what a column is."

@@ -17,6 +17,7 @@ from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
 from scarecrow.layers.unitwise import LearnedActivationLayer, ScaleLayer
+from scarecrow.model.losses import Loss
 from scarecrow.model.network import Sequential
 from scarecrow.tabular.schema import Layout
 from scarecrow.training.optimizers import AdamWTrainer
@@ -76,7 +77,7 @@ class Recipe(NamedTuple):
         last.weights = np.zeros((inputs, outputs))
         return Sequential([*layers, last, *[ExponentialLayer()] * self.counts], seed=seed)
 
-    def trainer(self, rows: int, epochs: int, loss: str, seed: int) -> AdamWTrainer:
+    def trainer(self, rows: int, epochs: int, loss: str | Loss, seed: int) -> AdamWTrainer:
         """Return the trainer for a table of so many rows."""
         # A high rate regularises a small table, but keeps a large one from learning its detail.
         damping: float = min(_USUAL_ROWS / rows, 1) ** 0.3

@@ -1,28 +1,38 @@
 """The table model for numbers."""
 
-from dataclasses import KW_ONLY, dataclass
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any
+from threading import Event
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
-from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_numbers
-from scarecrow.estimators.table.base import TrainingSet
+from scarecrow.estimators.options import row_weights
+from scarecrow.estimators.table.base import Given, TrainingSet
+from scarecrow.estimators.table.conformal import fit_intervals
 from scarecrow.estimators.table.model import TableModel
-from scarecrow.estimators.table.outliers import find_outliers
+from scarecrow.estimators.table.outliers import find_wild_totals
 from scarecrow.estimators.table.reading import read_amounts
+from scarecrow.estimators.table.regression_scores import SCORES, mean_loss, scores_for
+from scarecrow.estimators.table.scorers import as_score
 from scarecrow.estimators.table.selection import Task
 from scarecrow.estimators.table.trend import find_trend
-from scarecrow.table_model.amounts import FittedRegressor, TargetScaling, Trend
+from scarecrow.model.losses import Loss, MeanAbsoluteLoss, MeanSquaredLoss, TweedieLoss
+from scarecrow.table_model.amounts import MAX_LOGARITHM, FittedRegressor, TargetScaling, Trend
 from scarecrow.table_model.fitted import MAX_TARGET
+from scarecrow.table_model.intervals import Intervals
+from scarecrow.table_model.losses import name_of, quantiles_of, table_loss
+from scarecrow.table_model.shapley import Explanation
 from scarecrow.tabular.schema import Columns
 
-SCORES = {"rmse": root_mean_squared_error, "mae": mean_absolute_error, "r2": r2_score}
 _STRATA = 10
 # Targets further above zero than this many deviations have no use for a logarithm.
 _MAX_COUNT_OFFSET = 5
@@ -33,8 +43,11 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
     """Predicts one or several numbers from a table as it comes. See `TableClassifier`.
 
     Args:
-        metric: "rmse" (the default), "r2", which comes to the same, or "mae", which also trains for
-            the median.
+        loss: "squared_error", "absolute_error", "poisson" for counts, "gamma" for positive amounts,
+            "tweedie" for amounts that are often zero, or "quantile". The last two take numbers, as
+            in "tweedie:1.3" and "quantile:0.1,0.9", or may be a `TweedieLoss` or a `QuantileLoss`.
+            By default the squared error, or with `metric="mae"` the absolute error.
+        metric: "rmse", "r2", "mae", or a scikit-learn scorer or its name. By default, the loss.
         clip: Whether predictions stay within the range of the training targets, or with a trend
             within the range of what it leaves of them.
         trend: Whether a steady trend over time goes on past the training rows.
@@ -46,24 +59,124 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         trend_: None, or the trend that was found, with its `column`.
         oof_predictions_: For each training row, from the networks that did not learn from it. NaN
             for a row that no fold held out.
-        oof_scores_: Their "rmse", "mae" and "r2", each a mean over the targets.
+        oof_scores_: Their "rmse", "mae" and "r2", each a mean over the targets, and the
+            "deviance" or the "pinball" loss if that was the loss.
     """
 
     _: KW_ONLY
+    loss: str | Loss | None = None
     clip: bool = True
     trend: bool = True
     outliers: str = "refuse"
 
-    def predict(self, X: Any) -> Doubles:
-        """Return [rows] if `y` had that shape, and otherwise [rows, targets]."""
-        values = self.outputs_of(self._read(X))
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | str | None = None,
+    ) -> Self:
+        """Fit as `TableClassifier` does.
+
+        Args:
+            exposure: What each row's target is in proportion to, such as a policy's years: numbers,
+                or the name of a column of `X`, which later tables must then have too.
+        """
+        for _ in self._stages(Given(X, y, sample_weight, groups, exposure), None, staged=False):
+            pass
+        return self
+
+    def fit_in_stages(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | str | None = None,
+        stop: Event | None = None,
+    ) -> Iterator[Self]:
+        """Fit in stages, as `TableClassifier` does."""
+        return self._stages(Given(X, y, sample_weight, groups, exposure), stop, staged=True)
+
+    def predict(self, X: Any, *, exposure: ArrayLike | None = None) -> Doubles:
+        """Return [rows] if `y` had that shape, and otherwise [rows, targets] or [rows, quantiles].
+
+        Args:
+            exposure: Multiplies the predictions. By default, the column that `fit` was told, or 1.
+        """
+        values = self.outputs_of(self._read(X), exposure)
         return values[:, 0] if self.postprocessing_.flat else values
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the R². Targets may be written as in `fit`, such as "$1,200"."""
-        predicted = self.predict(X)
+    def predict_interval(
+        self, X: Any, level: float = 0.9, *, exposure: ArrayLike | None = None
+    ) -> Doubles:
+        """Return lower and upper bounds [rows, 2], or [rows, targets, 2] if `y` had columns.
+
+        About `level` of new rows like the training rows have their targets within them.
+        """
+        ends = self.intervals_of(self._read(X), level, exposure)
+        return ends[:, 0] if self.postprocessing_.flat else ends
+
+    def explain(self, X: Any, *, exposure: ArrayLike | None = None) -> Explanation:
+        """Return Shapley values as `TableClassifier` does, in the targets' units."""
+        found = self.explanation_of(self._read(X), exposure)
+        if len(self.baseline_) > 1:
+            return found
+        return replace(found, values=found.values[..., 0], base_values=found.base_values[:, 0])
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return the R², or for quantiles the share of a constant's pinball loss that is saved.
+
+        Targets may be written as in `fit`, such as "$1,200".
+        """
+        predicted = self.predict(X, exposure=exposure)
         actual = read_amounts(np.asarray(y), self.schema_)
-        return float(r2_score(actual, predicted, sample_weight=sample_weight))
+        if not (quantiles := quantiles_of(self.loss_)):
+            return float(r2_score(actual, predicted, sample_weight=sample_weight))
+        actual, weights = _as_targets(actual), row_weights(sample_weight, len(actual))
+        best = np.quantile(actual, quantiles, axis=0).T
+        ours, theirs = (
+            mean_loss(self.loss_, actual, each, weights)
+            for each in (predicted.reshape(len(actual), -1), best.reshape(1, -1))
+        )
+        return 1 - ours / theirs if theirs else float(ours == 0)
+
+    def _per_unit(self, y: NDArray[Any], exposures: Doubles, columns: Columns) -> NDArray[Any]:
+        default = "absolute_error" if self.metric == "mae" else "squared_error"
+        self.loss_ = loss = table_loss(default if self.loss is None else self.loss)
+        totals = _as_targets(y)
+
+        def refuse(wrong: NDArray[np.bool_], why: str) -> None:
+            for row in np.flatnonzero(wrong.any(axis=1))[:1]:
+                value = totals[row][wrong[row]][0]
+                raise ValueError(
+                    f"The target is {value:g} on {columns.unit} {columns.lines[row]}, {why}."
+                )
+
+        refuse((totals != 0) & (exposures[:, None] == 0), "whose exposure is zero")
+        if isinstance(loss, TweedieLoss):
+            refuse(totals < 0, f"but the loss {name_of(loss)!r} takes no negative one")
+            is_gamma = (loss.power == 2) & (exposures[:, None] > 0)
+            refuse(
+                (totals == 0) & is_gamma,
+                "but the loss 'gamma' takes only positive ones. Use 'tweedie'",
+            )
+        rates = totals / np.where(exposures > 0, exposures, 1)[:, None]
+        if (count := len(quantiles_of(loss))) < 2:
+            return rates.reshape(y.shape)
+        if rates.shape[1] > 1:
+            raise ValueError(f"Several quantiles need one target, but y has {rates.shape[1]}.")
+        return rates.repeat(count, axis=1)
 
     def _learn_targets(self, y: NDArray[Any], weights: Doubles) -> tuple[Matrix, Rows]:
         targets = _as_targets(y)
@@ -76,17 +189,25 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
     def _standardised(self, targets: Doubles, weights: Doubles, flat: bool) -> Doubles:
         counted = targets[weights > 0]
         lowest, highest = counted.min(axis=0), counted.max(axis=0)
+        if isinstance(self.loss_, TweedieLoss):  # in multiples of the mean
+            ones = np.ones_like(lowest)
+            self.postprocessing_ = TargetScaling(flat, ones, self.baseline_, lowest, highest)
+            return np.asarray(
+                targets.clip(lowest, highest) / np.where(highest > 0, self.baseline_, 1)
+            )
         variance = np.average((targets - self.baseline_) ** 2, axis=0, weights=weights)
         spread = (lowest < highest) * np.sqrt(variance)
         self.postprocessing_ = TargetScaling(flat, 0 * spread, spread, lowest, highest)
         offsets = targets.clip(lowest, highest) - self.baseline_
         return np.asarray(offsets / np.where(lowest < highest, spread, np.inf))
 
-    def _dropped_rows(self, y: NDArray[Any], weights: Doubles, columns: Columns, x: Floats) -> Rows:
+    def _dropped_rows(
+        self, y: NDArray[Any], exposures: Doubles, weights: Doubles, columns: Columns, x: Floats
+    ) -> Rows:
         action = checks.choice("outliers", self.outliers, ("refuse", "drop", "keep"))
         dropped = [np.zeros(0, np.int64)]
         for number, target in enumerate(() if action == "keep" else _as_targets(y).T):
-            if found := find_outliers(target, np.flatnonzero(weights), lambda: x):
+            if found := find_wild_totals(target, exposures, np.flatnonzero(weights), lambda: x):
                 if action == "refuse":
                     raise ValueError(
                         found.describe("y" if y.ndim == 1 else f"Column {number} of y", columns)
@@ -97,7 +218,8 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         return np.concatenate(dropped)
 
     def _detrended(self, targets: Matrix, data: TrainingSet) -> Matrix:
-        if checks.flag("trend", self.trend):
+        # A trend is added to the prediction, where a Tweedie loss's effects multiply.
+        if checks.flag("trend", self.trend) and not isinstance(self.loss_, TweedieLoss):
             y = _as_targets(data.y)
             self.trend_ = find_trend(data.columns, data.schema, data.x, y, data.weights, data.folds)
         return self._standardised(self._less_trend(data), data.weights, data.y.ndim == 1)
@@ -106,27 +228,42 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         return _as_targets(data.y) - (self.trend_.at(data.x) if self.trend_ else 0)
 
     def _task(self, targets: Matrix, data: TrainingSet) -> Task:
-        absolute = checks.choice("metric", self.metric or "rmse", SCORES) == "mae"
+        loss, weights, y = self.loss_, data.weights, _as_targets(data.y)
+        # A copy, since each stage of the fit changes the model's own scaling.
+        is_logarithm, unbalanced = isinstance(loss, TweedieLoss), copy.copy(self)
 
-        def loss(power: int, predictions: Doubles, rows: Rows) -> float:
-            errors = abs(predictions - targets[rows]) ** power
-            return float(np.average(errors.mean(axis=1), weights=data.weights[rows]))
+        def by_loss(measure: Loss, outputs: Doubles, rows: Rows) -> float:
+            predictions = np.exp(outputs.clip(max=MAX_LOGARITHM)) if is_logarithm else outputs
+            return mean_loss(measure, targets[rows], predictions, weights[rows])
 
-        task = Task(
-            "mae" if absolute else "mse",
-            targets.shape[1],
-            partial(loss, 1 if absolute else 2),
-            partial(loss, 2),
-        )
+        def by_scorer(outputs: Doubles, rows: Rows) -> float:
+            predictions = unbalanced._in_targets_units(outputs, data.x[rows])  # noqa: SLF001
+            shape = (len(rows), *data.y.shape[1:])
+            return -score(predictions.reshape(shape), y[rows].reshape(shape), weights[rows])
+
+        validation_loss: Callable[[Doubles, Rows], float] = by_scorer
+        if self.metric is None:
+            validation_loss = partial(by_loss, loss)
+        elif isinstance(self.metric, str) and self.metric in SCORES:
+            validation_loss = partial(
+                by_loss, MeanAbsoluteLoss() if self.metric == "mae" else MeanSquaredLoss()
+            )
+        else:
+            score = as_score(self.metric, [*SCORES])
+        is_squared = isinstance(loss, MeanSquaredLoss)
+        smooth_loss = partial(by_loss, loss if is_logarithm else MeanSquaredLoss())
+        task = Task(loss, targets.shape[1], validation_loss, smooth_loss)
         mean, spread = self._above_zero(), self.postprocessing_.spread
         signed = not all(
             self.trend_.nonnegative if self.trend_ else self.postprocessing_.lowest >= 0
         )
-        if absolute or signed or (mean >= _MAX_COUNT_OFFSET * spread).any():
+        if not is_squared or signed or (mean >= _MAX_COUNT_OFFSET * spread).any():
             return task
         return task._replace(counts=True, offset=mean / spread)
 
     def _whitened(self, deviations: Doubles, blend: Doubles) -> Doubles:
+        if isinstance(self.loss_, TweedieLoss):
+            deviations = deviations * np.exp(blend * (1 - self.loss_.power / 2))
         return np.asarray(deviations / np.sqrt(blend.shape[1]))
 
     def _above_zero(self) -> Doubles:
@@ -138,16 +275,22 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         if counted := sum(recipe["share"] for recipe in self.recipes_ if recipe["counts"]):
             offset = counted * self._above_zero() / self.postprocessing_.spread
             self.postprocessing_ = self.postprocessing_._replace(offset=offset)
-        blend = blend + self.postprocessing_.offset  # as the networks give it
-        if self.metric != "mae":
+            blend = blend + offset  # as the networks give it
+        if isinstance(self.loss_, MeanSquaredLoss | TweedieLoss):  # the losses that predict a mean
             # Not out of fold: single networks are noisier, so clipping raises their mean more.
             self._balance(self._blend(data.x), _as_targets(data.y), data.x, data.weights)
         predicted, actual = self._in_targets_units(blend, data.x[held]), _as_targets(data.y)[held]
+        self.intervals_ = None
+        if len(quantiles_of(self.loss_)) < 2:
+            self.intervals_ = fit_intervals(blend, actual - predicted, held, data, self._executor)
+        exposures = data.exposures[held]
+        predicted, actual = predicted * exposures[:, None], actual * exposures[:, None]
         everywhere = data.by_given_row(predicted, held)
         self.oof_predictions_ = everywhere[:, 0] if self.postprocessing_.flat else everywhere
+        weights = data.weights[held] / np.where(exposures > 0, exposures, 1)
         self.oof_scores_ = {
-            name: float(score(actual, predicted, sample_weight=data.weights[held]))
-            for name, score in SCORES.items()
+            name: float(score(actual, predicted, sample_weight=weights))
+            for name, score in scores_for(self.loss_).items()
         }
 
     def _balance(self, blend: Doubles, y: Doubles, x: Floats, weights: Doubles) -> None:
@@ -169,12 +312,15 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
 
     def _to_pickle(self) -> dict[str, Any]:
         state = super()._to_pickle()
-        return state | {"trend_": tuple(state["trend_"])} if state.get("trend_") else state
+        state |= {name: tuple(state[name]) for name in ("trend_", "intervals_") if state.get(name)}
+        return state | {"loss_": name_of(self.loss_)} if "loss_" in state else state
 
     def _from_pickle(self, state: dict[str, Any], version: int) -> None:
         super()._from_pickle(state, version)
         if self.__sklearn_is_fitted__():
             self.trend_ = Trend(*state["trend_"]) if state.get("trend_") else None
+            self.intervals_ = Intervals(*state["intervals_"]) if state.get("intervals_") else None
+            self.loss_ = table_loss(state.get("loss_", "squared_error"))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

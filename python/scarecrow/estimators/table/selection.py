@@ -15,6 +15,7 @@ from scarecrow._base.errors import DivergenceError
 from scarecrow.data.repeated_folds import Partition
 from scarecrow.estimators.table.recipes import Effort, Recipe
 from scarecrow.estimators.table.stopping import EVALUATIONS, train_together, train_whole
+from scarecrow.model.losses import Loss
 from scarecrow.model.network import Sequential
 from scarecrow.parallel.executor import Executor
 from scarecrow.parallel.jobs import Job
@@ -46,7 +47,7 @@ class Task(NamedTuple):
         closing_cost: What is left to do after training, in validation losses over all the rows.
     """
 
-    loss: str
+    loss: str | Loss
     outputs: int
     validation_loss: Callable[[Doubles, Rows], float]
     smooth_loss: Callable[[Doubles, Rows], float]

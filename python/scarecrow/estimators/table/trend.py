@@ -64,7 +64,8 @@ def find_trend(
 def _clocks(columns: Columns, schema: Schema, folds: Partition) -> dict[str, Doubles]:
     """Return the columns that may tell the time. Dates come first, then the finer ones."""
     found = {}
-    for name, values in columns.items():
+    for name in schema.encoders:
+        values = columns[name]
         words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
         if (kind := schema.kinds[name]) in ("category", "text") or np.isnan(values).all():
             continue
