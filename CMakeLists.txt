@@ -53,7 +53,9 @@ add_library(scarecrow_engine STATIC
   cpp/cpu/network.cpp
   cpp/cpu/population.cpp
   cpp/cpu/inference.cpp
+  cpp/cpu/jacobian.cpp
   cpp/cpu/session.cpp
+  cpp/cpu/soap.cpp
   cpp/cpu/sparse_gradient.cpp
   cpp/cpu/stepper.cpp
   cpp/cpu/tiles.cpp

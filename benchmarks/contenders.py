@@ -84,7 +84,7 @@ def predict_scikit_learn(workload: Workload) -> Work:
     )
 
 
-def torch_model(workload: Workload) -> Any:
+def torch_model(workload: Workload, batch_norm: bool = False) -> Any:
     import torch
     from torch import nn
 
@@ -95,14 +95,20 @@ def torch_model(workload: Workload) -> Any:
     for weights, bias in workload.parameters():
         linear = nn.Linear(*weights.shape)
         linear.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(bias)})
-        layers += [linear, between[workload.activation]()]
-    return nn.Sequential(*layers[:-1])
+        layers += [
+            linear,
+            *[nn.BatchNorm1d(len(bias))] * batch_norm,
+            between[workload.activation](),
+        ]
+    return nn.Sequential(*layers[: -1 - batch_norm])
 
 
-def train_torch(workload: Workload, autocast: bool = False, compiled: bool = False) -> Work:
+def train_torch(
+    workload: Workload, autocast: bool = False, compiled: bool = False, batch_norm: bool = False
+) -> Work:
     import torch
 
-    model = torch_model(workload)
+    model = torch_model(workload, batch_norm)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     criterion = torch.nn.CrossEntropyLoss() if workload.classifies else torch.nn.MSELoss()
     x, y = map(torch.from_numpy, workload.data())
@@ -141,8 +147,11 @@ def jax_logits(workload: Workload, parameters: Any, x: Any, operands: str = "flo
         factors = x.astype(operands), weights.astype(operands)
         return jax.numpy.matmul(*factors, preferred_element_type="float32") + bias
 
-    for layer in parameters[:-1]:
-        x = getattr(jax.nn, workload.activation)(dense(x, *layer))
+    for weights, bias, *norm in parameters[:-1]:
+        x = dense(x, weights, bias)
+        if norm:  # without running statistics, which would only add to its time
+            x = jax.nn.standardize(x, 0) * norm[0] + norm[1]
+        x = getattr(jax.nn, workload.activation)(x)
     return dense(x, *parameters[-1])
 
 
@@ -186,11 +195,13 @@ def shuffled_batches(workload: Workload, epochs: int) -> np.ndarray:
     return np.random.default_rng().permuted(rows, axis=1).reshape(-1, workload.batch)
 
 
-def train_jax(workload: Workload, operands: str = "float32") -> Work:
+def train_jax(workload: Workload, operands: str = "float32", batch_norm: bool = False) -> Work:
     import jax
 
     fit = jax.jit(jax_fit(workload, operands))
-    arguments = jax.device_put((workload.parameters(), *workload.data()))
+    *hidden, last = workload.parameters()
+    hidden = [(weights, bias, *[bias + 1, bias] * batch_norm) for weights, bias in hidden]
+    arguments = jax.device_put(([*hidden, last], *workload.data()))
     return lambda epochs: jax.block_until_ready(fit(*arguments, shuffled_batches(workload, epochs)))
 
 

@@ -15,6 +15,7 @@ from harness import best_of, figure, lead, print_header, print_row, race
 from many import many
 from precisions import bfloat16, int8, precision_sweep
 from promises import promises
+from toolkit import soap, toolkit
 from workloads import NAMED
 
 
@@ -58,7 +59,7 @@ def main() -> None:
         section.__name__: section
         for section in (
             *(training, prediction, bfloat16, int8, promises, many),
-            *(estimators, calls, sweep, precision_sweep),
+            *(estimators, calls, soap, toolkit, sweep, precision_sweep),
         )
     }
     if unknown := set(sys.argv[1:]) - set(sections):

@@ -183,9 +183,9 @@ class CudaRuns : public DeviceRuns {
         handle.new_history.insert(handle.new_history.end(), first, last);
         handle.latest_scores.assign(last - run.loop.history_columns(), last);
       }
-      if (run.loop.pause == Pause::validation_loss) {
+      if (run.loop.pause == Pause::scores) {
         handle.score_on_host(stream_);
-        if (!run.loop.awaits_validation_loss()) run.loop.pause = Pause::time;
+        if (!run.loop.awaits_scores()) run.loop.pause = Pause::time;
       }
       handle.queued = run.loop.pause == Pause::time;
       if (!handle.queued) paused.push_back(index);

@@ -34,7 +34,8 @@ class RunHandle {
         std::ranges::count(plan.operations, ops::kind_of<ops::Periodic>, &Operation::kind);
 
     const Index bytes = cuda::resident_bytes(run);
-    if (bytes <= max_shared_bytes && 3 * batch_rows() * plan.work_per_row() <= max_resident_work) {
+    // A resident block has no room for an average of the weights.
+    if (config.optimizer.ema == 0 && bytes <= max_shared_bytes && 3 * batch_rows() * plan.work_per_row() <= max_resident_work) {
       resident_bytes = bytes;
       run.capacity = resident_rows;
       return;
@@ -51,8 +52,9 @@ class RunHandle {
     const auto plane = [&](int which, bool needed) {
       return planes_[which] = arena.take_if<float>(needed, run.plane_size);
     };
-    run.pass.parameters = run.work.weights = plane(Plane::weights, true);
+    run.pass.parameters = run.work.weights = run.trained = plane(Plane::weights, true);
     run.best = plane(Plane::best, config.settings.stopping.column >= 0);
+    run.average = plane(Plane::average, config.optimizer.ema > 0);
     for (int i = 0; i < math::max_state_planes; ++i)
       run.work.state[i] = plane(Plane::state + i, i < run.state_planes);
     run.work.tensor_states = arena.take<TensorState>(run.tensor_count);

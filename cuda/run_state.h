@@ -41,7 +41,8 @@ struct alignas(128) RunState {
   int plane_size = 0, features = 0;
   int capacity = 0;  // the most rows in a tile
   Workspace work;
-  float *best = nullptr, *backup = nullptr;  // planes
+  // Planes. `work.weights` is the `average`, if there is one, while the run validates.
+  float *trained = nullptr, *average = nullptr, *best = nullptr, *backup = nullptr;
   // [rows, outputs], for a loss that the caller computes or a metric that the host does.
   float *batch_outputs = nullptr, *training_outputs = nullptr, *validation_outputs = nullptr;
   double* history = nullptr;  // [history_capacity, columns]

@@ -68,7 +68,7 @@ __global__ void gather_kernel(Fixed fixed, Buffer input) {
   const Context ctx = fixed.begin();
   const RunState& run = ctx.run;
   const Threads threads = Threads::of_grid();
-  if (run.keeps_best) copy_plane(run, ctx.work.weights, run.best, threads);
+  if (run.keeps_best) copy_plane(run, run.average ? run.average : run.trained, run.best, threads);
   if (run.task == Task::none) return;
   gather(ctx, input, threads, ctx.rows);
   find_coefficients(ctx, threads.reversed());

@@ -50,6 +50,26 @@ def random_network(random, last=None, dropout=False):
     return net
 
 
+def with_batch_norm(random, net):
+    """Return a copy with batch norm, which has seen some data, here and there among the layers."""
+
+    def mixed_in(layers):
+        result = []
+        for layer in layers:
+            if not result or random.random() < 0.4:
+                result.append(norms.append(sc.BatchNormLayer(epsilon=0.01)) or norms[-1])
+            is_residual = isinstance(layer, sc.ResidualLayer)
+            result.append(sc.ResidualLayer(mixed_in(layer.layers)) if is_residual else layer.copy())
+        return result
+
+    norms = []
+    net = sc.Sequential(mixed_in(net.layers))
+    for norm in norms:
+        norm.weights, norm.running_variance = random.uniform(0.5, 1.5, (2, norm.input_count))
+        norm.bias, norm.running_mean = random.normal(0, 0.3, (2, norm.input_count))
+    return net
+
+
 def random_table_network(random, dropout=False, rows=None):
     """Return a network with the layers for tables, in a random order, and inputs for it."""
     inputs, levels = pick(random, WIDTHS[:15]), pick(random, [1, 5, 17, 100, 2500])

@@ -119,6 +119,27 @@ class LayerNorm(Dense):
         return (inner - inner.mean(axis=1, keepdims=True) - self.z * along) / self.deviation
 
 
+class BatchNorm(Dense):
+    training = False  # a test sets it
+
+    def __init__(self, layer):
+        super().__init__(layer)
+        self.running = layer.running_mean.astype(float), layer.running_variance.astype(float)
+
+    def forward(self, x):
+        self.of_batch = self.training and len(x) > 1
+        mean, variance = (x.mean(axis=0), x.var(axis=0)) if self.of_batch else self.running
+        self.deviation = np.sqrt(variance + 0.01)
+        self.z = (x - mean) / self.deviation
+        return self.z * self.parameters[0] + self.parameters[1]
+
+    def backward(self, delta):
+        self.gradients = [(delta * self.z).sum(axis=0), delta.sum(axis=0)]
+        if self.of_batch:
+            delta = delta - delta.mean(axis=0) - self.z * (delta * self.z).mean(axis=0)
+        return delta * self.parameters[0] / self.deviation
+
+
 class Scale(Dense):
     def forward(self, x):
         self.x = x
@@ -218,6 +239,7 @@ class Residual(Network):
 KINDS = {
     sc.DenseLayer: Dense,
     sc.LayerNormLayer: LayerNorm,
+    sc.BatchNormLayer: BatchNorm,
     sc.ScaleLayer: Scale,
     sc.LearnedActivationLayer: LearnedActivation,
     sc.PeriodicLayer: Periodic,

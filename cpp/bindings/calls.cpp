@@ -4,6 +4,7 @@
 // arrays as they come. They return None if one needs converting, or its shape is ambiguous.
 #include "bindings/engine.h"
 #include "cpu/inference.h"
+#include "cpu/jacobian.h"
 
 namespace scarecrow::bindings {
 namespace {
@@ -38,6 +39,17 @@ py::object predict(const Engine& engine, py::handle inputs, int threads, bool bf
   }
   if (!finite) check(*matrix, "inputs");
   return outputs;
+}
+
+FloatArray jacobian(const Engine& engine, py::handle inputs, int threads) {
+  const Matrix matrix = inputs_of(engine, inputs);
+  FloatArray derivatives({matrix.rows, engine.outputs(), engine.inputs()});
+  float* const first = derivatives.mutable_data();
+  const auto lock = engine.reading();
+  in_slices(matrix.rows, (1 + engine.outputs()) * engine.network.plan.work_per_row(), [&](Range rows) {
+    cpu::jacobian(engine.network, matrix, rows, first + rows.begin * engine.outputs() * engine.inputs(), threads);
+  });
+  return derivatives;
 }
 
 // With `given_outputs`, `inputs` are the network's outputs, or the logits if the loss reads those.
@@ -190,6 +202,7 @@ bool update(Engine& engine, const OptimizerConfig& optimizer, double schedule,
 
 void bind_calls(py::class_<Engine>& engine) {
   engine.def("predict", predict)
+      .def("jacobian", jacobian)
       .def("score", score)
       .def("step", step)
       .def("preview", preview)

@@ -40,7 +40,7 @@ class DeviceSession : public SessionBase {
   void enqueue() {
     if (!ahead_ && engine_.writes != writes_seen_) {
       const auto lock = engine_.writing();
-      engine_.network.use_optimizer(config.optimizer.kind);
+      engine_.network.use_optimizer(config.optimizer);
       runs_->load(number_, engine_.network.snapshot(true));
     }
     ahead_ = true;
@@ -83,7 +83,7 @@ class DeviceSession : public SessionBase {
   void fetch() {
     const StateSnapshot snapshot = runs_->save(number_);
     const auto lock = engine_.changing_weights();
-    engine_.network.use_optimizer(config.optimizer.kind);
+    engine_.network.use_optimizer(config.optimizer);
     engine_.network.load(snapshot);
     writes_seen_ = engine_.writes;
     ahead_ = false;

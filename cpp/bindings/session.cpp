@@ -111,6 +111,10 @@ std::unique_ptr<SessionBase> make_session(Engine& engine, const Objective& objec
     throw py::value_error("A layer with sparse=True trains only on the CPU, and by steps.");
   }
   if (!device) return std::make_unique<Session>(engine, config, threads);
+  if (plan.normalised_units > 0 || optimizer.kind == math::soap) {
+    throw py::value_error(std::string(optimizer.kind == math::soap ? "SOAP" : "A BatchNormLayer") +
+                          " trains only on the CPU. Use device=\"cpu\".");
+  }
   for (const Subset& subset : {training.view, held_out}) check_dense_for_device(subset.data.inputs);
   return std::make_unique<DeviceSession>(engine, config, *device);
 }
@@ -126,7 +130,7 @@ std::unique_ptr<PopulationBase> make_population(const Sessions& all, int threads
 void bind_session(py::module_& module) {
   bind_enum<Pause>(
       module, "Pause",
-      {"time", "epoch", "factors", "gradient", "validation_loss", "finished", "diverged"});
+      {"time", "epoch", "factors", "gradient", "scores", "finished", "diverged"});
   py::class_<BorrowedSubset>(module, "Subset").def(py::init<BorrowedSubset::Arrays>());
   py::class_<SessionBase>(module, "Session")
       .def(py::init(&make_session), py::keep_alive<1, 2>(), py::keep_alive<1, 6>(),
@@ -140,7 +144,7 @@ void bind_session(py::module_& module) {
       .def("loss_and_gradient", &SessionBase::loss_and_gradient)
       .def("preview_batch", &SessionBase::preview_batch)
       .def("give_gradient", &SessionBase::give_gradient)
-      .def("give_validation_loss", &SessionBase::give_validation_loss);
+      .def("give_score", &SessionBase::give_score);
   py::class_<PopulationBase>(module, "Population")
       .def(py::init(&make_population), py::keep_alive<1, 2>())
       .def("advance", &PopulationBase::advance)

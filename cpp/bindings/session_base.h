@@ -66,7 +66,11 @@ class SessionBase {
     loop().has_batch_loss = true;
   }
 
-  void give_validation_loss(double loss) { loop().scores[loop().reduction.size()] = loss; }
+  // At Pause::scores: one of the history's columns that the engine cannot compute.
+  void give_score(int column, double score) {
+    if (column < 0 || column >= loop().history_columns()) throw py::index_error();
+    loop().scores[column] = score;
+  }
 
   // For a `gradient_only` session, at the network's current weights, which it leaves alone. The
   // gradient includes the optimizer's penalties, and is meaningless if the loss is not finite.

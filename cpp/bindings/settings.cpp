@@ -88,7 +88,9 @@ void bind_settings(py::module_& module) {
       .def(py::init(&layer_spec), "operation"_a, "width"_a, "activation"_a = "identity",
            "dropout"_a = 0, "has_bias"_a = false, "shortcut"_a = 0, "ints"_a = py::tuple(),
            "floats"_a = py::tuple(), "sparse_updates"_a = false, "quantized"_a = false);
-  bind_enum<Metric>(module, "Metric", {"accuracy", "mae", "rmse", "r2", "roc_auc"});
+  bind_enum<Metric>(module, "Metric", {"accuracy", "mae", "rmse", "r2", "roc_auc", "average_precision", "f1", "external"});
+  module.attr("MAX_METRICS") = max_metrics;
+  module.def("loss_number", position_in<math::Losses>);
   py::class_<Objective>(module, "Objective")
       .def(py::init(&objective))
       .def_readonly("skips_last_layer", &Objective::skips_last_layer);

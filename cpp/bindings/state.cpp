@@ -5,9 +5,10 @@
 namespace scarecrow::bindings {
 namespace {
 
-// "weights", "best", or a plane that the network's optimizer declares.
+// "weights", "best", "average", or a plane that the network's optimizer declares.
 int plane_named(const cpu::Network& network, const std::string& name) {
   if (name == "weights" || name == "best") return name == "best" ? Plane::best : Plane::weights;
+  if (name == "average") return Plane::average;
   const auto names = state_planes(network.optimizer_kind());
   const auto found = std::find(names.begin(), names.end(), name);
   if (found == names.end()) throw py::value_error("The optimizer keeps no '" + name + "'.");
@@ -73,7 +74,9 @@ auto optimizer(const Engine& engine) {
   const char* name = "";
   math::Optimizers::visit(kind, [&](auto optimizer) { name = optimizer.name; });
   std::vector<Index> updates;
-  for (const TensorState& tensor : engine.network.tensors) updates.push_back(tensor.updates);
+  for (Index tensor = 0; tensor < engine.network.plan.parameter_tensors; ++tensor) {
+    updates.push_back(engine.network.tensors[tensor].updates);
+  }
   const auto planes = state_planes(kind);
   return std::tuple(name, updates, std::vector(planes.begin(), planes.end()));
 }
@@ -81,9 +84,24 @@ auto optimizer(const Engine& engine) {
 void set_optimizer(Engine& engine, const std::string& name, const std::vector<Index>& updates) {
   const auto lock = engine.writing();
   engine.network.use_optimizer(position_in<math::Optimizers>(name));
-  for (size_t tensor = 0; tensor < engine.network.tensors.size(); ++tensor) {
+  for (Index tensor = 0; tensor < engine.network.plan.parameter_tensors; ++tensor) {
     engine.network.tensors[tensor].updates = updates.at(tensor);
   }
+}
+
+FloatArray preconditioners(const Engine& engine) {
+  const auto lock = engine.reading();
+  const cpu::Floats& all = engine.network.preconditioners;
+  return FloatArray(all.size(), all.data());
+}
+
+void set_preconditioners(Engine& engine, const FloatArray& flat) {
+  const auto lock = engine.writing();
+  cpu::Network& network = engine.network;
+  if (flat.size() != network.preconditioners.size()) {
+    throw py::value_error("The preconditioners do not fit the network and its optimizer.");
+  }
+  std::copy_n(flat.data(), flat.size(), network.preconditioners.data());
 }
 
 // A method that makes one change to the network under the lock.
@@ -106,6 +124,8 @@ void bind_state(py::class_<Engine>& engine) {
       .def("set_scaling", set_scaling)
       .def("optimizer", optimizer)
       .def("set_optimizer", set_optimizer)
+      .def_property("preconditioners", preconditioners, set_preconditioners)
+      .def("swap_average", locked(true, &cpu::Network::swap_average))
       .def("begin_run", locked(false, cpu::begin_run))
       .def("end_run", locked(true, cpu::end_run))
       .def("clear_optimizer", locked(false, &cpu::Network::clear_optimizer))

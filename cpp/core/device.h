@@ -12,7 +12,7 @@ namespace scarecrow {
 // Parallel arrays with a float for each parameter. Only the weights always exist. The optimizer's
 // planes start at `state`, in the order in which it declares them.
 struct Plane {
-  enum : int { backup, weights, best, state, count = state + math::max_state_planes };
+  enum : int { backup, weights, best, average, state, count = state + math::max_state_planes };
 };
 
 // A network's state on its way to or from a device.

@@ -15,21 +15,29 @@ struct LossRows {
   const Index row;
   const Lane mask;  // 1 for a real row, 0 for padding
   const Units units{};
-  const Index width = pass.loss_input.width;
-  const Features<Lane> outputs{tile, pass.loss_input.values, row},
-      targets{tile, pass.features.targets, row}, weights{tile, pass.features.weights, row},
-      predictions{tile, pass.features.predictions, row};
+  // The outputs that the loss applies to, and what it is multiplied by.
+  const Index first = 0, width = pass.loss_input.width;
+  const float factor = 1;
+  const Features<Lane> outputs{tile, pass.loss_input.values + first, row},
+      targets{tile, pass.features.targets + first, row}, weights{tile, pass.features.weights, row},
+      predictions{tile, pass.features.predictions + first, row};
 
-  SCARECROW_INLINE void write(Index unit, Lane g) const { writer(unit * outputs.stride + row, g); }
+  SCARECROW_INLINE void write(Index unit, Lane g) const {
+    writer((first + unit) * outputs.stride + row, g);
+  }
 
   SCARECROW_INLINE Lane target(Index unit) const {
-    if (pass.data.targets.columns == width) return targets[unit];
+    if (pass.data.targets.columns == pass.loss_input.width) return targets[unit];
     return targets[0] == static_cast<float>(unit) ? splat<Lane>(1) : Lane{};
   }
 
   SCARECROW_INLINE Lane weight(Index unit) const {
     const Index columns = pass.data.weights.columns;
-    return columns == 0 ? mask : mask * weights[columns == 1 ? 0 : unit];
+    return factor * (columns == 0 ? mask : mask * weights[columns == 1 ? 0 : first + unit]);
+  }
+
+  SCARECROW_INLINE float parameter(Index unit) const {
+    return pass.loss_parameters[pass.loss_parameter_offset + (first + unit) * pass.loss_parameter_step];
   }
 
   // How many of the user's units make one of the network's.
@@ -46,7 +54,7 @@ SCARECROW_INLINE Lane apply_loss(Loss, const LossRows<Lane, Units>& rows) {
   FOR_UNITS (unit, rows.units, rows.width) {
     const Lane weight = rows.weight(unit), output = rows.outputs[unit];
     const auto [value, derivative] =
-        Loss::at(output, rows.target(unit), pass.loss_parameters[unit * pass.loss_parameter_step]);
+        Loss::at(output, rows.target(unit), rows.parameter(unit));
     // Select rather than multiply by zero: a masked target's loss may be infinite.
     total += weight == 0.0f ? Lane{} : value * weight;
     rows.predictions.set(unit, Loss::Link::at(output).value);
@@ -58,7 +66,7 @@ SCARECROW_INLINE Lane apply_loss(Loss, const LossRows<Lane, Units>& rows) {
 
 template <class Lane, class Units>
 SCARECROW_INLINE Lane apply_loss(CrossEntropy, const LossRows<Lane, Units>& rows) {
-  const float smoothing = rows.pass.loss_parameters[0], classes = static_cast<float>(rows.width);
+  const float smoothing = rows.parameter(0), classes = static_cast<float>(rows.width);
   const auto target = [&](Index unit) SCARECROW_INLINE_LAMBDA {
     return smoothed(rows.target(unit), smoothing, classes) * rows.weight(unit);
   };
@@ -76,6 +84,59 @@ SCARECROW_INLINE Lane apply_loss(CrossEntropy, const LossRows<Lane, Units>& rows
     rows.write(unit, loss.derivative(probability, target(unit)) * rows.pass.gradient_scale);
   }
   return loss.value(softmax.total);
+}
+
+template <class Lane, class Units>
+SCARECROW_INLINE Lane apply_loss(Focal, const LossRows<Lane, Units>& rows) {
+  const SoftmaxSums<Lane> softmax(rows.outputs, rows.predictions, rows.width, rows.units);
+  const Lane log_total = log(softmax.total);
+  const auto term = [&](Index unit) SCARECROW_INLINE_LAMBDA {
+    const Lane target = rows.target(unit) * rows.weight(unit);
+    const auto found = focal(rows.outputs[unit] - softmax.largest - log_total, rows.parameter(0));
+    return Dual<Lane>{target * found.value, target * found.derivative};
+  };
+  Lane total{}, derivatives{};
+  FOR_UNITS (unit, rows.units, rows.width) {
+    const Dual<Lane> each = term(unit);
+    total += each.value;
+    derivatives += each.derivative;
+  }
+  derivatives = rows.units.sum(derivatives);
+  FOR_UNITS (unit, rows.units, rows.width) {
+    const Lane probability = rows.predictions[unit] / softmax.total;
+    rows.predictions.set(unit, probability);
+    if (!rows.pass.with_gradient) continue;
+    rows.write(unit, (term(unit).derivative - probability * derivatives) * rows.pass.gradient_scale);
+  }
+  return rows.units.sum(total);
+}
+
+// The first half of the outputs are means, and the second the logarithms of their variances. Each
+// pair gives twice its negative log-likelihood, since the sum is divided by all the outputs.
+template <class Lane, class Units>
+SCARECROW_INLINE Lane apply_loss(Gaussian, const LossRows<Lane, Units>& rows) {
+  const Index count = rows.width / 2;
+  Lane total{};
+  FOR_UNITS (unit, rows.units, count) {
+    const Lane weight = rows.weight(unit), log_variance = rows.outputs[count + unit];
+    const Lane error = rows.outputs[unit] - rows.target(unit), scaled = error * exp(-log_variance);
+    const auto weighted = [&](Lane value) SCARECROW_INLINE_LAMBDA {
+      return weight == 0.0f ? Lane{} : value * weight;
+    };
+    total += weighted(log_variance + error * scaled);
+    rows.predictions.set(unit, rows.outputs[unit]);
+    rows.predictions.set(count + unit, log_variance);
+    if (!rows.pass.with_gradient) continue;
+    rows.write(unit, weighted(scaled + scaled) * rows.pass.gradient_scale);
+    rows.write(count + unit, weighted(1.0f - error * scaled) * rows.pass.gradient_scale);
+  }
+  return rows.units.sum(total);
+}
+
+// `loss_and_metrics` takes it apart, and no head is itself combined.
+template <class Lane, class Units>
+SCARECROW_INLINE Lane apply_loss(Combined, const LossRows<Lane, Units>&) {
+  return Lane{};
 }
 
 // The gradient was gathered where weights would be.
@@ -121,8 +182,17 @@ template <class Lane, class Units, class Total>
 SCARECROW_INLINE void loss_and_metrics(const LossRows<Lane, Units>& rows, Lane& loss, Lane& correct,
                                        Sums& sums, Total total) {
   const Pass& pass = rows.pass;
-  Losses::visit(pass.loss,
-                [&](auto entry) SCARECROW_INLINE_LAMBDA { loss += apply_loss(entry, rows); });
+  const bool combined = pass.loss == combined_loss;
+  const int heads = combined ? static_cast<int>(pass.loss_parameters[0]) : 1;
+  SCARECROW_ROLLED for (int number = 0; number < heads; ++number) {
+    const float* const head = pass.loss_parameters + 1 + number * Combined::head_size;
+    const LossRows<Lane, Units> part{pass, rows.tile, rows.writer, rows.row, rows.mask, rows.units,
+                                     combined ? static_cast<int>(head[1]) : 0,
+                                     combined ? static_cast<int>(head[2]) : rows.width,
+                                     combined ? head[3] : 1};
+    Losses::visit(combined ? static_cast<int>(head[0]) : pass.loss,
+                  [&](auto entry) SCARECROW_INLINE_LAMBDA { loss += apply_loss(entry, part); });
+  }
   if (pass.counts_correct) correct += count_correct(rows);
   if (!pass.sums_errors) return;
   // In the user's units a square may be past float32, so scaled outputs are summed one by one.

@@ -1,5 +1,7 @@
 #include "core/objective.h"
 
+#include <span>
+
 #include "math/losses.h"
 
 namespace scarecrow {
@@ -11,6 +13,7 @@ struct Comparison {
   const Selection& selection;
   const float* predictions;  // [selection.count, outputs], in the targets' units
   Index outputs;
+  bool multi_label;
 };
 
 // Calls `visitor(prediction, target)` for each row of one output.
@@ -47,34 +50,84 @@ double r_squared(const Comparison& comparison) {
   return total / static_cast<double>(comparison.outputs);
 }
 
-// One class against the rest. An output whose rows are all on one side is left out; NaN if all are.
-double roc_auc(const Comparison& comparison) {
-  double total = 0, counted = 0;
+// One class against the rest: the sorted predictions of its rows and of the others.
+struct Sides {
   std::vector<float> positives, negatives;
-  for (Index output = 0; output < comparison.outputs; ++output) {
-    positives.clear();
-    negatives.clear();
-    bool ordered = true;
-    for_each_pair(comparison, output, [&](float prediction, double target) {
-      ordered = ordered && !std::isnan(prediction);
-      (target > 0.5 ? positives : negatives).push_back(prediction);
-    });
-    if (!ordered) return NAN;
-    if (positives.empty() || negatives.empty()) continue;
-    std::sort(positives.begin(), positives.end());
-    std::sort(negatives.begin(), negatives.end());
-    // Mann-Whitney U: the (positive, negative) pairs in the right order, with a tie as half.
-    size_t below = 0, not_above = 0;
-    double wins = 0;
-    for (const float positive : positives) {
-      while (below < negatives.size() && negatives[below] < positive) ++below;
-      while (not_above < negatives.size() && negatives[not_above] <= positive) ++not_above;
-      wins += 0.5 * static_cast<double>(below + not_above);
+};
+
+// Mann-Whitney U: the (positive, negative) pairs in the right order, with a tie as half.
+double roc_auc(const Sides& sides) {
+  const auto& [positives, negatives] = sides;
+  size_t below = 0, not_above = 0;
+  double wins = 0;
+  for (const float positive : positives) {
+    while (below < negatives.size() && negatives[below] < positive) ++below;
+    while (not_above < negatives.size() && negatives[not_above] <= positive) ++not_above;
+    wins += 0.5 * static_cast<double>(below + not_above);
+  }
+  return wins / static_cast<double>(positives.size() * negatives.size());
+}
+
+// The mean, over the positive rows, of the precision at a threshold that just takes each in.
+double average_precision(const Sides& sides) {
+  const auto at_least = [](const std::vector<float>& sorted, float threshold) {
+    return static_cast<double>(sorted.end() - std::ranges::lower_bound(sorted, threshold));
+  };
+  double total = 0;
+  for (const float positive : sides.positives) {
+    const double hits = at_least(sides.positives, positive);
+    total += hits / (hits + at_least(sides.negatives, positive));
+  }
+  return total / static_cast<double>(sides.positives.size());
+}
+
+// The mean of `score(output)`, without those for which it is NaN. Of two classes, the second's.
+template <class Score>
+double mean_over_classes(const Comparison& comparison, const Score& score) {
+  double total = 0, counted = 0;
+  for (Index output = comparison.outputs == 2 && !comparison.multi_label; output < comparison.outputs; ++output) {
+    if (const double found = score(output); !std::isnan(found)) {
+      total += found;
+      ++counted;
     }
-    total += wins / static_cast<double>(positives.size() * negatives.size());
-    ++counted;
   }
   return counted > 0 ? total / counted : NAN;
+}
+
+// An output whose rows are all on one side is left out.
+double ranking_score(const Comparison& comparison, double (*score)(const Sides&)) {
+  const std::span all(comparison.predictions, comparison.selection.count * comparison.outputs);
+  if (std::ranges::any_of(all, [](float each) { return std::isnan(each); })) return NAN;
+  return mean_over_classes(comparison, [&](Index output) -> double {
+    Sides sides;
+    for_each_pair(comparison, output, [&](float prediction, double target) {
+      (target > 0.5 ? sides.positives : sides.negatives).push_back(prediction);
+    });
+    if (sides.positives.empty() || sides.negatives.empty()) return NAN;
+    std::ranges::sort(sides.positives);
+    std::ranges::sort(sides.negatives);
+    return score(sides);
+  });
+}
+
+// A class that is neither present nor predicted is left out.
+double f1(const Comparison& comparison) {
+  const Index outputs = comparison.outputs;
+  std::vector<Index> likeliest(comparison.multi_label ? 0 : comparison.selection.count);
+  for (Index row = 0; row < std::ssize(likeliest); ++row) {
+    const float* const first = comparison.predictions + row * outputs;
+    likeliest[row] = std::max_element(first, first + outputs) - first;
+  }
+  return mean_over_classes(comparison, [&](Index output) {
+    double hits = 0, mentions = 0;
+    Index row = 0;
+    for_each_pair(comparison, output, [&](float prediction, double target) {
+      const bool said = comparison.multi_label ? prediction > 0.5f : likeliest[row++] == output;
+      hits += said && target > 0.5;
+      mentions += said + (target > 0.5);
+    });
+    return mentions > 0 ? 2 * hits / mentions : NAN;
+  });
 }
 
 }  // namespace
@@ -82,11 +135,20 @@ double roc_auc(const Comparison& comparison) {
 void write_prediction_metrics(const Reduction& reduction, const Subset& subset,
                               const float* predictions, double* scores) {
   const Comparison comparison{subset.data.targets, subset.selection, predictions,
-                              reduction.outputs};
+                              reduction.outputs, reduction.multi_label};
   for (int number = 0; number < reduction.metric_count; ++number) {
-    if (reduction.metrics[number] == Metric::r2) scores[1 + number] = r_squared(comparison);
-    if (reduction.metrics[number] == Metric::roc_auc) scores[1 + number] = roc_auc(comparison);
+    const Metric metric = reduction.metrics[number];
+    double& score = scores[1 + number];
+    if (metric == Metric::r2) score = r_squared(comparison);
+    if (metric == Metric::roc_auc) score = ranking_score(comparison, roc_auc);
+    if (metric == Metric::average_precision) score = ranking_score(comparison, average_precision);
+    if (metric == Metric::f1) score = f1(comparison);
   }
+}
+
+Index Objective::head_floats() const {
+  if (loss != math::combined_loss) return 0;
+  return 1 + math::Combined::head_size * static_cast<Index>(parameters.at(0));
 }
 
 bool Objective::fits(const Plan& plan, const Data& data) const {
@@ -95,10 +157,18 @@ bool Objective::fits(const Plan& plan, const Data& data) const {
     if (matrix.columns == 0) return optional;
     return matrix.rows == data.inputs.rows && (matrix.columns == 1 || matrix.columns == outputs);
   };
+  Index covered = 0;
+  for (Index at = 1; at < head_floats(); at += math::Combined::head_size) {
+    if (parameters.at(at + 1) != covered || !(parameters.at(at + 2) >= 1)) return false;
+    covered += static_cast<Index>(parameters[at + 2]);
+  }
+  if (loss == math::combined_loss && (covered != outputs || data.targets.columns != outputs)) {
+    return false;
+  }
   return data.inputs.rows > 0 && data.inputs.columns == plan.input().width &&
-         matches(data.targets, loss == math::external_loss && metrics.empty()) &&
+         matches(data.targets, loss == math::external_loss && std::ssize(metrics) == std::ranges::count(metrics, Metric::external)) &&
          matches(data.weights, true) &&
-         (parameters.size() == 1 || std::ssize(parameters) == outputs);
+         (parameters.size() == 1 || std::ssize(parameters) == head_floats() + outputs);
 }
 
 Reduction Objective::reduction(const Plan& plan) const {

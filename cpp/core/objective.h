@@ -9,7 +9,8 @@
 
 namespace scarecrow {
 
-enum class Metric { accuracy, mae, rmse, r2, roc_auc };
+// An `external` one is computed by the caller.
+enum class Metric { accuracy, mae, rmse, r2, roc_auc, average_precision, f1, external };
 
 // In float64, so that the mean of many millions of rows keeps its digits.
 struct Sums {
@@ -23,7 +24,7 @@ struct Sums {
   }
 };
 
-constexpr int max_metrics = 5;
+constexpr int max_metrics = 8;
 
 // Reduces sums over rows to scores: the loss, then each metric.
 struct Reduction {
@@ -63,8 +64,12 @@ struct Objective {
   std::vector<Metric> metrics;
 
   bool measures(Metric metric) const { return std::ranges::count(metrics, metric) > 0; }
-  // These two are not sums over rows: they need every prediction at once.
-  bool needs_predictions() const { return measures(Metric::r2) || measures(Metric::roc_auc); }
+  // These are not sums over rows: they need every prediction at once.
+  bool needs_predictions() const {
+    return std::ranges::any_of(metrics, [](Metric each) { return each >= Metric::r2 && each < Metric::external; });
+  }
+  // How many of the parameters describe the heads of a combined loss.
+  Index head_floats() const;
 
   // Whether the matrices' shapes fit each other and the plan.
   bool fits(const Plan& plan, const Data& data) const;

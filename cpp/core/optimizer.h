@@ -52,7 +52,9 @@ SCARECROW_INLINE math::Coefficients coefficients(const OptimizerConfig& config,
       .gradient_scale = static_cast<float>(gradient_scale),
       .l1 = static_cast<float>(config.l1 * decay),
       .l2 = static_cast<float>(config.l2 * decay),
-      .shrink = static_cast<float>(1 - learning_rate * config.weight_decay * decay)};
+      .shrink = static_cast<float>(1 - learning_rate * config.weight_decay * decay),
+      // As in PyTorch's AveragedModel, the average starts from the first update's weights.
+      .average_rate = static_cast<float>(tensor.updates > 0 ? 1 - config.ema : 1)};
   math::Optimizers::visit(config.kind, [&](auto optimizer) SCARECROW_INLINE_LAMBDA {
     optimizer.prepare(with, config, learning_rate, tensor.updates + 1);
   });

@@ -20,6 +20,7 @@ void add_objective(Pass& pass, const Plan& plan, const Objective& objective) {
   pass.loss = objective.loss;
   pass.loss_parameters = objective.parameters.data();
   pass.loss_parameter_step = objective.parameters.size() > 1;
+  pass.loss_parameter_offset = objective.head_floats();
   // A plan with no operations is given the logits themselves.
   const bool skips = objective.skips_last_layer && !plan.operations.empty();
   pass.loss_input = skips ? plan.operations.back().input : BufferUse{plan.output()};

@@ -39,6 +39,8 @@ struct Pass {
   bool dropout = false;
   const float* parameters = nullptr;
   const float* packed = nullptr;  // the weights of the layers that are not in float32
+  // In training, what each batch norm takes in place of its running statistics. See BatchNorm.
+  float* batch_statistics = nullptr;
   Data data;
   bool* saw_non_finite = nullptr;  // if not null, set once a dense row of inputs is not finite
   Index lookahead = 0;             // if not 0, rows this many positions on are prefetched
@@ -47,6 +49,7 @@ struct Pass {
   int loss = -1;  // in math::Losses; -1 when only predicting
   const float* loss_parameters = nullptr;
   Index loss_parameter_step = 0;  // 1 when each output has its own
+  Index loss_parameter_offset = 0;  // past the heads of a combined loss
   BufferUse loss_input;           // the buffer that the loss reads
   LossFeatures features;
   Matrix external_gradient;  // [rows, outputs], from the origin

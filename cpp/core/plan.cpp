@@ -182,6 +182,14 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style, bool
     operation.epilogue = layer.epilogue;
     operation.attributes = layer.attributes;
   }
+  parameter_tensors = std::ssize(tensors);
+  for (size_t position = 0; position < nodes.size(); ++position) {
+    const LayerSpec& layer = nodes[position].layer;
+    if (layer.kind != ops::kind_of<ops::BatchNorm>) continue;
+    int number = 0;
+    add_tensor({0, 2 * layer.width}, number, operations[position].running);
+    operations[position].normalised_before = std::exchange(normalised_units, normalised_units + layer.width);
+  }
   buffers[0].deltas = reserve(input_features);
   inputs_ = buffers[0];
   training_features = features;

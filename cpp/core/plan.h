@@ -96,6 +96,8 @@ struct Operation {
   // Where each unit has one weight, they start with the values that those weights multiply.
   Index saved = -1;
   bool reads_sparse_inputs = false;  // from the caller's matrix, and not from a buffer
+  // A batch norm's running means and then variances in a plane, and the units of earlier ones.
+  Index running = -1, normalised_before = 0;
   Index packed_weights = -1;         // their offset among the packed words, if not in float32
 
   SCARECROW_INLINE bool is_rowwise() const { return kind > Kind::add; }
@@ -141,7 +143,9 @@ struct Plan {
 
   std::vector<Operation> operations;
   std::vector<Buffer> layer_outputs;  // traced plans only
+  // The parameters, and after them each batch norm's running statistics, which no optimizer moves.
   std::vector<Tensor> tensors;
+  Index parameter_tensors = 0, normalised_units = 0;
   LossFeatures loss;
   Index plane_size = 0, packed_size = 0;
   bool is_quantized = false;

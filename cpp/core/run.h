@@ -27,7 +27,7 @@ struct Factors {
 };
 
 // Why `advance` returned. At three of these, the caller owes the run what they name.
-enum class Pause { time, epoch, factors, gradient, validation_loss, finished, diverged };
+enum class Pause { time, epoch, factors, gradient, scores, finished, diverged };
 
 // What an engine must do next, in an epoch's order. `preview` computes a batch's outputs for an
 // external loss, and `rescore` the training rows' predictions for the metrics that need them all.
@@ -44,6 +44,7 @@ struct EpochLoop {
         training_rows(config.training.selection.count),
         validation_rows(config.validation.selection.count),
         external_loss(config.objective.loss == math::external_loss),
+        external_metrics(config.objective.measures(Metric::external)),
         rescores(config.objective.needs_predictions()) {
     if (std::ssize(config.objective.metrics) > max_metrics ||
         max(settings.stopping.column, settings.plateau.column) >= history_columns() ||
@@ -57,7 +58,7 @@ struct EpochLoop {
   EpochSettings settings;
   Reduction reduction;
   Index training_rows = 0, validation_rows = 0;
-  bool external_loss = false, rescores = false;
+  bool external_loss = false, external_metrics = false, rescores = false;
 
   // Set by the caller during a pause.
   Factors factors;
@@ -112,7 +113,7 @@ struct EpochLoop {
     reduction.write(progress.sums, training_rows, scores);
     if (validation_rows > 0) reduction.write(sums, validation_rows, scores + reduction.size());
     // The host must first `complete_scores`.
-    return rescores || awaits_validation_loss() ? stop(Pause::validation_loss) : Task::end_epoch;
+    return rescores || awaits_scores() ? stop(Pause::scores) : Task::end_epoch;
   }
 
   // Returns the positions of the task's next rows.
@@ -167,8 +168,8 @@ struct EpochLoop {
     return progress.end_epoch(settings, scores);
   }
 
-  SCARECROW_INLINE bool awaits_validation_loss() const {
-    return external_loss && validation_rows > 0;
+  SCARECROW_INLINE bool awaits_scores() const {
+    return external_metrics || (external_loss && validation_rows > 0);
   }
   // Adds the metrics that need every prediction. `config` has the host's view of the data.
   void complete_scores(const RunConfig& config, const float* training, const float* validation) {

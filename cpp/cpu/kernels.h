@@ -44,6 +44,7 @@ struct Update {
   float* weights = nullptr;
   float* state[math::max_state_planes] = {};
   float* backup = nullptr;  // if not null, receives the weights as they were
+  float* average = nullptr;  // if not null, follows the weights
   // The gradient is the sum of `partials` spans, in order.
   const float* gradient = nullptr;
   Index partials = 1, partial_pitch = 0;
@@ -72,6 +73,23 @@ struct WeightRows {
     if (panel_width >= width) return offset + row * width + first;
     return offset + first * count + row * min(panel_width, width - first);
   }
+};
+
+// Row-major, with each row padded with zeros to whole cache lines.
+struct Padded {
+  float* cells;
+  Index rows, columns;
+
+  SCARECROW_INLINE Index stride() const { return round_up(columns, tensor_alignment); }
+  SCARECROW_INLINE Index size() const { return rows * stride(); }
+  SCARECROW_INLINE float* row(Index number) const { return cells + number * stride(); }
+};
+
+// to = kept * to + left right, or with the transpose of `left`.
+struct MatrixProduct {
+  Padded to, left, right;
+  bool transposes_left = false;
+  float kept = 0;
 };
 
 // No result depends on how a range is cut, provided that it is cut at multiples of `lanes`. Nor
@@ -104,6 +122,14 @@ struct Kernels {
   // Of a gradient that comes as an Update's does.
   double (*sum_squares)(const float* gradient, Index count, Index partials, Index partial_pitch);
   double (*sum_row_squares)(const Terms&);
+  // Fills a batch norm's part of `pass.batch_statistics` for some units, in one direction.
+  void (*batch_statistics)(const Pass&, const Operation&, std::span<const Tile>, Range units, bool backward);
+  // These four are for SOAP. `multiply` writes some rows of the result.
+  void (*multiply)(const MatrixProduct&, Range rows);
+  void (*transpose)(const Padded& from, const Padded& to);
+  void (*orthonormalise)(const Padded& rows);
+  // Replaces a gradient by Adam's direction, and updates its two moments.
+  void (*adam_direction)(const Padded& gradient, float* first, float* second, const math::Coefficients&);
   // Runs `count` rounds of independent multiply-adds and returns how many operations that was.
   double (*run_peak_loop)(Index count);
 };

@@ -23,7 +23,8 @@ void ManualLoop::run_and_keep(Workspace& workspace, const Plan& plan, const Pass
                               int threads) {
   const Index rows = pass.selection.count;
   workspace.kept_inputs = nullptr;
-  if (rows <= tuning::max_rows_by_weights && !plan.is_quantized) {
+  const bool needs_batch = pass.dropout && plan.normalised_units > 0;
+  if ((rows <= tuning::max_rows_by_weights || needs_batch) && !plan.is_quantized) {
     const TeamSize team_size = fit(workspace, plan, rows, threads);
     if (workspace.stepper->can_keep(rows)) {
       workspace.kept_inputs = pass.data.inputs.cells;
@@ -133,6 +134,8 @@ bool ManualLoop::update(const OptimizerConfig& optimizer, double schedule, const
     if (network_.tensors[tensor].frozen) continue;
     sparse.add(gradient + network_.count_parameters({0, tensor}));
   }
+  if (!traced_.stepper && plan.normalised_units > 0) fit(traced_, traced_plan(), 1, 1);
+  if (traced_.stepper) traced_.stepper->update_running_statistics(true);
   bool finite = false;
   Team::run(TeamSize::for_one_call(threads, Stepper::work(plan, 0)), [&](Team& team) {
     finite =

@@ -1,10 +1,12 @@
 #include "cpu/network.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/ops/embedding.h"
 #include "cpu/blocks.h"
 #include "cpu/dispatch.h"
+#include "cpu/soap.h"
 
 namespace scarecrow::cpu {
 namespace {
@@ -80,6 +82,7 @@ Network::Network(Index inputs, std::vector<LayerSpec> specs)
   if (can_read_sparse(layers) && packs)
     twins_[true][true].emplace(inputs, layers, Style::sparse, true);
   if (plan.is_quantized) packed_ = Floats(plan.packed_size);
+  for (TensorState& statistics : std::span(tensors).subspan(plan.parameter_tensors)) statistics.frozen = true;
   create(Plane::weights);
 }
 
@@ -129,7 +132,8 @@ void Network::restore(int from) {
   for (size_t number = 0; number < tensors.size(); ++number) {
     // An update neither changes nor backs up a frozen tensor.
     const Tensor& tensor = plan.tensors[number];
-    if (from == Plane::backup && (tensors[number].frozen || tensor.sparse_updates)) continue;
+    const bool is_frozen = tensors[number].frozen && std::cmp_less(number, plan.parameter_tensors);
+    if (from == Plane::backup && (is_frozen || tensor.sparse_updates)) continue;
     std::copy_n(plane(from) + tensor.offset, tensor.extent().size(), weights + tensor.offset);
   }
   for (const Operation& layer : plan.operations) {
@@ -149,11 +153,18 @@ void Network::restore(int from) {
 void Network::use_optimizer(int kind) {
   if (kind != optimizer_kind_) clear_optimizer();
   for (int i = 0; i < std::ssize(state_planes(kind)); ++i) create(Plane::state + i);
+  if (kind == math::soap && !preconditioners) preconditioners = Floats(preconditioner_size(plan));
   optimizer_kind_ = kind;
 }
 
+void Network::swap_average() {
+  forget_packed();
+  if (plane(Plane::average)) std::swap(planes_[Plane::weights], planes_[Plane::average]);
+}
+
 void Network::clear_optimizer() {
-  for (int which = Plane::state; which < Plane::count; ++which) discard(which);
+  for (int which = Plane::average; which < Plane::count; ++which) discard(which);
+  preconditioners = {};
   for (TensorState& tensor : tensors) tensor.updates = 0;
   optimizer_kind_ = -1;
 }
@@ -205,7 +216,7 @@ void Network::pack(const float* flat, Range range, float* plane) const {
 
 void Network::finish_gradient(float* flat, const OptimizerConfig& optimizer,
                               const StepFactors& factors) const {
-  for (Index number = 0; number < std::ssize(tensors); flat += plan.tensors[number++].size()) {
+  for (Index number = 0; number < plan.parameter_tensors; flat += plan.tensors[number++].size()) {
     const math::Coefficients with = coefficients(optimizer, tensors[number], factors, 1);
     if (tensors[number].frozen) {
       std::fill_n(flat, plan.tensors[number].size(), 0.0f);

@@ -44,6 +44,7 @@ class Network {
   Progress progress;
   std::vector<double> history;         // [epochs, columns] of the latest run
   std::vector<RowBackup> row_backups;  // by tensor, in place of the plane if updates are sparse
+  Floats preconditioners;              // SOAP's state beside the planes
 
   // `plan`, or a twin: one that reads sparse rows where they are, unless centring would fill in
   // their zeros; and one in bfloat16, if that is allowed and this processor and some layer gain
@@ -83,7 +84,15 @@ class Network {
   int optimizer_kind() const { return optimizer_kind_; }
   // Keeps the state if it is this optimizer's, and otherwise starts it afresh.
   void use_optimizer(int kind);
+  // Likewise, and starts an average of the weights if one is asked for and there is none.
+  void use_optimizer(const OptimizerConfig& optimizer) {
+    if (optimizer.kind != optimizer_kind_) use_optimizer(optimizer.kind);
+    if (optimizer.ema > 0 && !plane(Plane::average)) copy(Plane::weights, Plane::average);
+  }
   void clear_optimizer();
+  // The plane that validation scores and early stopping keeps.
+  int scored_plane() const { return plane(Plane::average) ? Plane::average : Plane::weights; }
+  void swap_average();
 
   // To and from another device. A snapshot borrows the scaling, and has only the weights' plane
   // unless it is `for_training`.
@@ -91,7 +100,7 @@ class Network {
   void load(const StateSnapshot& snapshot);
 
   // Between a plane and the public order: tensor after tensor, row-major, with no padding.
-  Range all_tensors() const { return {0, std::ssize(tensors)}; }
+  Range all_tensors() const { return {0, plan.parameter_tensors}; }
   Index count_parameters(Range tensors) const;
   void unpack(const float* plane, Range tensors, float* flat) const;
   void pack(const float* flat, Range tensors, float* plane) const;

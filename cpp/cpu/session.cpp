@@ -1,6 +1,7 @@
 #include "cpu/session.h"
 
 #include <chrono>
+#include <utility>
 
 namespace scarecrow::cpu {
 namespace {
@@ -45,11 +46,13 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
   };
   make(preview_, nullptr, config.training, loop_.external_loss ? min(batch, rows) : 0);
   make(rescoring_, &config_.objective, config.training, loop_.rescores ? rows : 0);
-  make(validation_, &config_.objective, config.validation, loop_.validation_rows);
+  make(validation_, &config_.objective, config_.validation, loop_.validation_rows);
 }
 
 const Plan& Session::plan_of(const Subset& subset) const {
-  return network_.training_plan(subset.data.inputs, config_.bfloat16, config_.batch_rows());
+  // Only the weights have a packed copy, and not their average.
+  const bool scores_average = &subset == &config_.validation && config_.optimizer.ema > 0;
+  return network_.training_plan(subset.data.inputs, config_.bfloat16 && !scores_average, config_.batch_rows());
 }
 
 bool Session::is_current() const {
@@ -60,7 +63,7 @@ bool Session::is_current() const {
 // Of the weights, with each tensor's multiplied by its decay factor.
 double Session::squared_norm(Team& team) {
   double sum = 0;
-  for (size_t number = 0; number < network_.tensors.size(); ++number) {
+  for (size_t number = 0; std::cmp_less(number, plan_.parameter_tensors); ++number) {
     const Range all = plan_.tensors[number].extent();
     const auto of_part = [&](Index part) {
       const Index first = all.begin + part * tuning::norm_part;
@@ -121,7 +124,7 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
     } else if (task == Task::end_epoch) {
       network_.history.insert(network_.history.end(), loop_.scores,
                               loop_.scores + loop_.history_columns());
-      if (loop_.end_epoch(progress)) network_.copy(Plane::weights, Plane::best);
+      if (loop_.end_epoch(progress)) network_.copy(network_.scored_plane(), Plane::best);
       if (pauses_after_epochs) return Pause::epoch;
     } else if (task == Task::preview && stepper_.can_keep(loop_.batch(progress).size())) {
       preview_->refresh();
@@ -133,14 +136,15 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
                              : task == Task::rescore ? *rescoring_
                                                      : *validation_;
       if (task == Task::preview) loop_.begin_batch(inference.pass, progress);
+      if (task == Task::validate) inference.pass.parameters = network_.plane(network_.scored_plane());
       const Range rows = loop_.take_rows(task, progress, inference.micro_batch_rows);
       loop_.sums += inference.run(team, rows);
       work = rows.size() * inference.plan.work_per_row();
       if (paced) pacer_.resume(team);
-    } else if (loop_.pause == Pause::validation_loss) {
+    } else if (loop_.pause == Pause::scores) {
       loop_.complete_scores(config_, rescoring_ ? rescoring_->outputs.data() : nullptr,
                             validation_ ? validation_->outputs.data() : nullptr);
-      if (loop_.awaits_validation_loss()) return loop_.pause;
+      if (loop_.awaits_scores()) return loop_.pause;
     } else {
       return loop_.pause == Pause::diverged ? diverge() : loop_.pause;
     }
@@ -159,11 +163,15 @@ void begin_run(Network& network) {
   fresh.lifetime_steps = network.progress.lifetime_steps;
   network.progress = fresh;
   network.history.clear();
+  network.discard(Plane::average);
   network.discard(Plane::best);
 }
 
 void end_run(Network& network) {
-  if (network.plane(Plane::best)) network.restore(Plane::best);
+  // Restoring drops the average too.
+  for (const int plane : {Plane::best, Plane::average}) {
+    if (network.plane(plane)) network.restore(plane);
+  }
   network.discard(Plane::best);
   network.discard(Plane::backup);
 }

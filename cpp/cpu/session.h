@@ -56,7 +56,7 @@ class Session {
 // Forgets the latest run, but not the optimizer's state or the lifetime counts.
 void begin_run(Network& network);
 
-// Ends a run: goes back to the best weights, if early stopping kept any.
+// Ends a run: goes back to the best weights, if early stopping kept any, or else to any average.
 void end_run(Network& network);
 
 }  // namespace scarecrow::cpu

@@ -20,13 +20,14 @@ Index chunks_for(const Plan& plan, Index rows) {
 
 // A network is narrow if a partial gradient is no larger than a chunk's activations.
 bool goes_by_rows(const Plan& plan, Index rows) {
-  if (plan.sparse_updates > 0 || plan.operations[0].reads_sparse_inputs) return false;
+  if (plan.sparse_updates > 0 || plan.operations[0].reads_sparse_inputs || plan.normalised_units > 0) return false;
   if (plan.plane_size <= l1_parameters) return true;
   return rows >= 2 * usual_chunk_rows && chunks_for(plan, rows) > 1 &&
          plan.plane_size <= min(usual_chunk_rows * plan.units, max_partial_parameters);
 }
 
 Index micro_batch_size(const Plan& plan, Index rows, bool by_rows) {
+  if (plan.normalised_units > 0) return rows;
   const Index affordable = micro_batch_work / plan.work_per_row();
   if (by_rows)
     return min(rows, std::clamp<Index>(affordable / 8, min_rows_by_rows, max_rows_by_rows));
@@ -61,7 +62,8 @@ Stepper::Stepper(Network& network, const Plan& plan, Index rows, int workers)
       max_partials_(by_rows_ ? chunks_for(plan, micro_batch_rows_) : 1),
       group_tiles_(min_tiles(kernels_, min(rows, group_rows))),
       blocks_(gradient_blocks(kernels_, plan, by_rows_ ? group_rows : micro_batch_rows_)),
-      updater_(network, plan) {
+      updater_(network, plan),
+      statistics_(plan.normalised_units) {
   const Operation& first = plan.operations[0];
   if (first.reads_sparse_inputs && !plan.tensors[first.weights_tensor].sparse_updates) {
     first_layer_.emplace(kernels_, first);
@@ -150,12 +152,69 @@ std::span<const Tile> Stepper::lay_out_tiles(const Team& team, Range positions) 
   return std::span(tiles_).first(count);
 }
 
+// One row has no variance, so it is normalised as in prediction. So is a frozen layer's batch.
+bool Stepper::uses_batch(const Operation& layer, Index rows) const {
+  return layer.running >= 0 && rows > 1 && !network_.tensors[layer.weights_tensor].frozen;
+}
+
+// In training, all the tiles meet before each batch norm, in both directions.
+void Stepper::run_batch(Team& team, const Pass& given, std::span<const Tile> tiles) {
+  if (statistics_.empty() || !given.dropout) return run_tiles(team, kernels_, given, tiles, sums_.data());
+  Pass pass = given;
+  pass.batch_statistics = &statistics_[0].mean;
+  normalised_rows_ = tiles.back().position + tiles.back().rows - tiles[0].position;
+  Index done = 0;
+  const auto meet = [&](const Operation& layer, Index stage, bool backward) {
+    const Index width = layer.output.width, panels = divide_up(width, kernels_.lanes);
+    if (!uses_batch(layer, normalised_rows_)) {
+      for (Index unit = 0; layer.running >= 0 && !backward && unit < width; ++unit) {
+        ops::BatchNorm::of_batch(pass, layer)[unit] = ops::BatchNorm::running(pass, layer, unit);
+      }
+      return;
+    }
+    run_tiles(team, kernels_, pass, tiles, sums_.data(), {std::exchange(done, stage), stage});
+    const Index parts = min(panels, team.size());
+    team.for_each(parts, [&](Index part, int) {
+      const Range range = partition(panels, parts, part);
+      kernels_.batch_statistics(pass, layer, tiles, {range.begin * kernels_.lanes, min(range.end * kernels_.lanes, width)}, backward);
+    });
+  };
+  for (int number = 0; !pass.skips_forward && number < pass.forward_count; ++number) {
+    meet(pass.operations[number], forward_stage(number), false);
+  }
+  for (int number = pass.forward_count - 1; number >= pass.backward_until; --number) {
+    meet(pass.operations[number], backward_stage(pass, number), true);
+  }
+  run_tiles(team, kernels_, pass, tiles, sums_.data(), {done, all_stages.end});
+}
+
+void Stepper::update_running_statistics(bool backs_up) {
+  const Index rows = std::exchange(normalised_rows_, 0);
+  for (const Operation& layer : plan_.operations) {
+    if (layer.running < 0) continue;
+    const Index width = layer.output.width;
+    float* const means = network_.plane(Plane::weights) + layer.running;
+    if (backs_up) std::copy_n(means, 2 * width, network_.create(Plane::backup) + layer.running);
+    if (!uses_batch(layer, rows)) continue;
+    const float momentum = layer.attributes.floats[1];
+    const float unbiased = static_cast<float>(rows) / static_cast<float>(rows - 1);
+    for (Index unit = 0; unit < width; ++unit) {
+      const auto& batch = statistics_[layer.normalised_before + unit];
+      // A variance past float32 must not reach the file, where it could never be loaded.
+      const float variance = std::min(batch.variance * unbiased, 1e38f);
+      means[unit] += momentum * (batch.mean - means[unit]);
+      means[width + unit] += momentum * (variance - means[width + unit]);
+    }
+    if (float* const average = network_.plane(Plane::average)) std::copy_n(means, 2 * width, average + layer.running);
+  }
+}
+
 void Stepper::forward(Team& team, Pass pass, Range positions) {
   pass.with_gradient = true;
   pass.loss = -1;
   pass.backward_until = pass.forward_count;
   kept_tiles_ = lay_out_tiles(team, positions);
-  run_tiles(team, kernels_, pass, kept_tiles_, sums_.data());
+  run_batch(team, pass, kept_tiles_);
 }
 
 Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
@@ -164,10 +223,10 @@ Sums Stepper::add_by_weights(Team& team, const Pass& pass, Range positions) {
   if (!tiles.empty()) {
     Pass backward = pass;
     backward.skips_forward = true;
-    run_tiles(team, kernels_, backward, tiles, sums_.data());
+    run_batch(team, backward, tiles);
   } else {
     tiles = lay_out_tiles(team, positions);
-    run_tiles(team, kernels_, pass, tiles, sums_.data());
+    run_batch(team, pass, tiles);
   }
   for (SparseGradient& gradient : updater_.sparse_gradients) {
     if (!network_.tensors[gradient.layer.weights_tensor].frozen) gradient.add(pass, tiles);
@@ -197,7 +256,8 @@ Partials Stepper::gather_partials(Team& team) {
 bool Stepper::update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
                      bool backs_up) {
   for (SparseGradient& gradient : updater_.sparse_gradients) gradient.sort();
-  if (live_partials_ > 0 || optimizer.clip_norm > 0) {
+  if (!statistics_.empty()) update_running_statistics(backs_up);
+  if (live_partials_ > 0 || optimizer.clip_norm > 0 || optimizer.kind == math::soap) {
     const bool finite = updater_.update(team, optimizer, factors, backs_up, gather_partials(team));
     if (plan_.packed_size == 0) return finite;
     team.for_each(std::ssize(blocks_), [this](Index item, int) { network_.repack(blocks_[item]); });

@@ -9,6 +9,7 @@
 // blocks of weights, sum each one's gradient over all the tiles, and update it while it is in L1.
 #pragma once
 
+#include "core/ops/batch_norm.h"
 #include "cpu/blocks.h"
 #include "cpu/tiles.h"
 #include "cpu/updater.h"
@@ -25,7 +26,7 @@ class Stepper {
   static Index work(const Plan& plan, Index rows);
 
   // Gradient accumulation: a batch is added in micro-batches of at most this many rows, so that
-  // neither memory nor the wait for Ctrl-C grows with it.
+  // neither memory nor the wait for Ctrl-C grows with it. Batch norm needs the whole batch at once.
   Index micro_batch_rows() const { return micro_batch_rows_; }
 
   // Adds the backward pass to `pass`, as far back as the first parameter that is not frozen.
@@ -43,6 +44,8 @@ class Stepper {
   // Returns whether every weight and its state is still finite. See Updater::begin.
   bool update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
               bool backs_up);
+  // Moves the running statistics towards the latest batch's, once. `update` does this itself.
+  void update_running_statistics(bool backs_up);
   // Instead of an update: the batch's gradient, in parts or as one plane. Frozen tensors have none.
   Partials gather_partials(Team& team);
   const float* gradient(Team& team);
@@ -51,6 +54,8 @@ class Stepper {
   Sums add_by_rows(Team& team, const Pass& pass, Range positions);
   Sums add_chunk(const Pass& pass, Range positions, Index chunk, bool adds, int worker);
   std::span<const Tile> lay_out_tiles(const Team& team, Range positions);
+  void run_batch(Team& team, const Pass& pass, std::span<const Tile> tiles);
+  bool uses_batch(const Operation& layer, Index rows) const;
   Sums add_by_weights(Team& team, const Pass& pass, Range positions);
   void block_gradient(const Block& block, std::span<const Tile> tiles, float* to, Index pitch,
                       bool adds) const;
@@ -69,6 +74,8 @@ class Stepper {
   std::vector<Tile> tiles_;
   std::vector<Sums> sums_;  // one for each chunk, or vector of rows
   Updater updater_;
+  std::vector<ops::BatchNorm::Statistics> statistics_;
+  Index normalised_rows_ = 0;  // that those are from; 0 once the running ones have them
   // Of the waiting tiles, for a first layer that reads sparse inputs but is updated everywhere.
   std::optional<SparseGradient> first_layer_;
 

@@ -26,23 +26,28 @@ void run_operation(Team& team, const Kernels& kernels, std::span<const Tile> til
 
 // The stages of a pass in order. `run(width, depth, kernel)` applies one as described above.
 template <class Run, class Loss>
-void for_each_stage(const Kernels& kernels, const Pass& pass, const Run& run,
+void for_each_stage(const Kernels& kernels, const Pass& pass, Range stages, const Run& run,
                     const Loss& loss_and_metrics) {
-  run(pass.data.inputs.columns, pass.data.inputs.sparsity ? 0 : tuning::gather_work,
-      [&](const Tile& tile, Range columns) { kernels.gather(pass, tile, columns); });
+  const auto includes = [&](Index stage) { return stage >= stages.begin && stage < stages.end; };
+  if (includes(0)) {
+    run(pass.data.inputs.columns, pass.data.inputs.sparsity ? 0 : tuning::gather_work,
+        [&](const Tile& tile, Range columns) { kernels.gather(pass, tile, columns); });
+  }
   for (int number = 0; !pass.skips_forward && number < pass.forward_count; ++number) {
+    if (!includes(forward_stage(number))) continue;
     const Operation& operation = pass.operations[number];
     run(operation.output.width, operation.kind == Kind::dense ? operation.input.width : 0,
         [&](const Tile& tile, Range range) { kernels.forward(pass, operation, tile, range); });
   }
-  if (pass.loss >= 0) run(1, 0, loss_and_metrics);
+  if (pass.loss >= 0 && includes(loss_stage(pass))) run(1, 0, loss_and_metrics);
   for (int number = pass.forward_count - 1; pass.with_gradient && number >= pass.backward_until;
        --number) {
+    if (!includes(backward_stage(pass, number))) continue;
     const Operation& operation = pass.operations[number];
     run(operation.input.width, operation.kind == Kind::dense ? operation.output.width : 0,
         [&](const Tile& tile, Range range) { kernels.backward(pass, operation, tile, range); });
   }
-  if (pass.readouts.empty()) return;
+  if (pass.readouts.empty() || stages.end < all_stages.end) return;
   run(1, 0, [&](const Tile& tile, Range) { kernels.scatter(pass, tile); });
 }
 
@@ -63,24 +68,24 @@ Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index
           min(positions.begin + vectors.end * kernels.lanes, positions.end)};
 }
 
-void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums) {
+void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums, Range stages) {
   for_each_stage(
-      kernels, pass, [&](Index width, Index, const auto& kernel) { kernel(tile, Range{0, width}); },
+      kernels, pass, stages, [&](Index width, Index, const auto& kernel) { kernel(tile, Range{0, width}); },
       [&](const Tile&, Range) { kernels.loss_and_metrics(pass, tile, sums); });
 }
 
 void run_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<const Tile> tiles,
-               Sums* sums) {
+               Sums* sums, Range stages) {
   const auto sums_of = [sums, first = tiles[0].position, lanes = kernels.lanes](const Tile& tile) {
     return sums + (tile.position - first) / lanes;
   };
   if (team.size() == 1 || tiles_suffice(std::ssize(tiles), team.size())) {
-    return team.for_each(std::ssize(tiles), [&kernels, &pass, tiles, sums_of](Index item, int) {
-      run_tile(kernels, pass, tiles[item], sums_of(tiles[item]));
+    return team.for_each(std::ssize(tiles), [&kernels, &pass, tiles, sums_of, stages](Index item, int) {
+      run_tile(kernels, pass, tiles[item], sums_of(tiles[item]), stages);
     });
   }
   for_each_stage(
-      kernels, pass,
+      kernels, pass, stages,
       [&](Index width, Index depth, const auto& kernel) {
         run_operation(team, kernels, tiles, width, depth, kernel);
       },

@@ -37,12 +37,20 @@ inline Tile make_tile(const Kernels& kernels, Range positions, float* memory) {
   return {memory, positions.begin, positions.size(), round_up(positions.size(), kernels.lanes)};
 }
 
+// The stages of a pass, in order: gather, each operation forward, the loss, each backward, scatter.
+constexpr Range all_stages{0, INT32_MAX};
+inline Index forward_stage(Index operation) { return 1 + operation; }
+inline Index loss_stage(const Pass& pass) { return 1 + pass.forward_count; }
+inline Index backward_stage(const Pass& pass, Index operation) {
+  return 2 * pass.forward_count + 1 - operation;
+}
+
 // In a pass with a loss, `sums` gets an item for each vector of the rows.
-void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums);
+void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums, Range stages = all_stages);
 
 // Each tile has memory of its own, and they follow each other. If there are too few tiles to
 // keep the team busy, large layers are shared out as well; that changes no bits.
 void run_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<const Tile> tiles,
-               Sums* sums);
+               Sums* sums, Range stages = all_stages);
 
 }  // namespace scarecrow::cpu

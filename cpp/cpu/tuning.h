@@ -52,6 +52,10 @@ constexpr Index min_bfloat16_batch = 32;
 // in every plane, so this is about a grain of work.
 constexpr Index sparse_part = 256;
 
+// SOAP leaves a wider side of a weight matrix plain. Each side costs about its length in rows of
+// the batch, so past this it would be most of a step. It is part of a saved optimizer's layout.
+constexpr Index max_preconditioned_side = 513;
+
 // ---- These change only the speed. ----
 
 // Other blocks, all empirical: units of a bias or gain, periodic features, and floats of an

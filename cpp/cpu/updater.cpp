@@ -32,10 +32,11 @@ Updater::Updater(Network& network, const Plan& plan)
 
 void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors, bool backs_up,
                     double gradient_scale) {
-  if (network_.optimizer_kind() != optimizer.kind) network_.use_optimizer(optimizer.kind);
+  network_.use_optimizer(optimizer);
   set_if_changed(planes_.optimizer, optimizer.kind);
   set_if_changed(planes_.weights, network_.plane(Plane::weights));
   set_if_changed(planes_.backup, backs_up ? network_.create(Plane::backup) : nullptr);
+  set_if_changed(planes_.average, optimizer.ema > 0 ? network_.plane(Plane::average) : nullptr);
   for (int plane = 0; plane < math::max_state_planes; ++plane) {
     set_if_changed(planes_.state[plane], network_.plane(Plane::state + plane));
   }
@@ -46,7 +47,8 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
   TensorState previous{.frozen = true};
   for (size_t number = 0; number < network_.tensors.size(); ++number) {
     TensorState& tensor = network_.tensors[number];
-    const bool continues = tensor == previous;
+    const bool is_soap = optimizer.kind == math::soap;
+    const bool continues = tensor == previous && !is_soap;
     previous = tensor;
     previous.frozen |= plan_.tensors[number].sparse_updates;
     if (previous.frozen) continue;
@@ -54,7 +56,13 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
     if (continues) {
       groups_[count - 1].range.end = range.end;
     } else {
-      groups_[count++] = {range, coefficients(optimizer, tensor, factors, gradient_scale)};
+      groups_[count++] = {range, coefficients(optimizer, tensor, factors, gradient_scale), optimizer.kind};
+    }
+    if (is_soap && has_direction_[number]) {  // which already has the penalties
+      Group& group = groups_[count - 1];
+      group.optimizer = math::sgd;
+      group.coefficients.gradient_scale = 1;
+      group.coefficients.l1 = group.coefficients.l2 = 0;
     }
     ++tensor.updates;
   }
@@ -97,11 +105,12 @@ void Updater::apply(Range range, Partials gradient) {
   for (; group != groups.end() && group->range.begin < range.end; ++group) {
     const Range span = overlap(range, group->range);
     const auto within = [&](float* plane) { return plane ? plane + span.begin : nullptr; };
-    Update update{.optimizer = planes_.optimizer,
+    Update update{.optimizer = group->optimizer,
                   .coefficients = &group->coefficients,
                   .count = span.size(),
                   .weights = planes_.weights + span.begin,
                   .backup = within(planes_.backup),
+                  .average = within(planes_.average),
                   .gradient = gradient.first + (span.begin - range.begin),
                   .partials = gradient.count,
                   .partial_pitch = gradient.pitch};
@@ -143,10 +152,40 @@ double Updater::norm(Team& team, Partials gradient) {
   return std::sqrt(total);
 }
 
+Partials Updater::preconditioned(Team& team, const OptimizerConfig& optimizer,
+                                 const StepFactors& factors, double gradient_scale, Partials gradient) {
+  network_.use_optimizer(optimizer);
+  if (!soap_) {
+    directions_ = Floats(plan_.plane_size);
+    has_direction_.resize(plan_.tensors.size());
+    for (const Operation& layer : plan_.operations) {
+      if (!is_preconditioned(plan_, layer)) continue;
+      has_direction_[layer.weights_tensor] = true;
+      if (layer.bias >= 0) has_direction_[layer.bias_tensor] = true;
+    }
+    soap_.emplace(network_, plan_);
+  }
+  for (const Range& span : dense_spans_) {
+    float* const sum = directions_.data() + span.begin;
+    std::copy_n(gradient.first + span.begin, span.size(), sum);
+    for (Index partial = 1; partial < gradient.count; ++partial) {
+      const float* const part = gradient.first + partial * gradient.pitch + span.begin;
+      for (Index at = 0; at < span.size(); ++at) sum[at] += part[at];
+    }
+  }
+  std::vector<math::Coefficients> with;
+  for (const TensorState& tensor : network_.tensors) {
+    with.push_back(coefficients(optimizer, tensor, factors, gradient_scale));
+  }
+  soap_->precondition(team, directions_.data(), optimizer, with);
+  return {directions_.data()};
+}
+
 bool Updater::update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
                      bool backs_up, Partials gradient) {
-  begin(optimizer, factors, backs_up,
-        optimizer.clip_norm > 0 ? clipping_scale(optimizer, norm(team, gradient)) : 1);
+  const double scale = optimizer.clip_norm > 0 ? clipping_scale(optimizer, norm(team, gradient)) : 1;
+  if (optimizer.kind == math::soap) gradient = preconditioned(team, optimizer, factors, scale, gradient);
+  begin(optimizer, factors, backs_up, scale);
   // An update sums nothing across parameters, so the team's size may decide the cuts.
   const Index size = plan_.dense_updates;
   const Index parts = std::clamp<Index>(size / tuning::min_update_part, 1, team.size()) *

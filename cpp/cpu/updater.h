@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/network.h"
+#include "cpu/soap.h"
 #include "cpu/sparse_gradient.h"
 #include "cpu/team.h"
 
@@ -39,12 +40,16 @@ class Updater {
   struct Group {
     Range range;
     math::Coefficients coefficients;
+    int optimizer;
   };
 
   // Some of the floats in the tensors without sparse updates, in parts of even size.
   template <class Body>
   void for_each_span(Index parts, Index number, const Body& body) const;
   double norm(Team& team, Partials gradient);
+  // Returns a plane with SOAP's directions, and the other tensors' gradients.
+  Partials preconditioned(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
+                          double gradient_scale, Partials gradient);
 
   Network& network_;
   const Plan& plan_;
@@ -54,6 +59,9 @@ class Updater {
   std::vector<Group> groups_;                            // in order; frozen tensors are in none
   Index group_count_ = 0;
   Update planes_;
+  std::optional<Soap> soap_;  // these three are made at SOAP's first step
+  Floats directions_;
+  std::vector<bool> has_direction_;  // by tensor
   alignas(128) std::atomic<bool> non_finite_{false};
 };
 

@@ -108,6 +108,46 @@ struct BinaryCrossEntropy : LossDefaults {
   }
 };
 
+// The focal loss (Lin and others, 2017), -(1 - p)^gamma log p, with its derivative in log p.
+template <class Lane>
+SCARECROW_INLINE Dual<Lane> focal(Lane log_probability, float gamma) {
+  const Lane doubt = maximum(-exp_minus_one(log_probability), splat<Lane>(1e-30f));
+  const Lane factor = exp(log(doubt) * gamma);
+  const Lane odds_term = exp(log_probability) * (log_probability / doubt);
+  return {-factor * log_probability, factor * (odds_term * gamma - 1.0f)};
+}
+
+struct BinaryFocal : LossDefaults {
+  static constexpr const char* name = "binary_focal";
+  using Link = Sigmoid;
+  template <class Lane>
+  static SCARECROW_INLINE Dual<Lane> at(Lane logit, Lane target, float gamma) {
+    // log p is -softplus(-x), and log(1 - p) is -softplus(x).
+    const Dual<Lane> surprise = Softplus::at(-logit), other_surprise = Softplus::at(logit);
+    const Dual<Lane> yes = focal(-surprise.value, gamma), no = focal(-other_surprise.value, gamma);
+    return {target * yes.value + (1.0f - target) * no.value,
+            target * yes.derivative * surprise.derivative -
+                (1.0f - target) * no.derivative * other_surprise.derivative};
+  }
+};
+
+// These two couple a row's outputs, and are applied in core/loss.h.
+struct Focal : LossDefaults {
+  static constexpr const char* name = "focal";
+  static constexpr bool averages_outputs = false;
+};
+struct Gaussian : LossDefaults {
+  static constexpr const char* name = "gaussian";
+};
+
+// Losses on consecutive ranges of the outputs. Its parameters are their count; for each head its
+// loss, first output, width and factor; and then a parameter for each output.
+struct Combined : LossDefaults {
+  static constexpr const char* name = "combined";
+  static constexpr bool averages_outputs = false;
+  static constexpr int head_size = 4;
+};
+
 // Couples a row's outputs: `add` each of them to a Row, then read its value and derivatives.
 struct CrossEntropy : LossDefaults {
   static constexpr const char* name = "cross_entropy";
@@ -137,7 +177,8 @@ struct ExternalLoss : LossDefaults {
 };
 
 using Losses = Registry<MeanSquared, SumSquared, MeanAbsolute, Huber, Quantile, Poisson,
-                        PoissonOfRate, Tweedie, BinaryCrossEntropy, CrossEntropy, ExternalLoss>;
+                        PoissonOfRate, Tweedie, BinaryCrossEntropy, CrossEntropy, BinaryFocal, Focal, Gaussian, ExternalLoss, Combined>;
+constexpr int combined_loss = Losses::find(Combined::name);
 constexpr int external_loss = Losses::find(ExternalLoss::name);
 
 }  // namespace scarecrow::math

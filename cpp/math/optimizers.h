@@ -18,6 +18,8 @@ struct OptimizerConfig {
   double beta2 = 0;  // also RMSprop's alpha
   double epsilon = 0, l1 = 0, l2 = 0, weight_decay = 0;
   double clip_norm = 0;  // 0 for no clipping
+  double ema = 0;        // the decay of an average of the weights; 0 for none
+  double frequency = 0;  // SOAP: the steps between refreshes of its eigenvectors
   // These two reproduce scikit-learn's arithmetic.
   double early_epsilon = 0;     // if not 0, Adam adds epsilon before its bias correction
   double reported_penalty = 0;  // each row's loss includes this times the weights' squared norm
@@ -33,6 +35,8 @@ constexpr std::pair<std::string_view, double OptimizerConfig::*> hyperparameters
     {"l2", &OptimizerConfig::l2},
     {"weight_decay", &OptimizerConfig::weight_decay},
     {"clip_norm", &OptimizerConfig::clip_norm},
+    {"ema", &OptimizerConfig::ema},
+    {"frequency", &OptimizerConfig::frequency},
     {"early_epsilon", &OptimizerConfig::early_epsilon},
     {"reported_penalty", &OptimizerConfig::reported_penalty}};
 
@@ -46,6 +50,7 @@ struct Coefficients {
   float gradient_scale;   // below 1 when the gradient is clipped
   float l1, l2;
   float shrink;  // decoupled weight decay (Loshchilov and Hutter, 2019): 1 - learning rate * decay
+  float average_rate;  // how far the average moves towards the new weight
 
   SCARECROW_INLINE bool regularises() const {
     return gradient_scale != 1 || l1 != 0 || l2 != 0 || shrink != 1;
@@ -57,6 +62,12 @@ template <class Lane>
 SCARECROW_INLINE void regularise(Lane& weight, Lane& gradient, const Coefficients& with) {
   gradient = gradient * with.gradient_scale + weight * with.l2 + sign(weight) * with.l1;
   weight *= with.shrink;
+}
+
+// An exponential moving average of the weights, which goes with any optimizer.
+template <class Lane>
+SCARECROW_INLINE Lane moved_average(Lane average, Lane weight, const Coefficients& with) {
+  return multiply_add(weight - average, splat<Lane>(with.average_rate), average);
 }
 
 struct Sgd {
@@ -127,6 +138,11 @@ struct Adam {
   }
 };
 
+// Adam for the tensors that cpu/soap.h does not precondition.
+struct Soap : Adam {
+  static constexpr const char* name = "soap";
+};
+
 // Tieleman and Hinton, 2012.
 struct RMSprop : Sgd {
   static constexpr const char* name = "rmsprop";
@@ -149,7 +165,8 @@ struct Adagrad : Sgd {
   }
 };
 
-using Optimizers = Registry<Sgd, Momentum, Nesterov, Adam, RMSprop, Adagrad>;
+using Optimizers = Registry<Sgd, Momentum, Nesterov, Adam, RMSprop, Adagrad, Soap>;
+constexpr int sgd = Optimizers::find(Sgd::name), soap = Optimizers::find(Soap::name);
 
 template <class Optimizer>
 constexpr int plane_count = static_cast<int>(Optimizer::planes.size());

@@ -38,6 +38,11 @@ __device__ void update(const Context& ctx, int tensor, int place, Floats<Count> 
       finite &= math::absolute(sum) < INFINITY;
     }
     weights.store(work.weights + place);
+    if (run.average) {
+      Floats<Count> average = Floats<Count>::load(run.average + place);
+      UNROLLED_FOR (at, Count) average[at] = math::moved_average(average[at], weights[at], with);
+      average.store(run.average + place);
+    }
     UNROLLED_FOR (i, planes) stored[i].store(work.state[i] + place);
     if (!finite) atomicOr(&ctx.original.non_finite_update, 1);
   });

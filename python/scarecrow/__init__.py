@@ -26,6 +26,7 @@ from scarecrow.layers.activations import (
     SoftplusLayer,
 )
 from scarecrow.layers.base import Layer
+from scarecrow.layers.batch_norm import BatchNormLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
@@ -36,7 +37,10 @@ from scarecrow.model.ensemble import Ensemble
 from scarecrow.model.loading import load
 from scarecrow.model.losses import (
     BinaryCrossEntropyLoss,
+    CombinedLoss,
     CrossEntropyLoss,
+    FocalLoss,
+    GaussianLoss,
     HuberLoss,
     QuantileLoss,
     TweedieLoss,
@@ -54,6 +58,7 @@ from scarecrow.training.optimizers import (
     AdamWTrainer,
     RMSpropTrainer,
     SGDTrainer,
+    SOAPTrainer,
 )
 from scarecrow.training.schedules import (
     CosineDecay,
@@ -91,8 +96,10 @@ __all__ = [
     "AdagradTrainer",
     "AdamTrainer",
     "AdamWTrainer",
+    "BatchNormLayer",
     "BinaryCrossEntropyLoss",
     "Checkpoint",
+    "CombinedLoss",
     "CosineDecay",
     "CrossEntropyLoss",
     "CrossValidation",
@@ -107,8 +114,10 @@ __all__ = [
     "Ensemble",
     "ExponentialDecay",
     "ExponentialLayer",
+    "FocalLoss",
     "Fold",
     "GELULayer",
+    "GaussianLoss",
     "Gradients",
     "History",
     "HuberLoss",
@@ -131,6 +140,7 @@ __all__ = [
     "ResidualLayer",
     "SELULayer",
     "SGDTrainer",
+    "SOAPTrainer",
     "ScaleLayer",
     "SearchResult",
     "Sequential",

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn, optim
 from torch.nn import functional
-from torch.optim import lr_scheduler
+from torch.optim import lr_scheduler, swa_utils
 
 import scarecrow as sc
 
@@ -165,6 +165,33 @@ def test_layers(ours, theirs, follow):
     follow(ours=[ours.copy()], theirs=[theirs])
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_batch_norm(frozen, instruction_set):
+    ours, theirs = sc.BatchNormLayer(momentum=0.2, frozen=frozen), nn.BatchNorm1d(18, momentum=0.2)
+    follow_on("cpu", ours=[ours, sc.RectifiedLayer()], theirs=[theirs.train(not frozen), nn.ReLU()])
+    np.testing.assert_allclose(ours.running_mean, theirs.running_mean, atol=1e-5)
+    np.testing.assert_allclose(ours.running_variance, theirs.running_var, atol=1e-5)
+
+
+def test_an_average_of_the_weights(follow):
+    class Averaging(optim.SGD):
+        steps = 0
+
+        def step(self):
+            super().step()
+            live = nn.ParameterList(group["params"][0] for group in self.param_groups)
+            if self.steps == 0:
+                self.average = swa_utils.AveragedModel(
+                    live, multi_avg_fn=swa_utils.get_ema_multi_avg_fn(0.9)
+                )
+            self.average.update_parameters(live)
+            self.steps += 1
+            if self.steps == EPOCHS * ROWS // BATCH:
+                live.load_state_dict(self.average.module.state_dict())
+
+    follow(partial(OUR_SGD, ema=0.9), partial(Averaging, lr=0.05))
+
+
 def pinball(outputs, targets):
     quantiles = torch.tensor([0.1, 0.5, 0.9], dtype=torch.float64)
     return torch.maximum(
@@ -184,6 +211,31 @@ def tweedie(outputs, targets):
 
 def gamma(outputs, targets):
     return (outputs + targets * torch.expm1(-outputs)).mean()
+
+
+def focal(outputs, targets):
+    log_p = -functional.cross_entropy(outputs, targets, reduction="none")
+    return -((1 - log_p.exp()) ** 1.5 * log_p).mean()
+
+
+def binary_focal(outputs, targets):
+    log_p = -functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
+    return -((1 - log_p.exp()) ** 2 * log_p).mean()
+
+
+def gaussian_and_absolute(outputs, targets):
+    first = functional.gaussian_nll_loss(outputs[:, 0], targets[:, 0], outputs[:, 1].exp())
+    return first + functional.l1_loss(outputs[:, 2], targets[:, 1])
+
+
+def counts_and_classes(outputs, targets):
+    second = functional.cross_entropy(outputs[:, 1:], targets[:, 1].long(), label_smoothing=0.1)
+    return 0.5 * functional.poisson_nll_loss(outputs[:, 0], targets[:, 0]) + 2 * second
+
+
+def label_and_numbers(outputs, targets):
+    first = functional.binary_cross_entropy_with_logits(outputs[:, 0], targets[:, 0])
+    return first + 0.5 * functional.mse_loss(outputs[:, 1:], targets[:, 1:])
 
 
 def smoothed_labels(outputs, targets):
@@ -222,6 +274,22 @@ SOFTMAX, SIGMOID = [sc.SoftmaxLayer()], [sc.SigmoidLayer()]
         (None, functional.binary_cross_entropy_with_logits, SIGMOID, LABELS),
         ("binary_cross_entropy", functional.binary_cross_entropy_with_logits, [], LABELS),
         (sc.BinaryCrossEntropyLoss(0.2), smoothed_labels, SIGMOID, LABELS),
+        (sc.FocalLoss(1.5), focal, SOFTMAX, CLASSES),
+        (sc.FocalLoss(0), functional.cross_entropy, [], CLASSES),
+        ("focal", binary_focal, SIGMOID, LABELS),
+        (sc.CombinedLoss([("gaussian", 2), ("mae", 1)]), gaussian_and_absolute, [], REAL[:, :2]),
+        (
+            sc.CombinedLoss([("poisson", 1), (sc.CrossEntropyLoss(0.1), 2)], [0.5, 2]),
+            counts_and_classes,
+            [],
+            np.c_[COUNTS[:, 0], LABELS[:, 1]],
+        ),
+        (
+            sc.CombinedLoss([("binary_cross_entropy", 1), ("mse", 2)], [1, 0.5]),
+            label_and_numbers,
+            [],
+            np.c_[LABELS[:, 0], REAL[:, 1:]],
+        ),
         (cubed_error, lambda outputs, targets: (abs(outputs - targets) ** 3).mean() / 10, [], REAL),
     ],
 )

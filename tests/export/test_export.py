@@ -19,7 +19,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 import scarecrow as sc
-from architectures import random_inputs, random_network, random_table_network
+from architectures import random_inputs, random_network, random_table_network, with_batch_norm
 from scarecrow.cli import main
 from scarecrow.estimators import MLPClassifier, MLPRegressor, TableClassifier, TableRegressor
 from scarecrow.estimators.table import recipes
@@ -90,7 +90,13 @@ def random_case(seed):
     return net, random_inputs(random, net, 20)
 
 
+def normalised(seed):
+    net, x = random_case(seed)
+    return with_batch_norm(np.random.default_rng(seed), net), x
+
+
 PLAIN = {
+    **{f"batch norm {seed}": partial(normalised, seed) for seed in range(2)},
     "scaled": lambda: (scaled(), FAR),
     "activations": lambda: (activations("exponential"), 3 * X),
     "unitwise": lambda: (unitwise(), X),

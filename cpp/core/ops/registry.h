@@ -1,6 +1,7 @@
 // Every operation. To add a row-wise one, write a header like scale.h and list its struct here.
 #pragma once
 
+#include "core/ops/batch_norm.h"
 #include "core/ops/layer_norm.h"
 #include "core/ops/learned_activation.h"
 #include "core/ops/periodic.h"
@@ -25,7 +26,7 @@ struct Add : Copy {
 };
 
 using Operations =
-    Registry<Dense, Copy, Add, Softmax, LayerNorm, Scale, LearnedActivation, Periodic, Embedding>;
+    Registry<Dense, Copy, Add, Softmax, LayerNorm, Scale, LearnedActivation, Periodic, Embedding, BatchNorm>;
 
 template <class Op>
 constexpr Kind kind_of = static_cast<Kind>(Operations::find(Op::name));

@@ -1,6 +1,8 @@
 // Compiled once per instruction set, with SCARECROW_KERNELS set to its name. Everything but the
 // table of functions has internal linkage, so the linker cannot mix up two instruction sets.
+#include "cpu/kernels/batch_statistics.h"
 #include "cpu/kernels/gradient.h"
+#include "cpu/kernels/linear_algebra.h"
 #include "cpu/kernels/operations.h"
 #include "cpu/kernels/sparse_gradient.h"
 #include "cpu/kernels/transfer.h"
@@ -26,6 +28,11 @@ const Kernels SCARECROW_KERNELS{.name = SCARECROW_TEXT(SCARECROW_KERNELS),
                                 .pack_weights = pack_weights,
                                 .sum_squares = sum_squares,
                                 .sum_row_squares = sum_row_squares,
+                                .batch_statistics = batch_statistics,
+                                .multiply = multiply,
+                                .transpose = transpose_padded,
+                                .orthonormalise = orthonormalise,
+                                .adam_direction = adam_direction,
                                 .run_peak_loop = run_peak_loop};
 
 }  // namespace scarecrow::cpu

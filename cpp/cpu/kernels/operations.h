@@ -44,6 +44,12 @@ void backward(const Pass& pass, const Operation& layer, const Tile& tile, Range 
   for (Index row = 0; row < tile.stride; row += lanes) {
     ops::backward<Lanes>({pass, layer, tile, row});
   }
+  if (layer.running >= 0 && tile.rows < tile.stride) {
+    const ops::Features<Lanes> last(tile, layer.input.deltas, tile.stride - lanes);
+    for (Index unit = 0; unit < layer.input.width; ++unit) {
+      last.set(unit, keep_first(last[unit], tile.rows % lanes));
+    }
+  }
   pack_deltas(layer.input, tile, {0, layer.input.width});
 }
 

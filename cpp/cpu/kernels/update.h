@@ -46,6 +46,7 @@ SCARECROW_INLINE LaneBits update_vector(const Update& span, const math::Coeffici
   UNROLLED_FOR (i, planes) state[i] = read(span.state[i]);
   weight = Optimizer::step(weight, gradient, state, with);
   write(span.weights + at, weight);
+  if (span.average) write(span.average + at, math::moved_average(read(span.average), weight, with));
   UNROLLED_FOR (i, planes) write(span.state[i] + at, state[i]);
   // The state is checked too: an infinite second moment would freeze its weight silently.
   UNROLLED_FOR (i, planes) weight += state[i];

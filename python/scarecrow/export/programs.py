@@ -23,6 +23,7 @@ from scarecrow.export.steps import (
 from scarecrow.importing.scikit_learn import from_sklearn
 from scarecrow.layers.activations import ExponentialLayer, SoftmaxLayer
 from scarecrow.layers.base import Layer, as_layers
+from scarecrow.layers.batch_norm import folded
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.residual import ResidualLayer
 from scarecrow.layers.unitwise import LearnedActivationLayer
@@ -34,8 +35,13 @@ from scarecrow.table_model.losses import quantiles_of
 from scarecrow.tabular.encoders import SOFT_LIMIT
 
 
-def program_of(model: Any, raw: bool = False) -> Program:
-    """Return the steps of a network, a list of layers, an ensemble or an estimator."""
+def program_of(model: Any, raw: bool = False, folds: bool = True) -> Program:
+    """Return the steps of a network, a list of layers, an ensemble or an estimator.
+
+    Args:
+        raw: Whether the export is to encode a table model's columns.
+        folds: Whether a batch norm goes into the dense layer before it.
+    """
     if checks.flag("raw", raw):
         program = program_of(model)
         names = {key: each for key, each in program.names.items() if key != "inputs"}
@@ -44,7 +50,7 @@ def program_of(model: Any, raw: bool = False) -> Program:
         model = Sequential(layer.copy() for layer in as_layers(model))
     if isinstance(model, Sequential):
         names = {"inputs": list(model.input_names)} if model.input_names else {}
-        return Program(model.input_count, model.output_count, _network_steps(model), names)
+        return Program(model.input_count, model.output_count, _network_steps(model, folds), names)
     if isinstance(model, Ensemble):
         return _mean(model.networks, np.full(len(model), 1 / len(model)))
     if not hasattr(model, "get_params"):
@@ -68,9 +74,9 @@ def _layer_steps(layers: Sequence[Layer]) -> list[Step]:
     ]
 
 
-def _network_steps(net: Sequential) -> list[Step]:
+def _network_steps(net: Sequential, folds: bool) -> list[Step]:
     state_of(net).check_scaling_fitted()
-    steps, scalings = _layer_steps(net.copy().layers), net.scaling
+    steps, scalings = _layer_steps(folded(net.layers) if folds else net.copy().layers), net.scaling
     if "inputs" in scalings:
         steps.insert(0, Standardise(scalings["inputs"]))
     if "targets" in scalings:

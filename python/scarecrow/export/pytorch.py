@@ -6,6 +6,7 @@ from torch import nn
 from scarecrow import torch_modules as modules
 from scarecrow.export.steps import Affine, Program, Skip, Standardise, Step, inexpressible
 from scarecrow.layers.activations import ActivationLayer, ExponentialLayer
+from scarecrow.layers.batch_norm import BatchNormLayer
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
@@ -62,6 +63,10 @@ def _learner(layer: ParameterLayer) -> nn.Module:
             weights = weights.T.contiguous()
         case LayerNormLayer():
             module = nn.LayerNorm(len(weights), layer._epsilon)
+        case BatchNormLayer():
+            module = nn.BatchNorm1d(len(weights), layer._epsilon, layer._momentum)
+            module.running_mean = torch.tensor(layer.running_mean)
+            module.running_var = torch.tensor(layer.running_variance)
         case _:
             raise inexpressible(layer, "to_torch")
     module.weight = nn.Parameter(weights)

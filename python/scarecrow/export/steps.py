@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats
 from scarecrow.layers.base import Layer
+from scarecrow.layers.batch_norm import BatchNormLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.unitwise import ScaleLayer
 from scarecrow.model.scaling import Scaling
@@ -147,6 +148,8 @@ def lower(step: Step, target: str) -> list[Step]:
             return []
         case ScaleLayer():
             return [affine(step.weights, 0)]
+        case BatchNormLayer():
+            return [affine(1, -step.running_mean), affine(step._factors(), step._read("bias"))]
         case Standardise():
             return [*step.in_float32(target)]
     raise inexpressible(step, target)

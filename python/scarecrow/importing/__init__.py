@@ -16,8 +16,7 @@ def from_torch(sequential: nn.Module) -> Sequential:
     """Return a network that predicts what an `nn.Sequential` does in evaluation mode.
 
     It may hold `Linear`, `LayerNorm`, `BatchNorm1d`, `Dropout`, `Flatten`, the usual activations,
-    other such lists, and what `to_torch` makes. Batch normalisation is fixed at its running
-    statistics, and folded into a `Linear` before it.
+    other such lists, and what `to_torch` makes. What needs no gradient there is frozen here.
     """
     with needing_extra("from_torch", "torch"):
         from scarecrow.importing.pytorch import network_of

@@ -14,6 +14,8 @@ from scarecrow.layers.activations import (
     LeakyRectifiedLayer,
 )
 from scarecrow.layers.base import Layer
+from scarecrow.layers.batch_norm import BatchNormLayer
+from scarecrow.layers.blueprint import first_width
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer, PeriodicLayer
@@ -74,16 +76,8 @@ def _array(tensor: Any) -> Doubles:
 def _layers(listed: list[Any]) -> list[Layer]:
     """Go backwards, since a layer of columns knows its width only from the layer after it."""
     layers: list[Layer] = []
-    while listed:
-        module = listed.pop()
-        if type(module) is nn.BatchNorm1d and module.running_mean is not None:
-            before = listed.pop() if listed and type(listed[-1]) is nn.Linear else None
-            layers.insert(0, _with_batch_norm(before, module))
-        else:
-            layers.insert(
-                0,
-                _layer(module, next((each.input_count for each in layers if each.input_count), 0)),
-            )
+    for module in reversed(listed):
+        layers.insert(0, _layer(module, first_width(layers) or 0))
     return layers
 
 
@@ -95,6 +89,8 @@ def _layer(module: Any, outputs: int) -> Layer:
         return _filled(layer, module, _array(module.weight).T)
     if kind is nn.LayerNorm and len(module.normalized_shape) == 1:
         return _filled(LayerNormLayer(module.normalized_shape[0], epsilon=module.eps), module)
+    if kind is nn.BatchNorm1d and module.running_mean is not None:
+        return _batch_norm(module)
     if kind is nn.Dropout:
         return DropoutLayer(module.p)
     if kind is modules.Residual:
@@ -159,18 +155,15 @@ def _filled(layer: ParameterLayer, module: Any, weights: Doubles | None = None) 
     return layer
 
 
-def _with_batch_norm(linear: Any, norm: Any) -> Layer:
-    """Return one dense layer for both, or for the normalisation alone."""
-    factor = (
-        1
-        / np.sqrt(_array(norm.running_var) + norm.eps)
-        * (_array(norm.weight) if norm.affine else 1)
+def _batch_norm(module: Any) -> Layer:
+    """PyTorch's momentum of None, a mean over all the batches, has no counterpart here."""
+    momentum = 0.1 if module.momentum is None else module.momentum
+    layer = BatchNormLayer(module.num_features, epsilon=module.eps, momentum=momentum)
+    layer.running_mean, layer.running_variance = (
+        _array(module.running_mean),
+        _array(module.running_var),
     )
-    weights = np.eye(len(factor)) if linear is None else _array(linear.weight).T
-    bias = 0 if linear is None or linear.bias is None else _array(linear.bias)
-    layer = DenseLayer(*weights.shape, frozen=linear is None or not linear.weight.requires_grad)
-    layer.weights = weights * factor
-    layer.bias = (bias - _array(norm.running_mean)) * factor + (
-        0 if norm.bias is None else _array(norm.bias)
-    )
+    _filled(layer, module)
+    if not module.affine:  # its statistics still follow the batches
+        layer.frozen, layer.rate_factor = False, 0
     return layer

@@ -19,7 +19,8 @@ class Layer(ABC):
     """One stage of a network."""
 
     # Slots, so that a misspelt setting such as `layer.trainable = False` raises.
-    __slots__ = ()
+    __slots__ = ("_frozen",)
+    _frozen: bool
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         if not abstract and cls.__module__.startswith("scarecrow.layers."):
@@ -44,6 +45,19 @@ class Layer(ABC):
     def parameter_count(self) -> int:
         """How many weights and biases the layer has."""
         return 0
+
+    @property
+    def frozen(self) -> bool:
+        """Whether training leaves this layer as it is. It changes nothing without parameters."""
+        return getattr(self, "_frozen", False)
+
+    @frozen.setter
+    def frozen(self, value: bool) -> None:
+        self._frozen = checks.flag("frozen", value)
+        self._send_settings()
+
+    def _send_settings(self) -> None:  # noqa: B027
+        """Pass a changed setting on to whatever it applies to."""
 
     def output(self, x: ArrayLike) -> Floats:
         """Apply the layer to one row [inputs], or to rows [rows, inputs]. Dropout does nothing."""

@@ -23,6 +23,13 @@ class Home(NamedTuple):
     first_tensor: int
     # For a plain list, its hidden network. Such a layer is free to move on.
     loose_network: object
+    statistics_tensor: int  # these follow all the parameters
+
+    def tensor(self, name: str) -> int:
+        """Return the number of the "weights", the "bias" or the "statistics"."""
+        return (
+            self.statistics_tensor if name == "statistics" else self.first_tensor + (name == "bias")
+        )
 
 
 def first_width(layers: Sequence[Layer]) -> int | None:
@@ -48,6 +55,7 @@ class Blueprint:
         self.learners: dict[ParameterLayer, int] = {}  # with the width of each one's input
         self.quantized: list[Any] = []  # the layers in int8, which have no tensors
         self.parameter_count = self.tensor_count = 0
+        self.stored_count = 0  # of tensors, with the running statistics
         self._units = 0
         # The position in `specs` at which each of the given layers ends.
         self.ends = [self.add(layer) for layer in layers]
@@ -98,10 +106,15 @@ class Blueprint:
         """Make the engine and move the layers' parameters into it, drawing any that are missing."""
         engine = _core.Engine(self.inputs, self.specs)
         random = cache(lambda: np.random.default_rng(seed))  # made only if it is needed
-        homes, self.tensor_count = [], 0
         for layer, width in self.learners.items():
-            homes.append(Home(engine, self.tensor_count, loose_network))
-            self.tensor_count += layer._copy_to(homes[-1], width, random)
+            layer._adopt_width(width)
+        homes, first = [], 0
+        self.tensor_count = self.stored_count = sum(len(each._shapes()) for each in self.learners)
+        for layer in self.learners:
+            homes.append(Home(engine, first, loose_network, self.stored_count))
+            layer._copy_to(homes[-1], random)
+            first += len(layer._shapes())
+            self.stored_count += len(layer._stored_shapes()) - len(layer._shapes())
         for number, each in enumerate(self.quantized):
             engine.set_quantized(number, *each.quantization)
         # Only now, so that running out of memory above leaves every layer as it was.

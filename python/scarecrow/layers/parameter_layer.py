@@ -24,7 +24,7 @@ Shapes = dict[str, tuple[int, ...]]
 class ParameterLayer(Layer, Versioned, abstract=True):
     """A layer that learns. It holds its own parameters until a network takes them in."""
 
-    __slots__ = ("_decay_factor", "_frozen", "_home", "_rate_factor", "_values")
+    __slots__ = ("_decay_factor", "_home", "_rate_factor", "_values")
 
     def __init__(self, frozen: bool, rate_factor: float, decay_factor: float) -> None:
         self._values: dict[str, Floats] = {}
@@ -36,6 +36,10 @@ class ParameterLayer(Layer, Versioned, abstract=True):
     @abstractmethod
     def _shapes(self) -> Shapes:
         """Return the shape of "weights" and, if there is one, of "bias"."""
+
+    def _stored_shapes(self) -> Shapes:
+        """Return those, and the shape of any "statistics", which have no gradient."""
+        return self._shapes()
 
     @abstractmethod
     def draw_weights(self, random: np.random.Generator) -> Floats:
@@ -60,16 +64,6 @@ class ParameterLayer(Layer, Versioned, abstract=True):
         if "bias" not in self._shapes():
             raise ValueError(f"{self!r} has no bias.")
         self._write("bias", values)
-
-    @property
-    def frozen(self) -> bool:
-        """Whether training leaves this layer as it is."""
-        return self._frozen
-
-    @frozen.setter
-    def frozen(self, value: bool) -> None:
-        self._frozen = checks.flag("frozen", value)
-        self._send_settings()
 
     @property
     def rate_factor(self) -> float:
@@ -122,24 +116,27 @@ class ParameterLayer(Layer, Versioned, abstract=True):
             self._read("weights")
 
     def _present_values(self) -> dict[str, Floats]:
-        return {name: self._read(name) for name in (self._shapes() if self._home else self._values)}
+        return {
+            name: self._read(name)
+            for name in (self._stored_shapes() if self._home else self._values)
+        }
 
     def _tensor(self, name: str) -> tuple[_core.Engine, int]:
         assert self._home
-        return self._home.engine, self._home.first_tensor + (name == "bias")
+        return self._home.engine, self._home.tensor(name)
 
     def _read(self, name: str) -> Floats:
         if self._home:
             engine, tensor = self._tensor(name)
             flat = engine.read("weights", tensor, tensor + 1)
             assert flat is not None
-            return read_only(flat).reshape(self._shapes()[name])
+            return read_only(flat).reshape(self._stored_shapes()[name])
         if name not in self._values:
             self._values[name] = read_only(self._initial(name, np.random.default_rng()))
         return self._values[name].view()
 
     def _write(self, name: str, values: ArrayLike) -> None:
-        array = as_parameters(values, self._shapes()[name], name)
+        array = as_parameters(values, self._stored_shapes()[name], name)
         if self._home:
             engine, tensor = self._tensor(name)
             engine.write("weights", tensor, tensor + 1, array)
@@ -158,14 +155,13 @@ class ParameterLayer(Layer, Versioned, abstract=True):
                 "layer.copy() for a layer with the same weights."
             )
 
-    def _copy_to(self, home: Home, width: int, random: Callable[[], np.random.Generator]) -> int:
-        """Write the parameters there, drawing any that are missing. Return how many tensors."""
-        self._adopt_width(width)
+    def _copy_to(self, home: Home, random: Callable[[], np.random.Generator]) -> None:
+        """Write the parameters there, drawing any that are missing."""
         present = self._present_values()
-        for tensor, name in enumerate(self._shapes(), home.first_tensor):
+        for name in self._stored_shapes():
+            tensor = home.tensor(name)
             values = present[name] if name in present else self._initial(name, random())
             home.engine.write("weights", tensor, tensor + 1, values)
-        return len(self._shapes())
 
     def _move_to(self, home: Home) -> None:
         self._home, self._values = home, {}

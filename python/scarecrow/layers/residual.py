@@ -41,6 +41,17 @@ class ResidualLayer(Layer):
     def parameter_count(self) -> int:
         return sum(layer.parameter_count for layer in self._layers)
 
+    @property
+    def frozen(self) -> bool:
+        """Whether training leaves all its layers as they are."""
+        learners = [each for _, each in walk(self._layers) if isinstance(each, ParameterLayer)]
+        return all(each.frozen for each in learners or self._layers)
+
+    @frozen.setter
+    def frozen(self, value: bool) -> None:
+        for layer in self._layers:
+            layer.frozen = value
+
     def output(self, x: ArrayLike) -> Floats:
         for _, layer in walk(self._layers):
             if isinstance(layer, ParameterLayer):

@@ -97,11 +97,8 @@ class LearnedActivationLayer(UnitwiseLayer):
         )
 
 
-class LayerNormLayer(UnitwiseLayer):
-    """Gives each row mean 0 and variance 1, then multiplies by `weights` and adds `bias`.
-
-    Both are [size], and start at 1 and 0. Without a size, the layer takes its network's.
-    """
+class NormalisingLayer(UnitwiseLayer, abstract=True):
+    """It has a `bias` too, and adds `epsilon` to a variance."""
 
     __slots__ = ("_epsilon",)
 
@@ -123,6 +120,15 @@ class LayerNormLayer(UnitwiseLayer):
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"epsilon": self._epsilon}
+
+
+class LayerNormLayer(NormalisingLayer):
+    """Gives each row mean 0 and variance 1, then multiplies by `weights` and adds `bias`.
+
+    Both are [size], and start at 1 and 0. Without a size, the layer takes its network's.
+    """
+
+    __slots__ = ()
 
     def _describe(self, blueprint: Blueprint) -> None:
         parameters = 2 * blueprint.width

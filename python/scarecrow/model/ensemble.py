@@ -12,6 +12,7 @@ from scarecrow._base.versions import Versioned
 from scarecrow.model import model_file
 from scarecrow.model.losses import Loss, LossFunction
 from scarecrow.model.network import Sequential, state_of
+from scarecrow.model.objective import Metrics
 from scarecrow.model.summary import Summary, summarise_all
 
 
@@ -78,7 +79,7 @@ class Ensemble(Versioned):
         y: ArrayLike,
         *,
         loss: str | Loss | LossFunction | None = None,
-        metrics: str | Iterable[str] | None = None,
+        metrics: Metrics | None = None,
         sample_weight: ArrayLike | None = None,
         threads: int | None = None,
     ) -> dict[str, float]:

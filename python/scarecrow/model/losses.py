@@ -1,8 +1,9 @@
 """Losses. Pass a name for the usual settings, or one of these classes for others."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -128,6 +129,91 @@ class BinaryCrossEntropyLoss(_SmoothedLoss):
     name = "binary_cross_entropy"
 
 
+@dataclass(frozen=True)
+class FocalLoss(Loss):
+    """Cross-entropy times `(1 - p) ** gamma`, so easy rows count less (Lin and others, 2017).
+
+    It is binary after a sigmoid or on a single output, and otherwise over the classes.
+    """
+
+    name = "focal"
+    gamma: float = 2.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "gamma", checks.real("gamma", self.gamma, at_least=0))
+
+    def _parameters(self) -> tuple[float, ...]:
+        return (self.gamma,)
+
+
+@dataclass(frozen=True)
+class GaussianLoss(Loss):
+    """The negative log-likelihood of a normal distribution, less its constant.
+
+    The network has two outputs for each target: first the means, then the logarithms of the
+    variances.
+    """
+
+    name = "gaussian"
+
+
+@dataclass(frozen=True)
+class CombinedLoss(Loss):
+    """A weighted sum of losses, each on its own run of a linear last layer's outputs.
+
+    The targets' columns are the heads' in turn; a cross-entropy or focal head may have one column
+    of class indices. Such a head predicts logits, and a Poisson or Tweedie head logarithms.
+
+    Args:
+        heads: Pairs of a loss and how many outputs it has.
+        weights: One for each head. By default, all 1.
+    """
+
+    name = "combined"
+    heads: Sequence[tuple[str | Loss, int]]
+    weights: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        heads = []
+        for head in checks.as_list("heads", self.heads):
+            if not isinstance(head, tuple | list) or len(head) != 2:
+                raise ValueError(f'A head must be a pair such as ("mse", 3), not {head!r:.60}.')
+            loss = as_loss(head[0])
+            if not isinstance(loss, Loss) or isinstance(loss, CombinedLoss | SumSquaredLoss):
+                raise ValueError(f"{head[0]!r:.60} cannot be the loss of a head.")
+            heads.append((loss, checks.integer("A head's number of outputs", head[1], 1)))
+        given = (
+            [1] * len(heads) if self.weights is None else checks.as_list("weights", self.weights)
+        )
+        if not heads or len(given) != len(heads):
+            raise ValueError("CombinedLoss needs at least one head, and a weight for each.")
+        object.__setattr__(self, "heads", tuple(heads))
+        object.__setattr__(
+            self,
+            "weights",
+            tuple(checks.real("A head's weight", each, at_least=0) for each in given),
+        )
+
+
+def describe_loss(loss: Loss) -> dict[str, Any]:
+    """Return its name and settings, as JSON can hold them."""
+    settings = dataclasses.asdict(loss)
+    if isinstance(loss, CombinedLoss):
+        settings["heads"] = [[describe_loss(cast(Loss, each)), count] for each, count in loss.heads]
+    return {"loss": loss.name, "settings": settings}
+
+
+def restore_loss(described: dict[str, Any]) -> Loss:
+    """Return the loss that `describe_loss` was called on."""
+    kind, settings = (
+        LOSSES[checks.choice("The loss", described["loss"], LOSSES)],
+        {**described["settings"]},
+    )
+    if kind is CombinedLoss:
+        settings["heads"] = [(restore_loss(each), count) for each, count in settings["heads"]]
+    return kind(**settings)
+
+
 LOSSES: dict[str, type[Loss]] = {
     loss.name: loss
     for loss in (
@@ -140,6 +226,9 @@ LOSSES: dict[str, type[Loss]] = {
         TweedieLoss,
         BinaryCrossEntropyLoss,
         CrossEntropyLoss,
+        FocalLoss,
+        GaussianLoss,
+        CombinedLoss,
     )
 }
 
@@ -160,4 +249,6 @@ def as_loss(loss: object) -> Loss | LossFunction:
         raise TypeError(f"loss is the class {loss.__name__}. Add () to make a loss of it.")
     if callable(loss):
         return loss
-    return LOSSES[checks.choice("loss", loss, LOSSES)]()
+    return LOSSES[
+        checks.choice("loss", loss, [each for each in LOSSES if each != CombinedLoss.name])
+    ]()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from numpy.typing import ArrayLike
 
@@ -13,6 +13,7 @@ from scarecrow.layers.base import Layer
 from scarecrow.model import model_file, snapshot, tracing
 from scarecrow.model.losses import Loss, LossFunction
 from scarecrow.model.model_file import Snapshot
+from scarecrow.model.objective import Metrics, Objective
 from scarecrow.model.scaling import Scaling, check_targets
 from scarecrow.model.state import State
 from scarecrow.model.summary import Summary, summarise
@@ -105,7 +106,7 @@ class Sequential(Versioned):
     def output_kind(self) -> str:
         """What the outputs are: "softmax" or "sigmoid" probabilities; "logit" or "log-rate", for a
         linear last layer trained with a cross-entropy or Poisson loss; or "numeric"."""
-        last, objective = self._state.head.activation, self._state.latest_objective
+        last, objective = self._state.ending.activation, self._state.latest_objective
         if last is None and objective and objective.link:
             return "log-rate" if objective.link == "exponential" else "logit"
         return last if last in ("softmax", "sigmoid") else "numeric"
@@ -131,10 +132,11 @@ class Sequential(Versioned):
         bfloat16 = precision != "float32" and checks.allows_bfloat16(precision)
         if self._state.unfitted_scalings:  # tested here, since a call would slow a single row
             self._state.check_scaling_fitted()
+        engine = self._state.predictor() if self._state.has_batch_norm else self._state.engine
         if device != "cpu" and (gpu := devices.resolve(device)):
-            return gpu.predict(self._state.engine, self._state.inputs_of(x))
+            return gpu.predict(engine, self._state.inputs_of(x))
         count = 0 if threads is None else checks.thread_count(threads)
-        outputs = self._state.engine.predict(x, count, bfloat16)
+        outputs = engine.predict(x, count, bfloat16)
         return self._state.predict(x, count, bfloat16) if outputs is None else outputs
 
     def evaluate(
@@ -143,7 +145,7 @@ class Sequential(Versioned):
         y: ArrayLike,
         *,
         loss: str | Loss | LossFunction | None = None,
-        metrics: str | Iterable[str] | None = None,
+        metrics: Metrics | None = None,
         sample_weight: ArrayLike | None = None,
         threads: int | None = None,
     ) -> dict[str, float]:
@@ -180,20 +182,62 @@ class Sequential(Versioned):
         """
         return tracing.backward(self._state, trace, output_gradient, checks.thread_count(threads))
 
-    def fit_scaling(self, x: ArrayLike, y: ArrayLike | None = None) -> None:
+    def jacobian(self, x: ArrayLike, *, threads: int | None = None) -> Floats:
+        """Return the derivatives [rows, outputs, inputs] of `predict`, in the data's own units."""
+        self._state.check_scaling_fitted()
+        inputs = check_some_rows(self._state.inputs_of(x), "inputs")
+        return self._state.predictor().jacobian(inputs, checks.thread_count(threads))
+
+    def freeze(self, until: int | None = None) -> None:
+        """Freeze `layers[:until]`, or by default all. A layer's `frozen = False` undoes it."""
+        count = len(self.layers)
+        for layer in self.layers[
+            : None if until is None else checks.integer("until", until, -count, count)
+        ]:
+            layer.frozen = True
+
+    @overload
+    def __getitem__(self, key: int) -> Layer: ...
+    @overload
+    def __getitem__(self, key: slice) -> "Sequential": ...
+    def __getitem__(self, key: int | slice) -> "Layer | Sequential":
+        """Return a layer, or for a slice a new network with copies of those layers.
+
+        One that starts with the first layer keeps the inputs' scaling, and one that ends with the
+        last the targets'.
+        """
+        if not isinstance(key, slice):
+            return self.layers[key]
+        state, places = self._state, range(len(self.layers))[key]
+        if places.step != 1:
+            raise ValueError("A slice of a network takes consecutive layers, with no step.")
+        kept = {"inputs": places.start == 0, "targets": places.stop == len(self.layers)}
+        methods: dict[str, Any] = {
+            f"scale_{side}": state.scaling_methods[side] for side in kept if kept[side]
+        }
+        part = Sequential((layer.copy() for layer in self.layers[key]), **methods)
+        part.scaling = {side: each for side, each in state.scalings.items() if kept[side]}
+        part._state.columns = state.columns if kept["inputs"] else None
+        return part
+
+    def fit_scaling(
+        self, x: ArrayLike, y: ArrayLike | None = None, *, loss: str | Loss = "mse"
+    ) -> None:
         """Fit the built-in scaling to some data now, in place of any earlier fit.
 
         `train` does this by itself on the first run; a loop of `trainer.step` needs it done first.
+        `loss` matters only if it is a `GaussianLoss` or a `CombinedLoss`.
         """
         state = self._state
+        objective = Objective(loss, (), state.ending)
         tables = {"inputs": check_some_rows(state.inputs_of(x), "inputs")}
         if state.scaling_methods["targets"]:
-            tables["targets"] = state.objective("mse", ()).targets(y, len(tables["inputs"]))
+            tables["targets"] = objective.targets(y, len(tables["inputs"]))
             check_targets(tables["targets"], state.output_activation)
         state.columns = column_names(x) or state.columns
         for side, table in tables.items():
             if state.scaling_methods[side]:
-                state.fit_scaling(side, table, None)
+                state.fit_scaling(side, table, None, objective)
 
     def summary(self) -> Summary:
         """Return a table of the layers, with their shapes and parameter counts."""

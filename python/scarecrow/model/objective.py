@@ -1,36 +1,57 @@
 """A loss and metrics matched to a network's last layer, and the targets that they accept."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_matrix, as_numbers
 from scarecrow._base.checks import plural
-from scarecrow.model.losses import Loss, LossFunction, as_loss
+from scarecrow.model.heads import combined_parameters, heads_of, spread_out
+from scarecrow.model.losses import CombinedLoss, Loss, LossFunction, as_loss
+from scarecrow.model.scaling import Scaling
 
-METRICS = _core.Metric.__members__
-HIGHER_IS_BETTER = ("accuracy", "r2", "roc_auc")
+METRICS = {name: each for name, each in _core.Metric.__members__.items() if name != "external"}
+OF_TWO_CLASSES = ("roc_auc", "average_precision")  # undefined for rows of only one class
+HIGHER_IS_BETTER = ("accuracy", "r2", "f1", *OF_TWO_CLASSES)
 # Rows that a loss function is given at once when it only scores.
 _SCORING_ROWS = 16_384
-
-# A loss that is a likelihood: the last layer that goes with it, and what its targets may be. Such
-# a loss reads the logits under that layer, where nothing has overflowed or rounded to 0 or 1.
-_LIKELIHOODS = {
-    "cross_entropy": ("softmax", _core.Domain.distribution),
-    "binary_cross_entropy": ("sigmoid", _core.Domain.probability),
-    "tweedie": ("exponential", _core.Domain.non_negative),
-    "poisson": ("exponential", _core.Domain.non_negative),
+_DEFAULT_LOSSES = {
+    "softmax": "cross_entropy",
+    "sigmoid": "binary_cross_entropy",
+    "exponential": "poisson",
 }
-_DEFAULT_LOSSES = {link: loss for loss, (link, _) in _LIKELIHOODS.items()}  # the last one
+
+# A name, or a function of all the outputs and the targets.
+Metric: TypeAlias = str | Callable[[Floats, NDArray[Any]], float]
+Metrics: TypeAlias = Metric | Iterable[Metric]
 
 
-def as_metrics(metrics: str | Iterable[str]) -> tuple[str, ...]:
-    """Return metric names, checked and without repeats."""
-    names = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
-    return tuple(dict.fromkeys(checks.choice("A metric", name, METRICS) for name in names))
+def as_metrics(metrics: Metrics) -> tuple[Metric, ...]:
+    """Return metrics, checked and without repeats."""
+    given = [metrics] if isinstance(metrics, str) or not isinstance(metrics, Iterable) else metrics
+    checked = [
+        each if callable(each) else checks.choice("A metric", each, METRICS) for each in given
+    ]
+    distinct = tuple(dict.fromkeys(checked))
+    checks.integer("The number of metrics", len(distinct), 0, _core.MAX_METRICS)
+    if len({"loss", *map(name_of, distinct)}) <= len(distinct):
+        raise ValueError(
+            'Each metric needs a name of its own, other than "loss". Rename a function.'
+        )
+    return distinct
+
+
+def name_of(metric: Metric) -> str:
+    """Return what a history calls a metric."""
+    return (
+        metric
+        if isinstance(metric, str)
+        else getattr(metric, "__name__", "metric").replace("<lambda>", "metric")
+    )
 
 
 def _check_binary(targets: Matrix, name: str) -> None:
@@ -41,7 +62,7 @@ def _check_binary(targets: Matrix, name: str) -> None:
         )
 
 
-class Head(NamedTuple):
+class Ending(NamedTuple):
     """The end of a network."""
 
     activation: str | None  # the last layer's name, if it is an activation
@@ -57,66 +78,82 @@ class Objective:
         metrics: None for accuracy if the loss is for classes, and otherwise RMSE.
     """
 
-    def __init__(self, loss: object, metrics: Iterable[str] | None, head: Head) -> None:
-        last, outputs, scales_targets = head
+    def __init__(self, loss: object, metrics: Metrics | None, ending: Ending) -> None:
+        last, outputs, scales_targets = ending
         self.loss = as_loss(_DEFAULT_LOSSES.get(last or "", "mse") if loss is None else loss)
         self.function: LossFunction | None = None if isinstance(self.loss, Loss) else self.loss
-        self.outputs = outputs
-        name = self.loss.name if isinstance(self.loss, Loss) else "external"
-        link, self._domain = _LIKELIHOODS.get(name, (None, _core.Domain.number))
-        self._takes_indices = name == "cross_entropy" or bool(self.function and last == "softmax")
-        self.classifies = link in ("softmax", "sigmoid")
+        self.outputs, self._heads = outputs, heads_of(self.loss, last, outputs)
+        name, parameters, _, link, self._domain = self._heads[0]
+        if isinstance(self.loss, CombinedLoss):
+            name, link, self._domain = self.loss.name, None, _core.Domain.number
+            parameters = tuple(combined_parameters(self._heads, [*(self.loss.weights or ())]))
+        # Whether the outputs are of several kinds, which no built-in metric could compare.
+        self.is_mixed = name in ("combined", "gaussian")
+        self._repeats_targets = len(parameters) > 1
+        self._takes_indices = link == "softmax" or bool(self.function and last == "softmax")
+        self.link, self.classifies = link, link in ("softmax", "sigmoid")
         self.multi_label = outputs == 1 or link == "sigmoid"
 
         if metrics is None:
-            metrics = () if self.function else ["accuracy" if self.classifies else "rmse"]
+            metrics = (
+                ()
+                if self.function or self.is_mixed
+                else ["accuracy" if self.classifies else "rmse"]
+            )
         self.metrics = as_metrics(metrics)
-        self.names = ("loss", *self.metrics)  # the scores, in the engine's order
+        self.named_metrics = [each for each in self.metrics if isinstance(each, str)]
+        self.names = ("loss", *map(name_of, self.metrics))  # the scores, in the engine's order
         self.validation_names = tuple(f"val_{name}" for name in self.names)
-        parameters = self.loss._parameters() if isinstance(self.loss, Loss) else (0.0,)
-        if name == "poisson" and last == "softplus":
-            name, link = "poisson_of_rate", None
-        elif link and last not in (None, link):
-            raise ValueError(
-                f"The loss {name!r} needs a last layer that is {link} or linear, not {last}."
-            )
-        if name == "cross_entropy" and outputs == 1:
-            raise ValueError(
-                "cross_entropy needs an output for each class, but the last layer has only one. "
-                "For two classes, use a sigmoid output, or two outputs."
-            )
-        if scales_targets and self._domain != _core.Domain.number:
+        if scales_targets and all(each.domain != _core.Domain.number for each in self._heads):
             raise ValueError(
                 f"The loss {name!r} cannot have scaled targets. Leave out scale_targets, or use a "
                 'loss such as "mse".'
             )
         if scales_targets and "accuracy" in self.metrics:
             raise ValueError("Accuracy is for classes, which cannot have scale_targets.")
-        if len(parameters) not in (1, outputs):
+        if self.is_mixed and self.named_metrics:
             raise ValueError(
-                f"The loss has {plural(len(parameters), 'quantile')}, but the last layer has "
-                f"{plural(outputs, 'output')}."
+                f"The metric {self.named_metrics[0]!r} cannot tell the outputs of "
+                f"{type(self.loss).__name__} apart. Pass a function of the outputs and the targets."
             )
-        self.link = link
         # For a resumed run to match.
         self.identity = {
             "loss": "a function" if self.function else repr(self.loss),
-            "metrics": ", ".join(self.metrics),
+            "metrics": ", ".join(self.names[1:]),
         }
-        self._repeats_targets = len(parameters) > 1
         self.native = _core.Objective(
             name,
             parameters,
             link is not None and last == link,
             self.multi_label,
             self._domain,
-            [METRICS[metric] for metric in self.metrics],
+            [
+                _core.Metric.__members__[each if isinstance(each, str) else "external"]
+                for each in self.metrics
+            ],
         )
 
     @property
     def reads_targets(self) -> bool:
-        """Whether the engine looks at targets. If not, only the loss function reads them."""
-        return self.function is None or bool(self.metrics)
+        """Whether the engine looks at targets. If not, only functions read them."""
+        return self.function is None or bool(self.named_metrics)
+
+    def target_scaling(self, fitted: Scaling) -> Scaling:
+        """Return the outputs' scaling, from that of the targets. Only plain numbers are scaled."""
+        ends = np.cumsum([each.outputs for each in self._heads])[:-1]
+        parts = map(Scaling, *(np.split(each, ends) for each in fitted))
+        scalings = [head.scaling(part) for head, part in zip(self._heads, parts, strict=True)]
+        return Scaling(*map(np.concatenate, zip(*scalings, strict=True)))
+
+    def function_scores(
+        self, predict: Callable[[Matrix], Floats], x: Matrix, y: Matrix, rows: Rows | None = None
+    ) -> dict[int, float]:
+        """Return the metrics that are functions, by their positions among the scores."""
+        functions = {at: each for at, each in enumerate(self.metrics, 1) if callable(each)}
+        if not functions:
+            return {}
+        outputs, y = (predict(x), y) if rows is None else (predict(x[rows]), y[rows])
+        return {at: float(function(outputs, y)) for at, function in functions.items()}
 
     def targets(self, values: object, rows: int, name: str = "targets") -> Matrix:
         """Return checked targets: [rows, outputs], or [rows, 1] of class indices."""
@@ -130,6 +167,8 @@ class Objective:
             raise ValueError(
                 f"{name} has {plural(len(matrix), 'row')}, but there are {rows:,} in the inputs."
             )
+        if self.is_mixed:
+            return spread_out(self._heads, matrix, name)
         columns, domain = matrix.shape[1], self._domain
         if columns == 1 and self._repeats_targets:
             matrix = np.repeat(matrix, self.outputs, axis=1)
@@ -149,7 +188,11 @@ class Objective:
             )
         if matrix.size:
             _core.check(matrix, name, domain, self.outputs)
-        if "accuracy" in self.metrics and not self.classifies and matrix.shape[1] == self.outputs:
+        if (
+            {"accuracy", "f1"} & {*self.named_metrics}
+            and not self.classifies
+            and matrix.shape[1] == self.outputs
+        ):
             _check_binary(matrix, name)
         return matrix
 

@@ -12,6 +12,7 @@ from scarecrow._base.arrays import Doubles, Matrix, check_some_rows
 from scarecrow._base.sparse import SparseRows
 from scarecrow.layers import quantized
 from scarecrow.layers.base import Layer
+from scarecrow.layers.batch_norm import folded
 from scarecrow.layers.dense import DenseLayer
 from scarecrow.layers.quantized import MAX_INPUT, MAX_WEIGHT, Quantization, QuantizedDenseLayer
 from scarecrow.layers.residual import ResidualLayer, walk
@@ -51,8 +52,12 @@ def quantize(net: Sequential, x_sample: ArrayLike) -> Sequential:
     """
     if not isinstance(net, Sequential):
         raise TypeError(f"quantize takes a Sequential, not {net!r:.60}.")
-    state = state_of(net)
+    state = original = state_of(net)
     state.check_scaling_fitted()
+    if state.has_batch_norm:
+        plain = Sequential(folded(state.layers))
+        plain.scaling, state = net.scaling, state_of(plain)
+        state.columns = original.columns
     x = check_some_rows(state.inputs_of(x_sample, "x_sample"), "x_sample")
     checks.integer("The number of rows in x_sample", len(x), 2)
     # `walk` lists the layers as the engine numbers them. Sparse inputs are quicker as they are.
@@ -68,10 +73,10 @@ def quantize(net: Sequential, x_sample: ArrayLike) -> Sequential:
     replacements = dict(
         zip(chosen.values(), map(_quantized, chosen.values(), summaries), strict=True)
     )
-    methods = {f"scale_{side}": method for side, method in state.scaling_methods.items()}
+    methods = {f"scale_{side}": method for side, method in original.scaling_methods.items()}
     result = Sequential(_replaced(state.layers, replacements), seed=None, **methods)
     result.scaling, twin = net.scaling, state_of(result)
-    twin.columns, twin.latest_objective = state.columns, state.latest_objective
+    twin.columns, twin.latest_objective = state.columns, original.latest_objective
     return result
 
 

@@ -1,6 +1,5 @@
 """A network's whole state as plain data, and back. docs/format.md describes the result."""
 
-import dataclasses
 import math
 import sys
 from collections.abc import Sequence
@@ -11,13 +10,12 @@ from numpy.typing import NDArray
 
 from scarecrow import _core
 from scarecrow._base import checks
-from scarecrow._base.arrays import as_parameters
 from scarecrow.layers.base import LAYERS, Layer
 from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.parameter_layer import ParameterLayer
 from scarecrow.layers.quantized import Quantization, QuantizedDenseLayer
 from scarecrow.layers.residual import ResidualLayer, walk
-from scarecrow.model.losses import LOSSES, Loss, unsaved_function
+from scarecrow.model.losses import Loss, describe_loss, restore_loss, unsaved_function
 from scarecrow.model.model_file import Snapshot
 from scarecrow.model.objective import Objective
 from scarecrow.model.scaling import Scaling
@@ -26,6 +24,7 @@ from scarecrow.model.state import OptimizerState, RunRecord, State
 
 _Value = TypeVar("_Value")
 
+_KEPT_PLANES = ("best", "average")
 _FUNCTION = "function"  # in place of the name of a loss
 # The engine's position in a run, with each field's value before any training.
 _PROGRESS = {
@@ -51,8 +50,9 @@ def capture(state: State) -> Snapshot:
         tensors |= {f"scaling.{side}.{name}": part for name, part in scaling._asdict().items()}
     if optimizer := state.optimizer_state():
         tensors |= {f"optimizer.{name}": flat for name, flat in optimizer.planes.items()}
-    if (best := state.read("best")) is not None:
-        tensors["run.best_parameters"] = best
+    for plane in _KEPT_PLANES:
+        if (flat := state.read_kept(plane)) is not None:
+            tensors[f"run.{plane}_parameters"] = flat
     if state.record:
         tensors["run.history"] = np.reshape(engine.history(0), (-1, len(state.record.columns)))
     description = {
@@ -90,8 +90,8 @@ def _describe_objective(state: State) -> dict[str, Any] | None:
     if objective is None:
         return None
     if not isinstance(loss := objective.loss, Loss):  # a file holds no code
-        return {"loss": _FUNCTION, "settings": {}, "metrics": objective.metrics}
-    return {"loss": loss.name, "settings": dataclasses.asdict(loss), "metrics": objective.metrics}
+        return {"loss": _FUNCTION, "settings": {}, "metrics": objective.named_metrics}
+    return describe_loss(loss) | {"metrics": objective.named_metrics}
 
 
 def _describe_progress(progress: _core.Progress) -> dict[str, Any]:
@@ -122,7 +122,7 @@ def overwrite(state: State, saved: Snapshot) -> None:
 def _write_layers(layers: Sequence[Layer], tensors: dict[str, NDArray[Any]]) -> None:
     for path, layer in walk(layers):
         if isinstance(layer, ParameterLayer):
-            for name in layer._shapes():
+            for name in layer._stored_shapes():
                 layer._write(name, tensors[f"layers.{path}.{name}"])
         elif isinstance(layer, QuantizedDenseLayer):
             names = Quantization._fields
@@ -131,7 +131,6 @@ def _write_layers(layers: Sequence[Layer], tensors: dict[str, NDArray[Any]]) -> 
 
 def _write_training(state: State, saved: Snapshot) -> None:
     description, tensors = saved
-    parameter_count = state.blueprint.parameter_count
     for side in ("inputs", "targets"):
         if f"scaling.{side}.centre" in tensors:
             state.set_scaling(
@@ -150,8 +149,9 @@ def _write_training(state: State, saved: Snapshot) -> None:
         }
         name = _of_type(str, "rule", optimizer["rule"])
         state.set_optimizer_state(OptimizerState(name, updates, planes))
-    if (best := tensors.get("run.best_parameters")) is not None:
-        state.write("best", as_parameters(best, (parameter_count,), "run.best_parameters"))
+    for plane in _KEPT_PLANES:
+        if (name := f"run.{plane}_parameters") in tensors:
+            state.write_kept(plane, tensors[name], name)
     state.engine.progress = _build_progress(description["progress"])
     if (run := description["run"]) is not None:
         identity = _of_type(dict, "identity", run["identity"])
@@ -197,9 +197,7 @@ def _build_objective(state: State, described: Any) -> Objective | None:
         if state.record and state.record.identity.get("loss") == "a function":
             return state.objective(unsaved_function, None)
         return None
-    name = checks.choice("The loss", described["loss"], [*LOSSES, _FUNCTION])
-    settings = _of_type(dict, "settings", described["settings"])
-    loss = unsaved_function if name == _FUNCTION else LOSSES[name](**settings)
+    loss = unsaved_function if described["loss"] == _FUNCTION else restore_loss(described)
     return state.objective(loss, _list_of(str, "metrics", described["metrics"]))
 
 

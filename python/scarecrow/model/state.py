@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import (
     Doubles,
@@ -29,6 +30,7 @@ from scarecrow._base.arrays import (
 from scarecrow.data.weighting import normalise
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.base import Layer, as_layers
+from scarecrow.layers.batch_norm import folded
 from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.dropout import DropoutLayer
 from scarecrow.layers.embeddings import EmbeddingLayer
@@ -37,7 +39,7 @@ from scarecrow.layers.residual import walk
 from scarecrow.layers.unitwise import ScaleLayer
 from scarecrow.model import scaling
 from scarecrow.model.losses import unsaved_function
-from scarecrow.model.objective import Head, Objective
+from scarecrow.model.objective import Ending, Metrics, Objective
 from scarecrow.model.schedule_positions import SchedulePositions
 
 _IN_TRAINING: set[State] = set()
@@ -59,7 +61,7 @@ class RunRecord(NamedTuple):
     identity: dict[str, str]  # the settings and data that a resumed run must share
     seed: int
     columns: tuple[str, ...]  # of the history
-    concluded: bool = False  # early stopping has put the best weights back
+    concluded: bool = False  # the best weights, or their average, have taken the last ones' place
 
 
 class OptimizerState(NamedTuple):
@@ -67,7 +69,8 @@ class OptimizerState(NamedTuple):
 
     name: str
     updates: list[int]  # of each tensor
-    planes: dict[str, Floats]  # by the names that the optimizer declares, each like `parameters`
+    planes: dict[str, Floats]  # by the names that the optimizer declares, each like `parameters`,
+    # and SOAP's "preconditioners"
 
 
 class State:
@@ -99,6 +102,9 @@ class State:
         self._last_activation = last.name if isinstance(last, ActivationLayer) else None
         self.engine = self.blueprint.build(checks.optional_seed(seed), self if from_list else None)
 
+        self.has_batch_norm = self.blueprint.stored_count > self.blueprint.tensor_count
+        self._folded: tuple[int, _core.Engine] | None = None  # with the revision that it is of
+
         self.record: RunRecord | None = None
         self.columns: tuple[str, ...] | None = None  # of the data frame that it was trained on
         self.split_seed: int | None = None
@@ -123,9 +129,9 @@ class State:
         return cls(listed, seed, from_list=True)
 
     @property
-    def head(self) -> Head:
+    def ending(self) -> Ending:
         """All that an objective needs to know of the network."""
-        return Head(self._last_activation, self.outputs, bool(self.scaling_methods["targets"]))
+        return Ending(self._last_activation, self.outputs, bool(self.scaling_methods["targets"]))
 
     @property
     def output_activation(self) -> str | None:
@@ -135,11 +141,21 @@ class State:
                 return layer.name if isinstance(layer, ActivationLayer) else None
         return None
 
-    def objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
+    def objective(self, loss: object, metrics: Metrics | None) -> Objective:
         """Match a loss and metrics to this network."""
-        return Objective(loss, metrics, self.head)
+        objective, fitted = Objective(loss, metrics, self.ending), self.scalings.get("targets")
+        if (
+            objective.is_mixed
+            and fitted
+            and not np.allclose(objective.target_scaling(fitted), fitted)
+        ):
+            raise ValueError(
+                f"The targets' scaling was not fitted for {objective.loss!r:.60}. Let "
+                "trainer.train fit it, or pass that loss to fit_scaling."
+            )
+        return objective
 
-    def scoring_objective(self, loss: object, metrics: Iterable[str] | None) -> Objective:
+    def scoring_objective(self, loss: object, metrics: Metrics | None) -> Objective:
         """Likewise, but by default with those that the network was last trained with."""
         if loss is None and (latest := self.latest_objective):
             if latest.loss is unsaved_function and metrics is None:
@@ -154,8 +170,31 @@ class State:
         self.engine.clear_optimizer()
         self.record = None
 
+    def predictor(self) -> _core.Engine:
+        """Return the engine that predicts: one with any batch norm folded away."""
+        if not self.has_batch_norm:
+            return self.engine
+        if (known := self._folded) is None or known[0] != self.engine.revision:
+            revision, engine = self.engine.revision, Blueprint(folded(self.layers)).build(None)
+            for side, (centre, spread) in self.scalings.items():
+                engine.set_scaling(side == "targets", centre.tolist(), spread.tolist())
+            known = self._folded = revision, engine
+        return known[1]
+
+    def read_kept(self, plane: str) -> Floats | None:
+        """Return the "best" weights or their "average", with any running statistics after them."""
+        return self.engine.read(plane, 0, self.blueprint.stored_count)
+
+    def write_kept(self, plane: str, flat: object, name: str) -> None:
+        """Take what `read_kept` returned."""
+        weights = self.read_kept("weights")
+        assert weights is not None
+        self.engine.write(
+            plane, 0, self.blueprint.stored_count, as_parameters(flat, weights.shape, name)
+        )
+
     def read(self, plane: str) -> Floats | None:
-        """Return a flat copy of "weights", "best" or an optimizer's plane, if it exists."""
+        """Return a flat copy of "weights" or an optimizer's plane, if it exists."""
         return self.engine.read(plane, 0, self.blueprint.tensor_count)
 
     def write(self, plane: str, flat: Floats) -> None:
@@ -166,13 +205,20 @@ class State:
         """Return a copy of the optimizer's state, or None before the first update."""
         name, updates, names = self.engine.optimizer()
         planes = {each: flat for each in names if (flat := self.read(each)) is not None}
+        if (preconditioners := self.engine.preconditioners).size:
+            planes["preconditioners"] = preconditioners
         return OptimizerState(name, updates, planes) if name else None
 
     def set_optimizer_state(self, state: OptimizerState) -> None:
         """Make the next update go on from this state."""
         self.engine.set_optimizer(state.name, state.updates)
         for name, flat in state.planes.items():
-            self.write(name, as_parameters(flat, (self.blueprint.parameter_count,), name))
+            if name == "preconditioners":
+                self.engine.preconditioners = as_parameters(
+                    flat, self.engine.preconditioners.shape, name
+                )
+            else:
+                self.write(name, as_parameters(flat, (self.blueprint.parameter_count,), name))
 
     def inputs_of(self, x: object, name: str = "inputs", *, flat: bool = False) -> Matrix:
         """Return inputs in any form as a matrix for this network."""
@@ -183,7 +229,7 @@ class State:
     def predict(self, x: object, threads: int, bfloat16: bool = False) -> Floats:
         """Return the outputs for inputs in any form."""
         self.check_scaling_fitted()
-        outputs = self.engine.predict(self.inputs_of(x), threads, bfloat16)
+        outputs = self.predictor().predict(self.inputs_of(x), threads, bfloat16)
         assert outputs is not None
         return outputs
 
@@ -205,15 +251,22 @@ class State:
             # The engine would score the outputs before they are unscaled and rounded.
             exact = self.predict(inputs, count) if outputs is None else outputs
             outputs = exact.astype(np.float32).astype(np.float64)
-        given = outputs is not None
+        given, originals = outputs is not None, inputs
         if outputs is not None:
             inputs = check_finite(objective.loss_inputs(outputs), "The predictions")
         targets = objective.targets(y, len(inputs))
         weights = None if weight is None else normalise(as_weights(weight, len(inputs)), None)
         read = targets if objective.reads_targets else None
         scores = self.engine.score(objective.native, inputs, read, weights, given, count)
+        predicted = (
+            partial(self.predict, threads=count)
+            if outputs is None
+            else lambda _: outputs.astype(np.float32)
+        )
+        for position, score in objective.function_scores(predicted, originals, targets).items():
+            scores[position] = score
         if objective.function is unsaved_function:
-            return dict(zip(objective.metrics, scores[1:], strict=True))
+            return dict(zip(objective.names[1:], scores[1:], strict=True))
         if objective.function:
             predict = (
                 partial(np.asarray, dtype=np.float32)
@@ -241,12 +294,15 @@ class State:
         self.unfitted_scalings = tuple(each for each in self.unfitted_scalings if each != side)
         self.scaling_methods[side] = self.scaling_methods[side] or "standard"
 
-    def fit_scaling(self, side: str, matrix: Matrix, rows: Rows | None) -> None:
+    def fit_scaling(
+        self, side: str, matrix: Matrix, rows: Rows | None, objective: Objective
+    ) -> None:
         """Fit the scaling of the "inputs" or the "targets" to some rows."""
         method = self.scaling_methods[side]
         assert method
         activation = self.output_activation if side == "targets" else None
-        self.set_scaling(side, *scaling.fit(method, matrix, rows, activation))
+        fitted = scaling.fit(method, matrix, rows, activation)
+        self.set_scaling(side, *(objective.target_scaling(fitted) if side == "targets" else fitted))
 
     def check_scaling_fitted(self) -> None:
         """Refuse to run the network before its scaling is known. One batch cannot fit that."""

@@ -1,7 +1,7 @@
 """Scoring a network and its trainer on rows that they have not seen."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from scarecrow._base.arrays import Doubles, Floats
 from scarecrow.data.folds import Fold, Folds
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.model.ensemble import Ensemble
+from scarecrow.model.losses import Loss
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.parallel.executor import Executor, warn_of_divergence
 from scarecrow.parallel.jobs import Job
@@ -83,10 +84,12 @@ def score(
     executor: Executor, job: Job, fold: Fold, metrics: Sequence[str] | None
 ) -> dict[str, float]:
     """Return a job's scores on its fold's test rows: NaN if it diverged."""
-    _, all_rows = executor.shared.checked(job.net, job.trainer)
+    objective, all_rows = executor.shared.checked(job.net, job.trainer)
     inputs, targets, weights, *_ = all_rows
+    targets = executor.shared.y if objective.is_mixed else targets  # as the user gave them
     if state_of(job.net).unfitted_scalings:  # after no epochs
-        job.net.fit_scaling(inputs[fold.training], targets[fold.training])
+        loss = cast(Loss, objective.loss) if objective.is_mixed else "mse"
+        job.net.fit_scaling(inputs[fold.training], targets[fold.training], loss=loss)
     scores = job.net.evaluate(
         inputs[fold.test],
         targets[fold.test],

@@ -126,7 +126,7 @@ class Split:
 
 
 def check_two_classes(split: Split, monitor: str, outputs: int) -> None:
-    """Refuse to follow a ROC AUC that would be undefined at every epoch."""
+    """Refuse to follow a score that would be undefined at every epoch."""
     subset = split.validation if monitor.startswith("val_") else split.training
     assert subset
     targets = subset.targets if subset.rows is None else subset.targets[subset.rows]

@@ -6,6 +6,8 @@ from scarecrow._base import checks
 from scarecrow.model.state import State
 from scarecrow.training.trainer import Trainer
 
+SOAP_FREQUENCY = 20
+
 
 @dataclass(frozen=True)
 class SGDTrainer(Trainer):
@@ -121,3 +123,29 @@ class AdagradTrainer(Trainer):
 
     def _optimizer(self) -> tuple[str, dict[str, float]]:
         return "adagrad", {"epsilon": self.epsilon}
+
+
+@dataclass(frozen=True)
+class SOAPTrainer(AdamWTrainer):
+    """SOAP (Vyas and others, 2024): Adam in the eigenbasis of each dense layer's gradients.
+
+    On smooth data with little noise, it reaches a given error in far fewer steps. It gains most
+    with `CosineDecay()` and batches of a few hundred rows. Other layers get Adam, as does a side of
+    a weight matrix that is wider than 512.
+
+    Args:
+        frequency: How many steps pass between refreshes of the eigenvectors.
+    """
+
+    rate: float = 3e-3
+    _: KW_ONLY
+    betas: tuple[float, float] = (0.95, 0.99)
+    weight_decay: float = 0.0
+    frequency: int = SOAP_FREQUENCY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("frequency", checks.integer("frequency", self.frequency, 1))
+
+    def _optimizer(self) -> tuple[str, dict[str, float]]:
+        return "soap", super()._optimizer()[1] | {"frequency": self.frequency}

@@ -13,10 +13,10 @@ from scarecrow._base import checks
 from scarecrow._base.errors import DivergenceError
 from scarecrow.model import snapshot
 from scarecrow.model.model_file import Snapshot
-from scarecrow.model.objective import Objective
+from scarecrow.model.objective import OF_TWO_CLASSES, Objective
 from scarecrow.model.state import RunRecord, State
 from scarecrow.training import schedules
-from scarecrow.training.data import Split, check_two_classes
+from scarecrow.training.data import Split, Subset, check_two_classes
 from scarecrow.training.history import History
 from scarecrow.training.monitors import EarlyStopping, ReduceOnPlateau
 from scarecrow.training.progress_bar import ProgressBar
@@ -78,6 +78,12 @@ class Run:
         self.columns = objective.names + (objective.validation_names if self.validation else ())
 
         identity = trainer._identity | objective.identity | split.identity
+        if trainer.ema and any(
+            getattr(each, "_sparse", False) for each in state.blueprint.learners
+        ):
+            raise ValueError(
+                "ema would update every row of a layer with sparse=True. Use only one of them."
+            )
         self._resumes = resume and state.record is not None
         if self._resumes and state.record:
             _check_same_run(state.record.identity, identity)
@@ -87,7 +93,7 @@ class Run:
         settings = self._native_settings(batch_rows)
         for setting in (trainer.early_stopping, trainer.schedule):
             monitor = getattr(setting, "monitor", None)
-            if monitor in ("roc_auc", "val_roc_auc"):
+            if monitor and monitor.removeprefix("val_") in OF_TWO_CLASSES:
                 check_two_classes(split, monitor, objective.outputs)
         self.session = _core.Session(
             state.engine,
@@ -130,7 +136,9 @@ class Run:
         """Make this the network's run."""
         state = self.state
         for side in state.unfitted_scalings:
-            state.fit_scaling(side, getattr(self.training, side), self.training.weighted_rows())
+            state.fit_scaling(
+                side, getattr(self.training, side), self.training.weighted_rows(), self.objective
+            )
         if not self._resumes:
             state.record = None
             state.engine.begin_run()
@@ -159,7 +167,7 @@ class Run:
             state.engine.begin_run()
         elif self._epochs == self.length.epochs or state.engine.progress.stopped_early:
             state.engine.end_run()
-            if self.trainer.early_stopping:
+            if self.trainer.early_stopping or self.trainer.ema:
                 state.record = self._record._replace(concluded=True)
         return history
 
@@ -195,12 +203,27 @@ class Run:
         elif session.pause == _core.Pause.gradient:
             rows, outputs = session.preview_batch()
             session.give_gradient(*objective.call_function(outputs, self.training.targets[rows]))
-        elif session.pause == _core.Pause.validation_loss and self.validation:
-            inputs, targets, _, held, _ = self.validation
+        elif session.pause == _core.Pause.scores:
             predict = partial(self.state.predict, threads=self._threads)
-            session.give_validation_loss(
-                objective.mean_function_loss(predict, inputs, targets, held)
-            )
+            inputs, targets, _, rows, _ = self.training
+            for column, score in objective.function_scores(predict, inputs, targets, rows).items():
+                session.give_score(column, score)
+            if self.validation:
+                for column, score in self._validation_scores(self.validation).items():
+                    session.give_score(len(objective.names) + column, score)
+
+    def _validation_scores(self, validation: Subset) -> dict[int, float]:
+        """Return those that Python computes, by position, with any average of the weights."""
+        objective, engine = self.objective, self.state.engine
+        predict = partial(self.state.predict, threads=self._threads)
+        given = predict, validation.inputs, validation.targets, validation.rows
+        swap = engine.swap_average if self.trainer.ema else lambda: None
+        swap()
+        try:
+            loss = {0: objective.mean_function_loss(*given)} if objective.function else {}
+            return loss | objective.function_scores(*given)
+        finally:
+            swap()
 
     def _status(self) -> tuple[int, str]:
         progress, scores = self.session.status()

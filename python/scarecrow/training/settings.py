@@ -3,7 +3,6 @@
 import dataclasses
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -11,7 +10,7 @@ from typing import Any, Literal
 from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow.model.losses import Loss, LossFunction, as_loss
-from scarecrow.model.objective import Objective, as_metrics
+from scarecrow.model.objective import Metrics, Objective, as_metrics, name_of
 from scarecrow.model.state import State
 from scarecrow.training.monitors import EarlyStopping, ReduceOnPlateau
 from scarecrow.training.schedules import Schedule, StepSchedule
@@ -28,7 +27,7 @@ class Settings(ABC):
     _: KW_ONLY
     batch_size: int | Literal["all"] | None = None
     loss: str | Loss | LossFunction | None = None
-    metrics: str | Iterable[str] | None = None
+    metrics: Metrics | None = None
     schedule: StepSchedule | ReduceOnPlateau | None = None
     fade: StepSchedule | None = None
     early_stopping: EarlyStopping | int | None = None
@@ -36,6 +35,7 @@ class Settings(ABC):
     l1: float = 0.0
     l2: float = 0.0
     clip_norm: float | None = None
+    ema: float | None = None
     precision: str = "float32"
     seed: int | None = None
 
@@ -50,6 +50,8 @@ class Settings(ABC):
             self._check_real(name, at_least=0)
         if self.clip_norm is not None:
             self._check_real("clip_norm", above=0)
+        if self.ema is not None:
+            self._check_real("ema", above=0, below=1)
         if self.loss is not None:
             as_loss(self.loss)
         if self.metrics is not None:
@@ -75,7 +77,12 @@ class Settings(ABC):
     @cached_property
     def _config(self) -> _core.OptimizerConfig:
         name, own = self._optimizer()
-        shared = {"l1": self.l1, "l2": self.l2, "clip_norm": self.clip_norm or 0}
+        shared = {
+            "l1": self.l1,
+            "l2": self.l2,
+            "clip_norm": self.clip_norm or 0,
+            "ema": self.ema or 0,
+        }
         return _core.OptimizerConfig(name, learning_rate=self.rate, **shared, **own)
 
     @cached_property
@@ -101,7 +108,9 @@ class Settings(ABC):
         for name in self.__dataclass_fields__:
             value = getattr(self, name)
             identity[name] = "a function" if callable(value) else repr(value)
-        if self.schedule is None and self.fade is None and self.early_stopping is None:
+        if isinstance(self.metrics, tuple):  # a function's repr has its address
+            identity["metrics"] = repr(tuple(map(name_of, self.metrics)))
+        if all(each is None for each in (self.schedule, self.fade, self.early_stopping, self.ema)):
             identity["epochs"] = "any"  # nothing depends on the length, so the run may grow
         return identity
 

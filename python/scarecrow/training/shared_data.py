@@ -51,7 +51,7 @@ class SharedData:
         key = (
             id(loss) if callable(loss) else loss,
             trainer.metrics,
-            state.head,
+            state.ending,
             state.inputs,
             state.scaling_methods["inputs"],
             state.unfitted_scalings,

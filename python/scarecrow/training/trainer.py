@@ -32,8 +32,9 @@ class Trainer(Settings):
             `(outputs, targets)` that returns a batch's mean loss and its gradient. By default it
             follows the last layer: cross-entropy for softmax, binary cross-entropy for sigmoid,
             Poisson for exponential, and otherwise "mse".
-        metrics: Any of "accuracy", "mae", "rmse", "r2" and "roc_auc". The default is accuracy for
-            the cross-entropies, and otherwise RMSE.
+        metrics: Any of "accuracy", "mae", "rmse", "r2", "roc_auc", "average_precision" and "f1",
+            or functions `(outputs, targets)` of all the rows that return a number. The default is
+            accuracy for the cross-entropies, and otherwise RMSE.
         schedule: One such as `CosineDecay()`, or a function from the step, counted from 0, to a
             factor for the rate.
         fade: Likewise, but its factor, from 0 to 1, multiplies the dropout probabilities, the
@@ -43,6 +44,8 @@ class Trainer(Settings):
         l1: Adds `l1 * sign(w)` to the gradient of every weight and bias.
         l2: Adds `l2 * w`, as PyTorch's `weight_decay` does. The reported loss has neither.
         clip_norm: Scales a gradient down to this norm, before the penalties are added.
+        ema: The decay, such as 0.99, of an average of the weights that follows each step.
+            Validation, early stopping and the finished network use it. It works only with `train`.
         precision: "bfloat16" allows the wider dense layers to round the operands of their products
             to that, on a processor that gains from it. Sums and weights stay float32.
         seed: Drives shuffling, dropout and the validation split. None for fresh randomness.
@@ -149,7 +152,7 @@ class Trainer(Settings):
         step, optimizer, bfloat16 = state.engine.step, self._config, self._bfloat16
 
         loss = None
-        if not objective.function:
+        if not (objective.function or objective.is_mixed):
             loss = step(
                 objective.native, optimizer, factor, seed, x, y, sample_weight, count, bfloat16
             )
@@ -210,8 +213,8 @@ class Trainer(Settings):
 
     def _scheduled(self, state: State) -> tuple[float, Position | None]:
         """Return the schedule's factor for the next step of the caller's loop, and its counter."""
-        if self.fade is not None:
-            raise ValueError("fade works only with train.")
+        if self.fade is not None or self.ema:
+            raise ValueError(f"{'ema' if self.ema else 'fade'} works only with train.")
         if self.schedule is None:
             return 1.0, None
         if isinstance(self.schedule, ReduceOnPlateau):

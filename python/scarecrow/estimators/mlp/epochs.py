@@ -121,7 +121,7 @@ class Epochs:
         """Take an epoch at this times `rate_factor`, and return its loss with the penalty."""
         rate, state = initial_rate * self.rate_factor, self.driver.state
         # scikit-learn's velocity includes the learning rate, and the engine's does not.
-        changes = self._optimizer != "adam" and rate not in (0, self._rate)
+        changes = self._optimizer not in ("adam", "soap") and rate not in (0, self._rate)
         if changes and (optimizer := state.optimizer_state()):
             for velocity in optimizer.planes.values():
                 velocity *= np.float32(self._rate / rate)

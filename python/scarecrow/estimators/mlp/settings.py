@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from scarecrow._base import checks, devices
 from scarecrow.estimators.options import RandomState
 from scarecrow.model.perceptrons import ACTIVATION_LAYERS
+from scarecrow.training.optimizers import SOAP_FREQUENCY
 
 
 class Positional(BaseEstimator):
@@ -51,7 +52,7 @@ class Settings(Positional):
     def _check_settings(self) -> None:
         for name, options in (
             ("activation", ACTIVATION_LAYERS),
-            ("solver", ("lbfgs", "sgd", "adam")),
+            ("solver", ("lbfgs", "sgd", "adam", "soap")),
             ("learning_rate", ("constant", "invscaling", "adaptive")),
             ("device", devices.NAMES),
         ):
@@ -85,8 +86,10 @@ class Settings(Positional):
     def _optimizer(self) -> tuple[str, dict[str, float]]:
         if self.solver == "sgd":
             return "nesterov" if self.nesterovs_momentum else "momentum", {"beta1": self.momentum}
-        betas = {"beta1": self.beta_1, "beta2": self.beta_2}
-        return "adam", betas | {
+        return self.solver, {
+            "beta1": self.beta_1,
+            "beta2": self.beta_2,
+            "frequency": SOAP_FREQUENCY,
             "epsilon": max(self.epsilon, checks.FLOAT32_TINY),
             "early_epsilon": True,
         }
