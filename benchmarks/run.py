@@ -12,6 +12,7 @@ from calls import calls
 from contenders import OURS, PREDICTORS, TRAINERS
 from estimators import estimators
 from harness import best_of, figure, lead, print_header, print_row, race
+from large_data import chunks, cluster
 from many import many
 from precisions import bfloat16, int8, precision_sweep
 from promises import promises
@@ -59,7 +60,7 @@ def main() -> None:
         section.__name__: section
         for section in (
             *(training, prediction, bfloat16, int8, promises, many),
-            *(estimators, calls, soap, toolkit, sweep, precision_sweep),
+            *(estimators, calls, soap, toolkit, chunks, cluster, sweep, precision_sweep),
         )
     }
     if unknown := set(sys.argv[1:]) - set(sections):

@@ -1,11 +1,8 @@
 """SOAP's time to an error, and batch norm and Jacobians beside their peers."""
 
-import gzip
-import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +11,9 @@ import catalogue
 import scarecrow as sc
 from contenders import OURS, Work, our_network, repeated, torch_model, train_jax, train_torch
 from harness import best_of, figure, lead, print_header, print_row, race, seconds_of
-from workloads import NAMED, Workload
+from workloads import NAMED, Workload, fashion_mnist
 
 BATCH, ROWS, ADAM_STEPS = 256, 25_600, 150_000
-FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 def borehole(
@@ -122,20 +118,7 @@ def noisy_data() -> dict[str, tuple[np.ndarray, np.ndarray, int]]:
         table = catalogue.load(name, catalogue.SUITES["amounts"][name])
         x = pd.get_dummies(table.drop(columns="target")).to_numpy(np.float32)
         found[name] = (x - x.mean(axis=0)) / x.std(axis=0), np.log1p(table["target"].to_numpy()), 20
-    if not FASHION.is_dir():
-        print(f"Fashion-MNIST is left out, since there is no {FASHION}.", file=sys.stderr)
-        return found
-    images, labels = (
-        np.frombuffer(
-            gzip.decompress((FASHION / f"train-{part}-ubyte.gz").read_bytes()),
-            np.uint8,
-            offset=offset,
-        )
-        for part, offset in (("images-idx3", 16), ("labels-idx1", 8))
-    )
-    return found | {
-        "Fashion-MNIST": (images.reshape(-1, 784) / np.float32(255), labels.astype(int), 5)
-    }
+    return found | ({"Fashion-MNIST": (*fashion, 5)} if (fashion := fashion_mnist()) else {})
 
 
 def noisy_tables() -> None:

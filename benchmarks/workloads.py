@@ -1,6 +1,9 @@
 """The networks and data that are timed."""
 
+import gzip
+import sys
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,3 +87,20 @@ def sweep(count: int = 60, seed: int = 0) -> list[Workload]:
         name = f"{'-'.join(map(str, widths))} {activation}, batch {batch}"
         workloads.append(Workload(name, tuple(widths), batch, batch * steps, activation))
     return workloads
+
+
+def fashion_mnist() -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the training images and labels from Debian's package, if that is installed."""
+    folder = Path("/usr/share/datasets/fashion-mnist")
+    if not folder.is_dir():
+        print("Fashion-MNIST is left out: install dataset-fashion-mnist.", file=sys.stderr)
+        return None
+    images, labels = (
+        np.frombuffer(
+            gzip.decompress((folder / f"train-{part}-ubyte.gz").read_bytes()),
+            np.uint8,
+            offset=offset,
+        )
+        for part, offset in (("images-idx3", 16), ("labels-idx1", 8))
+    )
+    return images.reshape(-1, 784) / np.float32(255), labels.astype(int)

@@ -34,7 +34,10 @@ struct Fixed {
     await_earlier_kernel();
     release_next_kernel();
     if (follows_change) fetch_state(run);
-    return {*run, work};
+    // Only the weights' plane changes, when a run validates their average.
+    Workspace current = work;
+    current.weights = shared_state().work.weights;
+    return {*run, current};
   }
 };
 

@@ -48,9 +48,9 @@ Objective objective(const std::string& name, const std::vector<float>& parameter
 
 EpochSettings epoch_settings(Index epochs, Index batch_size, bool shuffle, uint64_t seed,
                              Monitor stopping, Monitor plateau, double factor, double min_factor,
-                             bool gradient_only) {
+                             bool gradient_only, bool is_part) {
   if (batch_size < 1) throw py::value_error("A batch needs at least one row.");
-  return {epochs, batch_size, shuffle, seed, stopping, plateau, factor, min_factor, gradient_only};
+  return {epochs, batch_size, shuffle, seed, stopping, plateau, factor, min_factor, gradient_only, is_part};
 }
 
 void bind_progress(py::module_& module) {
@@ -99,7 +99,7 @@ void bind_settings(py::module_& module) {
   py::class_<EpochSettings>(module, "EpochSettings")
       .def(py::init(&epoch_settings), "epochs"_a, "batch_size"_a, "shuffle"_a, "seed"_a,
            "stopping"_a = Monitor{}, "plateau"_a = Monitor{}, "plateau_factor"_a = 1,
-           "min_rate_factor"_a = 0, "gradient_only"_a = false)
+           "min_rate_factor"_a = 0, "gradient_only"_a = false, "is_part"_a = false)
       .def("order", [](const EpochSettings& settings, uint32_t count, Index lifetime_epoch) {
         return shuffled_rows(settings, {.count = count, .shuffle = {}}, lifetime_epoch, {0, count});
       });

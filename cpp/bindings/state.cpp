@@ -104,6 +104,26 @@ void set_preconditioners(Engine& engine, const FloatArray& flat) {
   std::copy_n(flat.data(), flat.size(), network.preconditioners.data());
 }
 
+// For a run that trains in parts: the scores of the epoch's `rows` so far.
+std::vector<double> epoch_scores(const Engine& engine, const Objective& objective, Index rows) {
+  const auto lock = engine.reading();
+  const Reduction reduction = objective.reduction(engine.network.plan);
+  std::vector<double> scores(reduction.size());
+  reduction.write(engine.network.progress.sums, rows, scores.data());
+  return scores;
+}
+
+// Likewise: takes the epoch's row of the history.
+void end_epoch(Engine& engine, const EpochSettings& settings, const std::vector<double>& scores) {
+  if (max(settings.stopping.column, settings.plateau.column) >= std::ssize(scores)) {
+    throw py::value_error("The monitored score is missing.");
+  }
+  const auto lock = engine.writing();
+  cpu::Network& network = engine.network;
+  network.history.insert(network.history.end(), scores.begin(), scores.end());
+  if (network.progress.end_epoch(settings, scores.data())) network.copy(network.scored_plane(), Plane::best);
+}
+
 // A method that makes one change to the network under the lock.
 template <class Change>
 auto locked(bool changes_weights, Change change) {
@@ -126,6 +146,8 @@ void bind_state(py::class_<Engine>& engine) {
       .def("set_optimizer", set_optimizer)
       .def_property("preconditioners", preconditioners, set_preconditioners)
       .def("swap_average", locked(true, &cpu::Network::swap_average))
+      .def("epoch_scores", epoch_scores)
+      .def("end_epoch", end_epoch)
       .def("begin_run", locked(false, cpu::begin_run))
       .def("end_run", locked(true, cpu::end_run))
       .def("clear_optimizer", locked(false, &cpu::Network::clear_optimizer))

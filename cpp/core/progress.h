@@ -38,6 +38,8 @@ struct EpochSettings {
   double plateau_factor = 1, min_rate_factor = 0;
   // No epochs and no update: take all the rows as one batch, and finish with its loss and gradient.
   bool gradient_only = false;
+  // The rows are only a part of an epoch: finish with them, and leave ending it to the caller.
+  bool is_part = false;
 
   // Puts the training rows in an epoch's order.
   SCARECROW_INLINE void set_order(Selection& selection, Index lifetime_epoch) const {

@@ -79,6 +79,7 @@ struct EpochLoop {
   }
   SCARECROW_INLINE bool finished(const Progress& progress) const {
     if (settings.gradient_only) return completed == Task::train;
+    if (settings.is_part) return progress.row >= training_rows;
     return progress.stopped_early || progress.epoch >= settings.epochs;
   }
   // The current batch's positions among the training rows.

@@ -81,13 +81,13 @@ if TYPE_CHECKING:
         cross_validate,
         search,
     )
-    from scarecrow.parallel import Job, train_many
+    from scarecrow.parallel import Job, train_distributed, train_many
 
 # Imported on first use, to keep `import scarecrow` quick.
 _LAZY = {
     "importing": ["from_sklearn", "from_torch"],
     "model_selection": ["CrossValidation", "Fold", "SearchResult", "cross_validate", "search"],
-    "parallel": ["Job", "train_many"],
+    "parallel": ["Job", "train_distributed", "train_many"],
 }
 _MODULES = ("export", "plot")
 
@@ -163,6 +163,7 @@ __all__ = [
     "quantize",
     "search",
     "split",
+    "train_distributed",
     "train_many",
 ]
 

@@ -102,7 +102,7 @@ BAD_DATA = [
     (X.reshape(6, 2, 2), Y, r"shape \(6, 2, 2\)"),
     (X[:0], Y[:0], "no rows"),
     (X, Y[:5], "5 rows, but there are 6"),
-    (X, None, "targets is None"),
+    (X, None, "no targets|targets is None"),
     (X, with_cell(Y, 2, 3.0), "targets has 3 at row 2.*0 to 2"),
     (X, Y - 1, "targets has -1 at row 0"),
     (X, with_cell(Y, 2, 1.5), "targets has 1.5 at row 2"),

@@ -367,7 +367,7 @@ def test_a_model_from_python(command):
     ("arguments", "message"),
     [
         ("train none.csv --target price -o m", "none.csv does not exist"),
-        ("train . --target price -o m", "is a folder"),
+        ("train . --target price -o m", "the folder's first file"),
         ("train data.csv --target prize -o m", "Did you mean 'price'?"),
         ("train data.csv --target 6 -o m", "The 5 columns are 'id'"),
         ("train data.csv --target price -o data.csv", "would overwrite"),

@@ -136,10 +136,13 @@ def test_the_folds_turn_down_an_encoding_that_misleads(random, monkeypatch):
 @pytest.mark.parametrize("cv", [5, TimeSeriesSplit(3)])
 @pytest.mark.parametrize("levels", [40, 1000])
 def test_noise_scores_at_chance_out_of_fold(levels, cv, random, always_encoded):
+    """One draw varies by 0.01, and choosing the epoch on the same rows adds 0.015 to any model."""
     x = requests(random, 4000, levels)[0].assign(review=reviews(random, 4000)[0].review)
-    model = Classifier(cv=cv).fit(x, random.random(4000) < 0.5)
-    assert len(model.schema_.learned) == 4
-    assert model.oof_scores_["roc_auc"] == pytest.approx(0.5, abs=0.035)
+    models = [Classifier(cv=cv).fit(x, random.random(4000) < 0.5) for _ in range(5)]
+    assert all(len(model.schema_.learned) == 4 for model in models)
+    assert np.mean([model.oof_scores_["roc_auc"] for model in models]) == pytest.approx(
+        0.5, abs=0.03
+    )
 
 
 def test_a_network_that_can_memorise_each_pair_learns_nothing_of_noise(always_encoded):

@@ -251,7 +251,9 @@ def test_tensorflow_js(tmp_path):
         server.shutdown()
     for name, found in zip(names, json.loads(out.splitlines()[-1]), strict=True):
         assert_agrees(found, case(name)[2])
-    topology = json.loads((tmp_path / "0" / "model.json").read_text())["modelTopology"]
+    topology = json.loads((tmp_path / str(names.index("scaled")) / "model.json").read_text())[
+        "modelTopology"
+    ]
     assert topology["config"]["layers"][0]["config"]["batch_input_shape"] == [None, 3]
 
 

@@ -15,7 +15,6 @@ from numpy.testing import assert_array_equal
 from scarecrow.files.options import Options
 from scarecrow.tabular.dates import read_date
 from scarecrow.tabular.numbers import number_readings
-from scarecrow.workflow import sheet as sheet_module
 from scarecrow.workflow.dataset import make_dataset
 from scarecrow.workflow.sheet import read_sheet
 
@@ -325,12 +324,6 @@ def test_what_cannot_be_read_is_named(read, content, name, message):
 
 def test_long_cells(read):
     assert read("a,b\n" + f"1,{'é' * 30_000}\n" * 600).values["a"].sum() == 600
-
-
-def test_too_many_cells_are_refused(read, monkeypatch):
-    monkeypatch.setattr(sheet_module, "MAX_CELLS", 100)
-    with pytest.raises(ValueError, match="more than 100 cells"):
-        read(written())
 
 
 def test_numbers_read_back_as_python_formats_them(random):

@@ -7,11 +7,10 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from scarecrow._base import atomic, checks
 from scarecrow.cli.arguments import (
-    Data,
     DateFormat,
     Decimal,
     Encoding,
@@ -36,7 +35,13 @@ def _correction(text: str, metavar: str = "COLUMN", *names: str) -> object:
 
 
 def train(
-    data: Data,
+    data: Annotated[
+        Path,
+        Argument(
+            help="CSV, TSV, ARFF, xlsx, Parquet or JSON, or a folder of one kind.",
+            show_default=False,
+        ),
+    ],
     target: Annotated[
         str, Option(help="What to predict: a name, or a position from 1.", metavar="COLUMN")
     ],
@@ -127,7 +132,7 @@ def train(
 ) -> None:
     """Train a model on a table, score it on rows that it has not seen, and save it."""
     options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
-    check_paths([data], [output, report])
+    check_paths([] if data.is_dir() else [data], [output, report])
     if time_limit is not None:
         checks.real("--time-limit", time_limit, above=0)
     import numpy as np

@@ -34,12 +34,12 @@ def class_labels(targets: Matrix, outputs: int) -> Rows:
     return (targets[:, 0] > 0.5 if outputs == 1 else targets[:, 0]).astype(np.int64)
 
 
-def class_weights(setting: ClassWeight, labels: Rows, classes: int) -> Doubles:
-    """Return a weight for each class. `labels` are those of the training rows."""
+def class_weights(setting: ClassWeight, counts: Rows) -> Doubles:
+    """Return a weight for each class, from how many training rows each has."""
+    classes = len(counts)
     if isinstance(setting, str):
         checks.choice("class_weight", setting, ["balanced"])
-        counts = np.bincount(labels, minlength=classes)
-        return np.where(counts > 0, len(labels) / classes / np.maximum(counts, 1), 1.0)
+        return np.where(counts > 0, counts.sum() / classes / np.maximum(counts, 1), 1.0)
     if hasattr(setting, "items"):  # a dict, or a pandas Series indexed by class
         setting = dict(setting.items())
     else:

@@ -81,4 +81,4 @@ def weights_of_classes(setting: ClassWeight, classes: NDArray[Any], labels: Rows
         by_position = {positions[label]: weight for label, weight in setting.items()}
     else:
         by_position = checks.choice("class_weight, if it is no dict,", setting, ["balanced"])
-    return weighting.class_weights(by_position, labels, len(classes))
+    return weighting.class_weights(by_position, np.bincount(labels, minlength=len(classes)))

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from scarecrow._base import atomic, checks
 from scarecrow._base.arrays import Doubles, Floats
 from scarecrow._base.versions import Versioned
-from scarecrow.model import model_file
+from scarecrow.model import model_file, scoring
 from scarecrow.model.losses import Loss, LossFunction
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.model.objective import Metrics
+from scarecrow.model.subsets import checked
 from scarecrow.model.summary import Summary, summarise_all
 
 
@@ -88,7 +89,8 @@ class Ensemble(Versioned):
         """
         state = state_of(self._networks[0])
         objective = state.scoring_objective(loss, metrics)
-        return state.evaluate(objective, x, y, sample_weight, threads, self._moments(x, threads)[0])
+        data, outputs = checked(state, objective, x, y, sample_weight), self._moments(x, threads)[0]
+        return scoring.evaluate(state, objective, data, checks.thread_count(threads), outputs)
 
     def summary(self) -> Summary:
         """Return each distinct architecture's table, with how many networks have it."""

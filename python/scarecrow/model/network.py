@@ -10,12 +10,14 @@ from scarecrow._base import atomic, checks, devices
 from scarecrow._base.arrays import Floats, as_parameters, check_some_rows, column_names, read_only
 from scarecrow._base.versions import Versioned
 from scarecrow.layers.base import Layer
-from scarecrow.model import model_file, snapshot, tracing
+from scarecrow.model import model_file, scaling, scoring, snapshot, tracing
+from scarecrow.model.chunks import ChunkReader, Chunks
 from scarecrow.model.losses import Loss, LossFunction
 from scarecrow.model.model_file import Snapshot
 from scarecrow.model.objective import Metrics, Objective
 from scarecrow.model.scaling import Scaling, check_targets
 from scarecrow.model.state import State
+from scarecrow.model.subsets import checked
 from scarecrow.model.summary import Summary, summarise
 
 
@@ -141,8 +143,8 @@ class Sequential(Versioned):
 
     def evaluate(
         self,
-        x: ArrayLike,
-        y: ArrayLike,
+        x: ArrayLike | Chunks,
+        y: ArrayLike | None = None,
         *,
         loss: str | Loss | LossFunction | None = None,
         metrics: Metrics | None = None,
@@ -154,9 +156,22 @@ class Sequential(Versioned):
         Both default to those that the network was last trained with, and before that to those that
         go with its last layer. `sample_weight` weighs the loss, not the metrics. A file or a
         pickle holds no loss function, so pass that again, or name `metrics` to get only those.
+        Without `y`, `x` is chunks, as for `Trainer.train`.
         """
-        objective = self._state.scoring_objective(loss, metrics)
-        return self._state.evaluate(objective, x, y, sample_weight, threads)
+        state, count = self._state, checks.thread_count(threads)
+        objective = state.scoring_objective(loss, metrics)
+        if y is not None:
+            return scoring.evaluate(
+                state, objective, checked(state, objective, x, y, sample_weight), count
+            )
+        chunks = ChunkReader(x, state, objective)
+        if sample_weight is not None:
+            raise ValueError("Each chunk brings its own weights, as (x, y, weights).")
+        return scoring.joined_scores(
+            state,
+            objective,
+            (scoring.score_chunk(state, objective, each, count) for each in chunks),
+        )
 
     def forward(
         self,
@@ -237,7 +252,7 @@ class Sequential(Versioned):
         state.columns = column_names(x) or state.columns
         for side, table in tables.items():
             if state.scaling_methods[side]:
-                state.fit_scaling(side, table, None, objective)
+                state.fit_scaling(side, scaling.Summary.of(table), objective)
 
     def summary(self) -> Summary:
         """Return a table of the layers, with their shapes and parameter counts."""

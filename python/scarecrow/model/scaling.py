@@ -38,6 +38,33 @@ class Scaling(NamedTuple):
         return bool((np.abs(self.centre) > _COARSE_CENTRE * self.spread).any())
 
 
+class Summary(NamedTuple):
+    """Of each column of some rows."""
+
+    rows: int
+    minimum: Doubles
+    maximum: Doubles
+    mean: Doubles
+    deviation: Doubles
+
+    @classmethod
+    def of(cls, matrix: Matrix, rows: Rows | None = None) -> "Summary":
+        """Return that of some rows of a matrix, or of all."""
+        return cls(len(matrix if rows is None else rows), *_core.summarise(matrix, rows))
+
+    def joined(self, other: "Summary") -> "Summary":
+        """Return that of both one's rows and the other's (Chan, Golub and LeVeque, 1979)."""
+        share, shift = other.rows / (self.rows + other.rows), other.mean - self.mean
+        variance = (1 - share) * (self.deviation**2 + share * shift**2) + share * other.deviation**2
+        return Summary(
+            self.rows + other.rows,
+            np.minimum(self.minimum, other.minimum),
+            np.maximum(self.maximum, other.maximum),
+            self.mean + share * shift,
+            np.sqrt(variance),
+        )
+
+
 def as_method(name: str, method: object) -> str | None:
     """Return the name of a scaling method, or None for no scaling."""
     return None if method is None else checks.choice(name, method, METHODS)
@@ -59,12 +86,12 @@ def _varies(minimum: Doubles, maximum: Doubles, share: float) -> np.ndarray:
     return maximum - minimum > share * np.maximum(np.abs(minimum), np.abs(maximum))
 
 
-def fit(method: str, matrix: Matrix, rows: Rows | None, activation: str | None = None) -> Scaling:
+def fit(method: str, summary: Summary, activation: str | None = None) -> Scaling:
     """Return the scaling that gives these rows mean 0 and variance 1, or the range 0 to 1.
 
     Targets are put where the `activation` of the outputs can reach all of them.
     """
-    minimum, maximum, mean, deviation = _core.summarise(matrix, rows)
+    _, minimum, maximum, mean, deviation = summary
     if method == "minmax" or activation in _BOUNDED:
         centre, spread = minimum, maximum - minimum
     elif activation:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from scarecrow import _core
 from scarecrow._base import checks
+from scarecrow._base.arrays import as_parameters
 from scarecrow.layers.base import LAYERS, Layer
 from scarecrow.layers.blueprint import Blueprint
 from scarecrow.layers.parameter_layer import ParameterLayer
@@ -53,6 +54,8 @@ def capture(state: State) -> Snapshot:
     for plane in _KEPT_PLANES:
         if (flat := state.read_kept(plane)) is not None:
             tensors[f"run.{plane}_parameters"] = flat
+    if state.outer_velocity is not None:
+        tensors["run.outer_velocity"] = state.outer_velocity
     if state.record:
         tensors["run.history"] = np.reshape(engine.history(0), (-1, len(state.record.columns)))
     description = {
@@ -152,6 +155,9 @@ def _write_training(state: State, saved: Snapshot) -> None:
     for plane in _KEPT_PLANES:
         if (name := f"run.{plane}_parameters") in tensors:
             state.write_kept(plane, tensors[name], name)
+    if (velocity := tensors.get("run.outer_velocity")) is not None:
+        velocity = as_parameters(velocity, (state.blueprint.parameter_count,), "run.outer_velocity")
+    state.outer_velocity = velocity
     state.engine.progress = _build_progress(description["progress"])
     if (run := description["run"]) is not None:
         identity = _of_type(dict, "identity", run["identity"])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +13,14 @@ from numpy.typing import ArrayLike
 from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import (
-    Doubles,
     Floats,
     Matrix,
-    Rows,
     as_inputs,
     as_parameters,
-    as_weights,
     check_column_order,
-    check_finite,
-    check_some_rows,
     column_names,
     row_labels,
 )
-from scarecrow.data.weighting import normalise
 from scarecrow.layers.activations import ActivationLayer
 from scarecrow.layers.base import Layer, as_layers
 from scarecrow.layers.batch_norm import folded
@@ -109,6 +102,7 @@ class State:
         self.columns: tuple[str, ...] | None = None  # of the data frame that it was trained on
         self.split_seed: int | None = None
         self.split_groups_copies = True
+        self.outer_velocity: Floats | None = None  # of a run on a cluster
         self.latest_objective: Objective | None = None
         # For `step` and `update`.
         self.schedules = SchedulePositions()
@@ -168,7 +162,7 @@ class State:
         self.engine.end_run()
         self.engine.begin_run()
         self.engine.clear_optimizer()
-        self.record = None
+        self.record = self.outer_velocity = None
 
     def predictor(self) -> _core.Engine:
         """Return the engine that predicts: one with any batch norm folded away."""
@@ -233,49 +227,6 @@ class State:
         assert outputs is not None
         return outputs
 
-    def evaluate(
-        self,
-        objective: Objective,
-        x: object,
-        y: object,
-        weight: object,
-        threads: int | None,
-        outputs: Doubles | None = None,
-    ) -> dict[str, float]:
-        """Return the scores of the network's outputs, or of the `outputs` given in their place."""
-        count = checks.thread_count(threads)
-        self.check_scaling_fitted()
-        objective.check_unweighted(weight)
-        inputs = check_some_rows(self.inputs_of(x), "inputs")
-        if "targets" in self.scalings and self.scalings["targets"].is_coarse:
-            # The engine would score the outputs before they are unscaled and rounded.
-            exact = self.predict(inputs, count) if outputs is None else outputs
-            outputs = exact.astype(np.float32).astype(np.float64)
-        given, originals = outputs is not None, inputs
-        if outputs is not None:
-            inputs = check_finite(objective.loss_inputs(outputs), "The predictions")
-        targets = objective.targets(y, len(inputs))
-        weights = None if weight is None else normalise(as_weights(weight, len(inputs)), None)
-        read = targets if objective.reads_targets else None
-        scores = self.engine.score(objective.native, inputs, read, weights, given, count)
-        predicted = (
-            partial(self.predict, threads=count)
-            if outputs is None
-            else lambda _: outputs.astype(np.float32)
-        )
-        for position, score in objective.function_scores(predicted, originals, targets).items():
-            scores[position] = score
-        if objective.function is unsaved_function:
-            return dict(zip(objective.names[1:], scores[1:], strict=True))
-        if objective.function:
-            predict = (
-                partial(np.asarray, dtype=np.float32)
-                if given
-                else partial(self.predict, threads=count)
-            )
-            scores[0] = objective.mean_function_loss(predict, inputs, targets)
-        return dict(zip(objective.names, scores, strict=True))
-
     def _check_inputs_may_be_scaled(self) -> None:
         if any(isinstance(each, EmbeddingLayer) for each in self.blueprint.learners):
             raise ValueError(
@@ -294,14 +245,12 @@ class State:
         self.unfitted_scalings = tuple(each for each in self.unfitted_scalings if each != side)
         self.scaling_methods[side] = self.scaling_methods[side] or "standard"
 
-    def fit_scaling(
-        self, side: str, matrix: Matrix, rows: Rows | None, objective: Objective
-    ) -> None:
+    def fit_scaling(self, side: str, summary: scaling.Summary, objective: Objective) -> None:
         """Fit the scaling of the "inputs" or the "targets" to some rows."""
         method = self.scaling_methods[side]
         assert method
         activation = self.output_activation if side == "targets" else None
-        fitted = scaling.fit(method, matrix, rows, activation)
+        fitted = scaling.fit(method, summary, activation)
         self.set_scaling(side, *(objective.target_scaling(fitted) if side == "targets" else fitted))
 
     def check_scaling_fitted(self) -> None:

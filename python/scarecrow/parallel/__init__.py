@@ -2,3 +2,4 @@
 
 from scarecrow.parallel.executor import train_many as train_many
 from scarecrow.parallel.jobs import Job as Job
+from scarecrow.parallel.local_sgd import train_distributed as train_distributed

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from scarecrow import _core
 from scarecrow._base.arrays import as_rows
+from scarecrow.model import subsets
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.training import data, schedules
 from scarecrow.training.history import History
@@ -83,7 +84,7 @@ def make_runs(
     return runs
 
 
-def _subsets(job: Job, all_rows: data.Subset) -> tuple[data.Subset, data.Subset | None]:
+def _subsets(job: Job, all_rows: subsets.Subset) -> tuple[subsets.Subset, subsets.Subset | None]:
     count = all_rows.size
     rows = None if job.rows is None else as_rows(job.rows, count, "rows")
     if job.validation_rows is None:

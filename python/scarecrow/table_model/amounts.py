@@ -92,8 +92,8 @@ def exposures_of(columns: Columns, given: ArrayLike | None) -> Doubles:
     for row in np.flatnonzero(~((values >= 0) & (values < np.inf)))[:1]:
         found = "missing" if np.isnan(values[row]) else f"{values[row]:g}"
         raise ValueError(
-            f"The exposure{f', {name!r},' if given is None else ''} is {found} on {columns.unit} "
-            f"{columns.lines[row]}, but must be a number from 0 up."
+            f"The exposure{f', {name!r},' if given is None else ''} is {found} on "
+            f"{columns.place(columns.lines[row])}, but must be a number from 0 up."
         )
     return values
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Rows
-from scarecrow.tabular.cells import Cells
+from scarecrow.tabular.cells import Cells, text_of
 
 
 class ArrowCells(Cells):
@@ -44,7 +44,9 @@ class ArrowCells(Cells):
     def joined(cls, parts: Sequence[Cells]) -> Cells:
         """Return columns of text, of either kind, one after another."""
         arrays = [
-            each.stored if isinstance(each, cls) else string_array(each.values.tolist())
+            each.stored
+            if isinstance(each, cls)
+            else string_array([*map(text_of, each.values.tolist())])
             for each in parts
         ]
         return cls(pa.concat_arrays(arrays))

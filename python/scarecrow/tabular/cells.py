@@ -114,7 +114,11 @@ def joined(parts: Sequence[Cells]) -> Cells:
     for part in parts:
         if join := getattr(part, "joined", None):
             return cast(Cells, join(parts))
-    return replace(parts[0], stored=np.concatenate([each.stored for each in parts]))
+    arrays = [each.stored for each in parts]
+    # Dates and numbers have no common dtype, nor have long codes and floats an exact one.
+    if len({each.dtype.kind for each in arrays}) > 1:
+        arrays = [each.astype(object) for each in arrays]
+    return replace(parts[0], stored=np.concatenate(arrays))
 
 
 def _cleaned(cell: Any) -> Any:

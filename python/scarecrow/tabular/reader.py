@@ -87,7 +87,7 @@ class Reader:
                 unusual = text.unusual if text else lines[:0]
                 values[name] = readers[each.kind](name, column, raw, unusual, lines)
             self._note_if_all_missing(name, values[name], lines)
-        columns = Columns(values, self._schema, lines, self._notes.unit)
+        columns = Columns(values, self._schema, lines, self._notes.place)
         columns.codes = codes
         return columns
 

@@ -1,7 +1,7 @@
 """What a model knows of its table: how each column is read, and how it is encoded."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count, islice
@@ -232,23 +232,25 @@ class Columns(dict[str, NDArray[Any]]):
     """Columns that a schema has read: float64, datetime64, or the names of levels, or texts.
 
     Attributes:
-        lines: What messages call each row, and `unit` whether that is a "row" or a "line".
+        lines: Each row's number, which `place` turns into words for a message.
         codes: Those of any categories that were matched to the schema's levels in reading them.
     """
 
-    def __init__(self, values: dict[str, Any], schema: Schema, lines: Rows, unit: str) -> None:
+    def __init__(
+        self, values: dict[str, Any], schema: Schema, lines: Rows, place: Callable[[int], str]
+    ) -> None:
         super().__init__(values)
-        self.schema, self.lines, self.unit = schema, lines, unit
+        self.schema, self.lines, self.place = schema, lines, place
         self.codes: dict[str, Rows] = {}
 
     def take(self, rows: Rows | slice) -> "Columns":
         """Return some of the rows."""
         values = {name: each[rows] for name, each in self.items()}
-        taken = Columns(values, self.schema, self.lines[rows], self.unit)
+        taken = Columns(values, self.schema, self.lines[rows], self.place)
         taken.codes = {name: each[rows] for name, each in self.codes.items()}
         return taken
 
     def under(self, schema: Schema) -> "Columns":
         """Return the columns that another schema does not ignore, with that schema."""
         values = {name: self[name] for name, kind in schema.kinds.items() if kind != "ignored"}
-        return Columns(values, schema, self.lines, self.unit)
+        return Columns(values, schema, self.lines, self.place)

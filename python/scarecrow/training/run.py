@@ -1,22 +1,24 @@
 """One run of epochs. The engine does the work in slices; Python runs between them."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from scarecrow import _core
 from scarecrow._base import checks
+from scarecrow._base.arrays import Matrix
 from scarecrow._base.errors import DivergenceError
 from scarecrow.model import snapshot
 from scarecrow.model.model_file import Snapshot
 from scarecrow.model.objective import OF_TWO_CLASSES, Objective
+from scarecrow.model.scaling import Summary
 from scarecrow.model.state import RunRecord, State
 from scarecrow.training import schedules
-from scarecrow.training.data import Split, Subset, check_two_classes
+from scarecrow.training.data import Split, check_two_classes
 from scarecrow.training.history import History
 from scarecrow.training.monitors import EarlyStopping, ReduceOnPlateau
 from scarecrow.training.progress_bar import ProgressBar
@@ -43,10 +45,13 @@ def divergence(
     )
 
 
-class Run:
-    """A trainer, a network and its data. Making one checks them all and changes nothing.
+class BaseRun:
+    """What every kind of run has: its settings, its record and its history.
 
-    With `pause_after`, the run is left unfinished after that many of its epochs, to be resumed.
+    Args:
+        rows: How many an epoch takes, on each replica if there are several.
+        data_identity: What a resumed run's data must match.
+        pause_after: The run is left unfinished after that many of its epochs, to be resumed.
     """
 
     def __init__(
@@ -54,12 +59,10 @@ class Run:
         trainer: Settings,
         state: State,
         objective: Objective,
-        split: Split,
-        *,
+        rows: int,
+        validates: bool,
+        data_identity: dict[str, str],
         resume: bool,
-        threads: int,
-        device: _core.Device | None,
-        factor_cache: schedules.FactorCache,
         pause_after: int | None = None,
     ) -> None:
         if trainer.epochs is None:
@@ -67,17 +70,14 @@ class Run:
                 f"Training needs a number of epochs, as in {type(trainer).__name__}(epochs=100)."
             )
         self.trainer, self.state, self.objective = trainer, state, objective
-        self.training, self.validation = split.training, split.validation
-        self._threads, self._factor_cache = threads, factor_cache
-        batch_rows = trainer._batch_rows(state, self.training.size)
-        self.length = schedules.Length(trainer.epochs, -(-self.training.size // batch_rows))
+        self.batch_rows = trainer._batch_rows(state, rows)
+        self.length = schedules.Length(trainer.epochs, -(-rows // self.batch_rows))
         self._epochs = trainer.epochs
         if pause_after is not None:
             self._epochs = min(checks.integer("pause_after", pause_after), trainer.epochs)
         self.steps = self._epochs * self.length.steps_per_epoch
-        self.columns = objective.names + (objective.validation_names if self.validation else ())
-
-        identity = trainer._identity | objective.identity | split.identity
+        self.columns = objective.names + (objective.validation_names if validates else ())
+        identity = trainer._identity | objective.identity | data_identity
         if trainer.ema and any(
             getattr(each, "_sparse", False) for each in state.blueprint.learners
         ):
@@ -90,22 +90,7 @@ class Run:
             self._record = state.record
         else:
             self._record = RunRecord(identity, checks.seed_or_fresh(trainer.seed), self.columns)
-        settings = self._native_settings(batch_rows)
-        for setting in (trainer.early_stopping, trainer.schedule):
-            monitor = getattr(setting, "monitor", None)
-            if monitor and monitor.removeprefix("val_") in OF_TWO_CLASSES:
-                check_two_classes(split, monitor, objective.outputs)
-        self.session = _core.Session(
-            state.engine,
-            objective.native,
-            trainer._config,
-            settings,
-            *split.native,
-            threads,
-            device,
-            trainer._bfloat16,
-        )
-        self._plan_factors(state.engine.progress.step if self._resumes else 0)
+        self._settings = self._native_settings(self.batch_rows)
         self.history = History({name: [] for name in self.columns})
         self._scores_read = 0
 
@@ -120,31 +105,23 @@ class Run:
         seed = self._record.seed
         return _core.EpochSettings(self._epochs, batch_rows, trainer.shuffle, seed, **monitors)
 
-    def _plan_factors(self, step: int) -> None:
-        schedule, fade = self.trainer.schedule, self.trainer.fade
-        rate = None if isinstance(schedule, ReduceOnPlateau) else schedule
-        if rate is not None or fade is not None:
-            self.session.set_factors(*self._factor_cache.covering(rate, fade, self.length, step))
-
     def result_without_training(self) -> History | None:
         """Return the history, if there is no step to take."""
         if self._record.concluded:
             return self.read_history()
         return None if self._epochs else self.history
 
-    def begin(self) -> None:
-        """Make this the network's run."""
+    def _begin(self, summary_of: Callable[[str], Summary], columns: tuple[str, ...] | None) -> None:
+        """Make this the network's run. `summary_of` gives that of the "inputs" or the "targets"."""
         state = self.state
         for side in state.unfitted_scalings:
-            state.fit_scaling(
-                side, getattr(self.training, side), self.training.weighted_rows(), self.objective
-            )
+            state.fit_scaling(side, summary_of(side), self.objective)
         if not self._resumes:
-            state.record = None
+            state.record = state.outer_velocity = None
             state.engine.begin_run()
             state.record = self._record
             state.schedules.positions.clear()
-        state.columns = self.training.columns or state.columns
+        state.columns = columns or state.columns
         state.latest_objective, state.stepping_trainer = self.objective, None
 
     def read_history(self) -> History:
@@ -156,10 +133,10 @@ class Run:
             self.history.best_epoch = best
         return self.history
 
-    def end(self) -> History:
+    def _end(self, diverged: bool) -> History:
         """End the run: with early stopping, at its best weights. A divergence is in the history."""
         state, history = self.state, self.read_history()
-        if self.session.pause == _core.Pause.diverged:
+        if diverged:
             kept = "last finite" if history.best_epoch is None else "best"
             history.error = divergence(self.trainer, state, f"in epoch {history.epochs + 1}", kept)
             state.record = None
@@ -170,6 +147,116 @@ class Run:
             if self.trainer.early_stopping or self.trainer.ema:
                 state.record = self._record._replace(concluded=True)
         return history
+
+    def _asks_to_stop(self, net: object, callbacks: Sequence[Callback]) -> bool:
+        history = self.read_history()
+        # Every callback sees the epoch, even if an earlier one has asked to stop.
+        answers = [callback(net, history) for callback in callbacks]
+        return any(map(_is_true, answers))
+
+    def _described(self, progress: _core.Progress, scores: Sequence[float]) -> tuple[int, str]:
+        """Return what a progress bar shows."""
+        is_begun = progress.step > progress.epoch * self.length.steps_per_epoch
+        parts = [f"epoch {progress.epoch + is_begun}/{self.length.epochs}"]
+        named = zip(self.columns, scores, strict=False)
+        parts += [f"{name}={value:.3g}" for name, value in named if not math.isnan(value)]
+        return progress.step, " ".join(parts)
+
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        """Put any average of the weights in their place for a while."""
+        swap = self.state.engine.swap_average if self.trainer.ema else lambda: None
+        swap()
+        try:
+            yield
+        finally:
+            swap()
+
+
+class StepFeeder(NamedTuple):
+    """Gives a session what its steps pause for: more of the schedule, or a function's gradient."""
+
+    session: _core.Session
+    trainer: Settings
+    objective: Objective
+    targets: Matrix
+    length: schedules.Length
+    factor_cache: schedules.FactorCache
+
+    def plan_factors(self, step: int) -> None:
+        """Evaluate the schedules from a step on."""
+        schedule, fade = self.trainer.schedule, self.trainer.fade
+        rate = None if isinstance(schedule, ReduceOnPlateau) else schedule
+        if rate is not None or fade is not None:
+            self.session.set_factors(*self.factor_cache.covering(rate, fade, self.length, step))
+
+    def answer(self) -> None:
+        """Do nothing after any other pause."""
+        session = self.session
+        if session.pause == _core.Pause.factors:
+            self.plan_factors(session.status()[0].step)
+        elif session.pause == _core.Pause.gradient:
+            rows, outputs = session.preview_batch()
+            session.give_gradient(*self.objective.call_function(outputs, self.targets[rows]))
+
+
+class Run(BaseRun):
+    """A trainer, a network and data in memory. Making one checks them all and changes nothing."""
+
+    def __init__(
+        self,
+        trainer: Settings,
+        state: State,
+        objective: Objective,
+        split: Split,
+        *,
+        resume: bool,
+        threads: int,
+        device: _core.Device | None,
+        factor_cache: schedules.FactorCache,
+        pause_after: int | None = None,
+    ) -> None:
+        self.training, self.validation, self._threads = split.training, split.validation, threads
+        super().__init__(
+            trainer,
+            state,
+            objective,
+            self.training.size,
+            bool(self.validation),
+            split.identity,
+            resume,
+            pause_after,
+        )
+        for setting in (trainer.early_stopping, trainer.schedule):
+            monitor = getattr(setting, "monitor", None)
+            if monitor and monitor.removeprefix("val_") in OF_TWO_CLASSES:
+                check_two_classes(split, monitor, objective.outputs)
+        self.session = _core.Session(
+            state.engine,
+            objective.native,
+            trainer._config,
+            self._settings,
+            *split.native,
+            threads,
+            device,
+            trainer._bfloat16,
+        )
+        self._feeder = StepFeeder(
+            self.session, trainer, objective, self.training.targets, self.length, factor_cache
+        )
+        self._feeder.plan_factors(state.engine.progress.step if self._resumes else 0)
+
+    def begin(self) -> None:
+        """Make this the network's run."""
+        training = self.training
+        self._begin(
+            lambda side: Summary.of(getattr(training, side), training.weighted_rows()),
+            training.columns,
+        )
+
+    def end(self) -> History:
+        """End the run. A divergence is in the history."""
+        return self._end(self.session.pause == _core.Pause.diverged)
 
     def adopt(self, trained: Snapshot) -> None:
         """Take the result of this run from a copy of the network that was trained elsewhere."""
@@ -184,53 +271,44 @@ class Run:
         self.begin()
         with closing(self.session), ProgressBar(progress, self.steps, self._status) as bar:
             while (pause := self.session.advance(bool(callbacks), SLICE_SECONDS)) not in ENDINGS:
-                if pause == _core.Pause.epoch:
-                    history = self.read_history()
-                    # Every callback sees the epoch, even if an earlier one has asked to stop.
-                    answers = [callback(net, history) for callback in callbacks]
-                    if any(map(_is_true, answers)):
-                        break
-                else:
+                if pause != _core.Pause.epoch:
                     self.answer()
+                elif self._asks_to_stop(net, callbacks):
+                    break
                 bar.refresh()
         return self.end()
 
     def answer(self) -> None:
         """Give the engine what it paused for."""
-        session, objective = self.session, self.objective
-        if session.pause == _core.Pause.factors:
-            self._plan_factors(session.status()[0].step)
-        elif session.pause == _core.Pause.gradient:
-            rows, outputs = session.preview_batch()
-            session.give_gradient(*objective.call_function(outputs, self.training.targets[rows]))
-        elif session.pause == _core.Pause.scores:
-            predict = partial(self.state.predict, threads=self._threads)
-            inputs, targets, _, rows, _ = self.training
-            for column, score in objective.function_scores(predict, inputs, targets, rows).items():
-                session.give_score(column, score)
-            if self.validation:
-                for column, score in self._validation_scores(self.validation).items():
-                    session.give_score(len(objective.names) + column, score)
-
-    def _validation_scores(self, validation: Subset) -> dict[int, float]:
-        """Return those that Python computes, by position, with any average of the weights."""
-        objective, engine = self.objective, self.state.engine
-        predict = partial(self.state.predict, threads=self._threads)
-        given = predict, validation.inputs, validation.targets, validation.rows
-        swap = engine.swap_average if self.trainer.ema else lambda: None
-        swap()
-        try:
-            loss = {0: objective.mean_function_loss(*given)} if objective.function else {}
-            return loss | objective.function_scores(*given)
-        finally:
-            swap()
+        if self.session.pause != _core.Pause.scores:
+            self._feeder.answer()
+            return
+        objective, predict = self.objective, partial(self.state.predict, threads=self._threads)
+        inputs, targets, _, rows, _ = self.training
+        for column, score in objective.function_scores(predict, inputs, targets, rows).items():
+            self.session.give_score(column, score)
+        if self.validation:
+            inputs, targets, _, rows, _ = self.validation
+            with self._averaged():
+                scores = objective.function_scores(predict, inputs, targets, rows)
+                if objective.function:
+                    scores[0] = objective.mean_function_loss(predict, inputs, targets, rows)
+            for column, score in scores.items():
+                self.session.give_score(len(objective.names) + column, score)
 
     def _status(self) -> tuple[int, str]:
-        progress, scores = self.session.status()
-        parts = [f"epoch {progress.epoch + bool(progress.row)}/{self.length.epochs}"]
-        named = zip(self.columns, scores, strict=False)
-        parts += [f"{name}={value:.3g}" for name, value in named if not math.isnan(value)]
-        return progress.step, " ".join(parts)
+        return self._described(*self.session.status())
+
+
+def as_callbacks(callbacks: Callback | Iterable[Callback] | None) -> list[Callback]:
+    """Return them as a list, if each is a function."""
+    listed = [callbacks] if callable(callbacks) else list(callbacks or ())
+    if wrong := [callback for callback in listed if not callable(callback)]:
+        raise ValueError(
+            f"A callback must be a function (net, history), not {wrong[0]!r}. Early stopping "
+            "and schedules are settings of the trainer."
+        )
+    return listed
 
 
 def _is_true(answer: object) -> bool:

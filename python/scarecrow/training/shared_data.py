@@ -12,6 +12,7 @@ from scarecrow._base.arrays import (
     column_names,
 )
 from scarecrow.data.weighting import ClassWeight
+from scarecrow.model import subsets
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.model.objective import Objective
 from scarecrow.training import data
@@ -36,7 +37,7 @@ class SharedData:
         )
         self.class_weight = class_weight
         self.columns = column_names(x)
-        self._checked: dict[object, tuple[Objective, data.Subset]] = {}
+        self._checked: dict[object, tuple[Objective, subsets.Subset]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return (
@@ -45,7 +46,7 @@ class SharedData:
             {"columns": self.columns},
         )
 
-    def checked(self, net: Sequential, trainer: Trainer) -> tuple[Objective, data.Subset]:
+    def checked(self, net: Sequential, trainer: Trainer) -> tuple[Objective, subsets.Subset]:
         """Return a job's objective, and all the rows, checked against it."""
         state, loss = state_of(net), trainer.loss
         key = (
@@ -60,7 +61,7 @@ class SharedData:
         check_column_order(state.columns, self.columns, "inputs")
         if key not in self._checked:
             objective = trainer._objective(state)
-            all_rows = data.checked(state, objective, self.x, self.y, self.sample_weight)
+            all_rows = subsets.checked(state, objective, self.x, self.y, self.sample_weight)
             data.check_precision(state, objective, all_rows)
             self._checked[key] = objective, all_rows._replace(columns=self.columns)
         return self._checked[key]

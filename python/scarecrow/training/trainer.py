@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -9,15 +10,17 @@ from scarecrow._base import checks, devices
 from scarecrow._base.arrays import as_parameters, as_weights
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.layers.base import Layer
-from scarecrow.model import tracing
+from scarecrow.model import subsets, tracing
+from scarecrow.model.chunks import Chunks, are_chunks
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.model.schedule_positions import Position
 from scarecrow.model.state import State
 from scarecrow.training import data, schedules
 from scarecrow.training.history import History
 from scarecrow.training.monitors import ReduceOnPlateau
-from scarecrow.training.run import Callback, Run, divergence
+from scarecrow.training.run import Callback, Run, as_callbacks, divergence
 from scarecrow.training.settings import Settings
+from scarecrow.training.streaming import StreamingRun
 
 
 class Trainer(Settings):
@@ -54,14 +57,15 @@ class Trainer(Settings):
     def train(
         self,
         net: Sequential | Sequence[Layer],
-        x: ArrayLike,
-        y: ArrayLike,
+        x: ArrayLike | Chunks,
+        y: ArrayLike | None = None,
         *,
-        validation: float | tuple[ArrayLike, ...] | None = None,
+        validation: float | tuple[ArrayLike, ...] | Chunks | None = None,
         sample_weight: ArrayLike | None = None,
         class_weight: ClassWeight | None = None,
         callbacks: Callback | Iterable[Callback] | None = None,
         resume: bool = False,
+        buffer: int | None = None,
         threads: int | None = None,
         device: str = "cpu",
         progress: bool | None = None,
@@ -71,15 +75,18 @@ class Trainer(Settings):
         Args:
             net: A `Sequential`, or a plain list of layers. For a list, `x` may be flat.
             x: Inputs [rows, inputs]. Arrays of float32 or float64, memory maps included, are read
-                where they are.
+                where they are. Or, without `y`, chunks of the data, each `(x, y)` or
+                `(x, y, sample_weight)`: a list, a loader, or a function that yields them.
             y: Targets [rows, outputs], or for cross-entropy one class index a row.
-            validation: `(x, y)`, `(x, y, sample_weight)`, or the fraction of rows to hold out.
+            validation: `(x, y)`, `(x, y, sample_weight)`, chunks, or the fraction of rows to hold
+                out.
             sample_weight: A weight for each row's loss.
             class_weight: A dict or list of weights by class, or "balanced". A row's weight is the
                 product of the two, scaled to mean 1.
             callbacks: Functions `(net, history)`, called after each epoch. Returning True stops.
             resume: Finish the network's interrupted run, with the same bits as if it had not
                 stopped. If it has had no run, start one.
+            buffer: How many rows of chunks are shuffled together. By default, 64 MB of them.
             threads: The most threads to use. The result does not depend on it.
             device: "cpu" or "cuda". Afterwards the network can be used on either.
             progress: Whether to show a bar. By default, on a terminal or in a notebook.
@@ -89,35 +96,45 @@ class Trainer(Settings):
             DivergenceError: If the loss or the weights stop being finite.
         """
         state = self._state_of(net)
-        listed = [callbacks] if callable(callbacks) else list(callbacks or ())
-        if wrong := [callback for callback in listed if not callable(callback)]:
-            raise ValueError(
-                f"A callback must be a function (net, history), not {wrong[0]!r}. Early stopping "
-                "and schedules are settings of the trainer."
-            )
-        count = checks.thread_count(threads)
+        listed, count = as_callbacks(callbacks), checks.thread_count(threads)
+        options: dict[str, Any] = {
+            "resume": checks.flag("resume", resume),
+            "threads": count,
+            "device": devices.resolve(device),
+        }
         progress = checks.optional_flag("progress", progress)
+        run: Run | StreamingRun
         with state:
-            objective = self._objective(state)
-            everything = data.checked(state, objective, x, y, sample_weight)
-            data.check_precision(state, objective, everything)
             # The first split's seed is kept, or a later run would train on validation rows.
             split_seed = checks.seed_or_fresh(
                 self.seed if state.split_seed is None else state.split_seed
             )
-            training, held = data.divide(state, objective, everything, validation, split_seed)
-            split = data.weigh(objective, training, held, class_weight)
-            run = Run(
-                self,
-                state,
-                objective,
-                split,
-                resume=checks.flag("resume", resume),
-                threads=count,
-                device=devices.resolve(device),
-                factor_cache=schedules.FactorCache(),
-            )
-            if training.rows is not None and self.epochs:
+            if y is None or are_chunks(validation):
+                if y is not None:
+                    x = [(x, y) if sample_weight is None else (x, y, sample_weight)]
+                elif sample_weight is not None:
+                    raise ValueError("Each chunk brings its own weights, as (x, y, weights).")
+                rows = None if buffer is None else checks.integer("buffer", buffer, 1)
+                run = StreamingRun(
+                    self,
+                    state,
+                    x,
+                    validation,
+                    class_weight,
+                    split_seed=split_seed,
+                    buffer_rows=rows,
+                    **options,
+                )
+            else:
+                objective = self._objective(state)
+                everything = subsets.checked(state, objective, x, y, sample_weight)
+                data.check_precision(state, objective, everything)
+                training, held = data.divide(state, objective, everything, validation, split_seed)
+                split = data.weigh(objective, training, held, class_weight)
+                run = Run(
+                    self, state, objective, split, factor_cache=schedules.FactorCache(), **options
+                )
+            if data.validation_fraction(validation) and self.epochs:
                 state.split_seed = split_seed
             history = run.execute(net, listed, progress)
         if history.error:
@@ -158,7 +175,7 @@ class Trainer(Settings):
             )
         if loss is None:
             objective.check_unweighted(sample_weight)
-            inputs, targets, weights, _, columns = data.checked(state, objective, x, y)
+            inputs, targets, weights, _, columns = subsets.checked(state, objective, x, y)
             state.columns = columns or state.columns
             if objective.function:
                 outputs = state.engine.preview(inputs, seed, count, bfloat16)

@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from scarecrow.files.options import MAX_CELLS, MAX_TITLE_ROWS, Options
-from scarecrow.files.table import TableFile, open_table
+from scarecrow.files.options import MAX_TITLE_ROWS, Options
+from scarecrow.files.table import TableFile
 from scarecrow.tabular.cells import Frame, text_of
 from scarecrow.tabular.conventions import Hints
 from scarecrow.tabular.inference import read_training_table
 from scarecrow.tabular.names import Finder, tidy
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.schema import Columns, Origin
+from scarecrow.workflow.gathering import gather
 
 
 class Sheet(NamedTuple):
@@ -53,14 +54,14 @@ def read_sheet(
     known: Collection[str] = (),
     types: Sequence[tuple[str, str, str]] = (),
 ) -> Sheet:
-    """Read a file.
+    """Read a file, or a folder of them.
 
     Args:
         known: Names that help to find the header.
         types: A column, its kind or "" to guess, and the option that said so. The last counts.
     """
-    with open_table(path, options, known) as table:
-        frame, finder = _whole(table, path.name), Finder(table.names)
+    table, frame = gather(path, options, known)
+    finder = Finder(table.names)
     if len(table.names) == 1:
         raise ValueError(
             f"{path.name} has only one column. Columns need a separator between them, and the "
@@ -81,15 +82,3 @@ def read_sheet(
     values.schema = dataclasses.replace(values.schema, origin=origin)
     unnamed = frozenset(name for name in meant if table.header and not labels[name])
     return Sheet(path.name, frame, values, frozenset(given), unnamed, table.notes)
-
-
-def _whole(table: TableFile, name: str) -> Frame:
-    frames, count = [], 0
-    for frame, _ in table.batches:
-        frames.append(frame)
-        if (count := count + len(frame.lines) * len(frame.columns)) > MAX_CELLS:
-            raise ValueError(
-                f"{name} has more than {MAX_CELLS:,} cells, the limit for training. "
-                "Take fewer rows, or use scarecrow.estimators from Python."
-            )
-    return Frame.joined(frames)

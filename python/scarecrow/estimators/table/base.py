@@ -110,8 +110,13 @@ class TableBase(Fitted, Versioned, TransformerMixin, BaseEstimator):
         """Return deviations from a blend in units whose squares are what they add to the loss."""
 
     @abstractmethod
-    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
-        """Set the attributes that come from the blend's predictions for the rows held out."""
+    def _conclude(
+        self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet, is_late: bool
+    ) -> None:
+        """Set the attributes that come from the blend's predictions for the rows held out.
+
+        `is_late` says that the time limit has passed.
+        """
 
     def _excess_loss(self, outputs: Doubles, blend: Doubles) -> float:
         """Return about how much higher the loss is with these outputs in the blend's place."""

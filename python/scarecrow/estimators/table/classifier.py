@@ -220,7 +220,9 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
         mean = np.einsum("...k,...k", deviations, probabilities)[..., None]
         return np.asarray((deviations - mean) * np.sqrt(probabilities / 2))
 
-    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
+    def _conclude(
+        self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet, is_late: bool
+    ) -> None:
         scored = targets[held, 0], data.weights[held]
         # Biases would make up for what the folds had not yet seen, but the final networks have.
         self.postprocessing_ = calibrate(

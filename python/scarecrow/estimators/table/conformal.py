@@ -28,12 +28,13 @@ def fit_intervals(
     errors: Doubles,
     held: Rows,
     data: TrainingSet,
-    executor_for: Callable[[SharedData], Executor],
+    executor_for: Callable[[SharedData], Executor] | None,
 ) -> Intervals:
     """Return intervals from the blend and its errors on the held rows, for a unit of exposure.
 
     A network learns the errors' size on half of the rows and scales the other half's, and a second
-    does the opposite, so that no score comes from a size that was fitted to it.
+    does the opposite, so that no score comes from a size that was fitted to it. With no executor,
+    as past a time limit, all sizes are the same.
     """
     random = np.random.default_rng(0)
     kept = random.permutation(np.flatnonzero(data.weights[held]))[:_MAX_ROWS]
@@ -51,7 +52,7 @@ def fit_intervals(
     _, owners = np.unique(owners, return_inverse=True)
     sides = random.permutation(owners.max() + 1)[owners] % 2
     halves = [np.flatnonzero(sides == side) for side in range(2)]
-    if min(map(len, halves)) >= _MIN_ROWS_TO_LEARN:
+    if executor_for and min(map(len, halves)) >= _MIN_ROWS_TO_LEARN:
         executor = executor_for(SharedData(x, relative, weights, None))
         predict = out_of_fold(executor, [(halves[0], halves[1]), (halves[1], halves[0])], targets)
         trainer = _SIZES.trainer(len(x), _SIZES.epochs_for(len(x), layout), _LOSS, 0)

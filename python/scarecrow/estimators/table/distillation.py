@@ -37,7 +37,7 @@ def synthetic_rows(schema: Schema, columns: Columns, seed: int) -> Floats:
         name: values[np.where(random.random(count) < chances, other, own)]
         for name, values in columns.items()
     }
-    return schema.encode(Columns(mixed, schema, own, columns.unit))
+    return schema.encode(Columns(mixed, schema, own, columns.place))
 
 
 def distilled(recipe: Recipe, executor: Executor, layout: Layout, seed: int) -> Sequential:

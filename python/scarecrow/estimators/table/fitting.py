@@ -146,7 +146,8 @@ class Fitting(TableBase):
             self.networks_ = [*compress(networks, self.shares_)]
             self.shares_ = self.shares_[self.shares_ > 0]
             self.recipes_ = [each.recipe._asdict() | {"share": share} for each, share in shared]
-            self._conclude(out_of_fold_blend(shared), selection.held, targets, data)
+            is_late = time.monotonic() > start + limit
+            self._conclude(out_of_fold_blend(shared), selection.held, targets, data, is_late)
             self.background_ = background
             self._adopt(data.schema)
 
@@ -165,7 +166,7 @@ class Fitting(TableBase):
         X, y, sample_weight, groups, exposure = arguments
         column = exposure if isinstance(exposure, str) else None
         columns, totals, filled = read_training_data(
-            X, y, self.column_types, column, type(self).__name__
+            X, y, self.column_types, type(self).__name__, column
         )
         if not is_classifier(self):
             totals = read_amounts(totals, columns.schema)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -37,11 +38,18 @@ class Outliers(NamedTuple):
         """Return a sentence that names the values and the rows."""
         distinct = [*dict.fromkeys(self.values.tolist())]
         values = ", ".join(f"{each:.15g}" for each in distinct[:3]) + ", ..." * (len(distinct) > 3)
-        lines = ", ".join(map(str, columns.lines[self.rows[:10]].tolist()))
+        places = [
+            columns.place(line).rpartition(" ") for line in columns.lines[self.rows[:10]].tolist()
+        ]
+        lines = "; ".join(
+            f"{unit}{'s' * (len(numbers) > 1)} {', '.join(numbers)}"
+            for unit, group in groupby(places, lambda place: place[0])
+            if (numbers := [number for *_, number in group])
+        )
         more = f" and {len(self.rows) - 10:,} more" * (len(self.rows) > 10)
         return (
             f"{name} has {values} in {checks.plural(len(self.rows), 'row')} "
-            f"({columns.unit}{'s' * (len(self.rows) > 1)} {lines}{more}), far from its other "
+            f"({lines}{more}), far from its other "
             f"values, {self.others[0]:.6g} to {self.others[1]:.6g}. That would spoil every "
             "prediction."
         )

@@ -22,7 +22,11 @@ from scarecrow.tabular.schema import KINDS, Columns, Schema
 
 
 def read_training_data(
-    X: Any, y: Any, column_types: Mapping[str | int, str] | None, exposure: str | None, owner: str
+    X: Any,
+    y: Any,
+    column_types: Mapping[str | int, str] | None,
+    owner: str,
+    exposure: str | None = None,
 ) -> tuple[Columns, NDArray[Any], NDArray[np.bool_]]:
     """Return the inputs, with the schema that was inferred for them; the targets; and which of the
     given rows those are."""

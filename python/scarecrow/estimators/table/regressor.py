@@ -160,7 +160,7 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
             for row in np.flatnonzero(wrong.any(axis=1))[:1]:
                 value = totals[row][wrong[row]][0]
                 raise ValueError(
-                    f"The target is {value:g} on {columns.unit} {columns.lines[row]}, {why}."
+                    f"The target is {value:g} on {columns.place(columns.lines[row])}, {why}."
                 )
 
         refuse((totals != 0) & (exposures[:, None] == 0), "whose exposure is zero")
@@ -270,7 +270,9 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         """Return the mean count. What a trend leaves of one is measured from its minimum."""
         return np.asarray(self.baseline_ - np.minimum(self.postprocessing_.lowest, 0))
 
-    def _conclude(self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet) -> None:
+    def _conclude(
+        self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet, is_late: bool
+    ) -> None:
         self._standardised(self._less_trend(data), data.weights, data.y.ndim == 1)
         if counted := sum(recipe["share"] for recipe in self.recipes_ if recipe["counts"]):
             offset = counted * self._above_zero() / self.postprocessing_.spread
@@ -282,7 +284,9 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         predicted, actual = self._in_targets_units(blend, data.x[held]), _as_targets(data.y)[held]
         self.intervals_ = None
         if len(quantiles_of(self.loss_)) < 2:
-            self.intervals_ = fit_intervals(blend, actual - predicted, held, data, self._executor)
+            self.intervals_ = fit_intervals(
+                blend, actual - predicted, held, data, None if is_late else self._executor
+            )
         exposures = data.exposures[held]
         predicted, actual = predicted * exposures[:, None], actual * exposures[:, None]
         everywhere = data.by_given_row(predicted, held)

@@ -1,0 +1,115 @@
+"""What a first pass learns of data that is never whole in memory."""
+
+import zlib
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from scarecrow._base.arrays import Doubles, Floats, Rows
+from scarecrow.data import weighting
+from scarecrow.model.objective import Objective
+from scarecrow.model.scaling import Summary
+from scarecrow.model.state import State
+from scarecrow.model.subsets import Subset
+from scarecrow.training import data
+
+
+class Survey(NamedTuple):
+    """Of the training rows.
+
+    Attributes:
+        summaries: Of the "inputs" and the "targets" of those with a weight above zero.
+        counts: How many such rows each class has, if classes are to be weighted.
+        weights: The sum of the rows' weights, likewise by class.
+        is_single: For each of the two, whether it came in float32.
+    """
+
+    rows: int
+    summaries: dict[str, Summary]
+    counts: Rows
+    weights: Doubles
+    is_single: tuple[bool, bool]
+
+    @classmethod
+    def of(cls, subset: Subset, objective: Objective, by_class: bool) -> Self:
+        """Return the survey of one chunk."""
+        rows, weights = (
+            subset.weighted_rows(),
+            np.ones(subset.size) if subset.weights is None else subset.weights[:, 0],
+        )
+        sides = ("inputs", "targets") if rows is None or len(rows) else ()
+        summaries = {side: Summary.of(getattr(subset, side), rows) for side in sides}
+        counts, sums = np.zeros(1, np.int64), weights.sum(dtype=np.float64, keepdims=True)
+        if by_class:
+            counts = data.class_counts(objective, subset)
+            labels = weighting.class_labels(subset.targets, objective.outputs)
+            sums = np.bincount(labels, weights, len(counts))
+        is_single = subset.inputs.dtype == np.float32, subset.targets.dtype == np.float32
+        return cls(subset.size, summaries, counts, sums, is_single)
+
+    def joined(self, other: "Survey") -> "Survey":
+        """Return the survey of both one's rows and the other's."""
+        summaries = self.summaries or other.summaries
+        if self.summaries and other.summaries:
+            if len({len(each.summaries["targets"].mean) for each in (self, other)}) > 1:
+                raise ValueError(
+                    "Some chunks have class indices as targets, and others a column for each class."
+                )
+            summaries = {
+                side: each.joined(other.summaries[side]) for side, each in summaries.items()
+            }
+        inputs, targets = map(min, self.is_single, other.is_single)
+        return Survey(
+            self.rows + other.rows,
+            summaries,
+            self.counts + other.counts,
+            self.weights + other.weights,
+            (inputs, targets),
+        )
+
+    def check(self, state: State, objective: Objective) -> None:
+        """Refuse what would be refused of the same rows in memory."""
+        if not self.summaries:
+            raise ValueError("The weights of the training rows are all zero.")
+        inputs, targets = (
+            np.array([each.minimum, each.maximum], np.float32 if is_single else np.float64)
+            for each, is_single in zip(self.summaries.values(), self.is_single, strict=True)
+        )
+        data.check_precision(state, objective, Subset(inputs, targets))
+
+    @property
+    def identity(self) -> str:
+        """Text that tells these rows from most others, in whatever order they come."""
+        ends = [np.r_[each.minimum, each.maximum] for each in self.summaries.values()]
+        return f"{self.rows:,} rows with checksum {zlib.crc32(np.concatenate(ends).tobytes()):08x}"
+
+
+class Weigher(NamedTuple):
+    """Gives any rows the weights that they would have among all the training rows."""
+
+    by_class: Doubles | None = None
+    mean: float | None = None  # None if unknown
+
+    @classmethod
+    def of(cls, survey: Survey, class_weight: weighting.ClassWeight | None) -> Self:
+        """Return the weigher of the surveyed rows."""
+        by_class = (
+            None if class_weight is None else weighting.class_weights(class_weight, survey.counts)
+        )
+        if not (total := (survey.weights * (1 if by_class is None else by_class)).sum()):
+            raise ValueError("The weights of the training rows are all zero.")
+        return cls(by_class, float(total / survey.rows))
+
+    def __call__(self, subset: Subset, objective: Objective) -> Subset:
+        weights: Floats | None = data.row_weights(objective, subset, self.by_class)
+        if weights is None and self.mean in (None, 1):
+            return subset
+        if self.mean is None:
+            raise ValueError(
+                "The chunks are a generator, which can be read only once, but weights need a pass "
+                "to find their mean. Pass the function that makes it, without calling that."
+            )
+        weights = np.ones((len(subset.inputs), 1), np.float32) if weights is None else weights
+        return subset._replace(
+            weights=np.divide(weights, self.mean, dtype=np.float64).astype(np.float32)
+        )
