@@ -118,6 +118,11 @@ class TableBase(Fitted, Versioned, TransformerMixin, BaseEstimator):
         `is_late` says that the time limit has passed.
         """
 
+    def _fit_intervals(
+        self, blend: Doubles, held: Rows, data: TrainingSet, is_late: bool = False
+    ) -> None:
+        """Learn prediction intervals from the blend for the rows held out. Classes have none."""
+
     def _excess_loss(self, outputs: Doubles, blend: Doubles) -> float:
         """Return about how much higher the loss is with these outputs in the blend's place."""
         return float((self._whitened(outputs - blend, blend) ** 2).sum(axis=1).mean())

@@ -239,11 +239,11 @@ class Fitting(TableBase):
         def executor_for(inputs: Any) -> Executor:
             return self._executor(SharedData(inputs, targets, None, None))
 
+        ones = np.ones(len(y))
+        data = TrainingSet(columns, schema, x, y, weights, [rows], ones > 0, ones)
         if "text" in schema.kinds.values():
             folds = next(repeated_folds(self.cv, x, strata, strata, weights, None, 0))
-            data = TrainingSet(
-                columns, schema, x, y, weights, folds, np.ones(len(y), bool), np.ones(len(y))
-            )
+            data = data._replace(folds=folds)
             _, schema, x, *_ = with_text_scores(
                 data, self._task(targets, data), executor_for, None, lambda _: None
             )
@@ -254,6 +254,9 @@ class Fitting(TableBase):
         self._adopt(schema)
         yield History()
         yield from design.train(net, executor_for(x), rows, is_classifier(self), stop)
+        # Split conformal prediction: the validation rows had no say in the weights.
+        data = data._replace(schema=schema, x=x, weights=ones)
+        self._fit_intervals(self._blend(x[rows[1]]), rows[1], data)
 
 
 def _of_filled(values: Any, filled: NDArray[np.bool_]) -> Any:

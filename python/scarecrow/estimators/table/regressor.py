@@ -282,11 +282,7 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
             # Not out of fold: single networks are noisier, so clipping raises their mean more.
             self._balance(self._blend(data.x), _as_targets(data.y), data.x, data.weights)
         predicted, actual = self._in_targets_units(blend, data.x[held]), _as_targets(data.y)[held]
-        self.intervals_ = None
-        if len(quantiles_of(self.loss_)) < 2:
-            self.intervals_ = fit_intervals(
-                blend, actual - predicted, held, data, None if is_late else self._executor
-            )
+        self._fit_intervals(blend, held, data, is_late)
         exposures = data.exposures[held]
         predicted, actual = predicted * exposures[:, None], actual * exposures[:, None]
         everywhere = data.by_given_row(predicted, held)
@@ -296,6 +292,16 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
             name: float(score(actual, predicted, sample_weight=weights))
             for name, score in scores_for(self.loss_).items()
         }
+
+    def _fit_intervals(
+        self, blend: Doubles, held: Rows, data: TrainingSet, is_late: bool = False
+    ) -> None:
+        self.intervals_ = None
+        if len(quantiles_of(self.loss_)) < 2:
+            errors = _as_targets(data.y)[held] - self._in_targets_units(blend, data.x[held])
+            self.intervals_ = fit_intervals(
+                blend, errors, held, data, None if is_late else self._executor
+            )
 
     def _balance(self, blend: Doubles, y: Doubles, x: Floats, weights: Doubles) -> None:
         """Make the mean prediction the mean target (the balance property).
