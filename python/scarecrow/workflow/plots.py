@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from scarecrow import plot
 from scarecrow._base.arrays import Doubles, Rows
@@ -23,6 +24,7 @@ from scarecrow.workflow.training import Outcome
 _STYLE: Any = {"svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
 _DRAWING = threading.Lock()  # Matplotlib's settings are global
 _MAX_IMPORTANCE_CELLS = 40_000
+_AXIS_CHARACTERS = 36  # about as many as fit along a plot's foot
 
 
 class Image(NamedTuple):
@@ -37,9 +39,18 @@ def plot_image(title: str, draw: Callable[[Axes], object]) -> Image:
     with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, file = Figure((4.2, 3.15), layout="constrained"), io.BytesIO()
-        draw(figure.subplots())
+        draw(ax := figure.subplots())
+        _thin_ticks(ax)
         figure.savefig(file, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date"]))
     return Image(title, "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode())
+
+
+def _thin_ticks(ax: Axes) -> None:
+    """Keep long numbers apart. Matplotlib spaces its ticks for labels of about four digits."""
+    if isinstance(locator := ax.xaxis.get_major_locator(), MaxNLocator):
+        longest = max((len(label.get_text()) for label in ax.get_xticklabels()), default=0)
+        if longest > 4:
+            locator.set_params(nbins=max(_AXIS_CHARACTERS // (longest + 2), 2))
 
 
 def fit_plot(data: Dataset, model: TableModel) -> Image | None:
