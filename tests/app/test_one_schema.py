@@ -1,7 +1,6 @@
 """A file, a frame, a record and the page's form give one model the same predictions."""
 
 import io
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import scarecrow as sc
-from scarecrow.app import form, views
 from scarecrow.app.examples import EXAMPLES
 from scarecrow.cli import main
 from scarecrow.estimators import TableClassifier, TableRegressor
 from scarecrow.files.options import Options
-from scarecrow.workflow.applying import predict_file
+from scarecrow.workflow.applying import predict_file, read_record
 
 pytestmark = pytest.mark.filterwarnings("ignore::scarecrow.estimators.ColumnWarning")
 
@@ -85,10 +83,8 @@ def test_every_form_of_a_row_has_the_same_prediction(sample, trained_in, tmp_pat
     assert_allclose(written, expected, rtol=1e-6, atol=1e-6)
     for other in (texts, pl.read_csv(path, infer_schema_length=None), frame.to_dict("records")):
         assert_allclose(predict(other), expected, rtol=1e-6, atol=1e-6)
-    run = SimpleNamespace(model=model, data=SimpleNamespace(target=target))
     for row in range(0, len(frame), 7):
         outputs = expected[row : row + 1]
         assert_allclose(predict(frame.iloc[row].to_dict()), outputs, rtol=1e-5, atol=1e-6)
-        typed = texts.iloc[row]
-        answer = form._predict(run, dict.fromkeys(typed.index, ""), *typed)
-        assert views.predictions(model, outputs)[0] in answer
+        typed, _ = read_record(model.schema_, texts.iloc[row].to_dict())
+        assert_allclose(model.outputs_of(typed), outputs, rtol=1e-5, atol=1e-6)

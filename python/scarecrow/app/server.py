@@ -4,8 +4,6 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-_MAX_UPLOAD = "500mb"
-
 
 def serve(start: Path | None, port: int | None, browser: bool) -> None:
     """Serve until Ctrl-C. Uploads and models are in a private folder, which then goes."""
@@ -22,12 +20,15 @@ def serve(start: Path | None, port: int | None, browser: bool) -> None:
         from starlette.middleware import Middleware
         from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-        from scarecrow.app.page import Page
+        from scarecrow.app.guard import OnlyThePagesRoutes
+        from scarecrow.app.page import MAX_UPLOAD_MB, Page
         from scarecrow.workflow.html import render
 
-        blocks = Page(Path(folder), start).blocks
+        page = Page(Path(folder), start)
+        blocks = page.blocks()
         # Or another site could point its own name at this address, and read the table.
         only_local = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
+        own_routes = Middleware(OnlyThePagesRoutes, folder=Path(folder))
         try:
             _, address, _ = blocks.launch(
                 server_name="127.0.0.1",
@@ -40,8 +41,8 @@ def serve(start: Path | None, port: int | None, browser: bool) -> None:
                 run_history=False,
                 enable_monitoring=False,
                 ssr_mode=False,
-                max_file_size=_MAX_UPLOAD,
-                app_kwargs={"middleware": [only_local]},
+                max_file_size=f"{MAX_UPLOAD_MB}mb",
+                app_kwargs={"middleware": [only_local, own_routes]},
                 # The usual fonts would be fetched from the web.
                 theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
                 css=render("style.css"),
@@ -52,4 +53,7 @@ def serve(start: Path | None, port: int | None, browser: bool) -> None:
                 f"Port {port or 7860} is not free. Choose another with --port."
             ) from error
         print(f"The page is at {address} until you press Ctrl-C.", flush=True)
-        blocks.block_thread()
+        try:
+            blocks.block_thread()
+        finally:
+            page.close()

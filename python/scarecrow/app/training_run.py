@@ -4,15 +4,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from threading import Event
+from typing import Any
 
 import numpy as np
 
+from scarecrow._base.arrays import Rows
 from scarecrow.estimators.table.design import Design
 from scarecrow.estimators.table.recipes import EFFORTS
 from scarecrow.workflow.dataset import Dataset
-from scarecrow.workflow.holdout import divide
+from scarecrow.workflow.holdout import divide, folds
 from scarecrow.workflow.scores import score
-from scarecrow.workflow.training import new_model, refuse_outliers
+from scarecrow.workflow.training import new_model
 
 _FRAME_SECONDS = 0.15
 _MAX_SCORED_ROWS = 2000
@@ -31,9 +33,10 @@ class TrainingRun:
 
     def __init__(self, data: Dataset, design: Design | None, stop: Event) -> None:
         self.data, self.design, self.stop = data, design, stop
-        refuse_outliers(data, "use the command: scarecrow train --keep-outliers")
         self.holdout = divide(data, seed=0)
-        self.model = new_model(data, random_state=0, progress=False)
+        # One network uses folds only to score texts, and takes all the rows for that.
+        cv = 5 if design else folds(data, self.holdout.training)
+        self.model = new_model(data, cv=cv, random_state=0, progress=False)
         self.score = "accuracy" if data.classifies else "r2"
         self.history: dict[str, list[float]] = defaultdict(list)
         self.unit = "epoch" if design else "round"
@@ -45,15 +48,26 @@ class TrainingRun:
         """How many steps have been taken."""
         return len(self.history["loss"])
 
+    @property
+    def error(self) -> float:
+        """A regressor's root mean squared error, on some of the validation rows."""
+        rows = self.holdout.test[:_MAX_SCORED_ROWS]
+        return float(self._scores(rows)["rmse"])
+
     def frames(self, seconds: float) -> Iterator[None]:
         """Train, for at least so long, and pause whenever a new frame is due."""
-        start, due = time.monotonic(), 0.0
+        start = time.monotonic()
+        due = start if seconds else start + _FRAME_SECONDS  # at full speed, drawing waits its turn
         for _ in self._steps():
             if time.monotonic() >= due:
                 yield
                 due = time.monotonic() + _FRAME_SECONDS
             if self.done < self.total:
                 self.stop.wait(start + seconds * (self.done + 1) / self.total - time.monotonic())
+
+    def _scores(self, rows: Rows) -> dict[str, Any]:
+        outputs = self.model.outputs_of(self.data.inputs.take(rows))
+        return score(self.model, outputs, self.data.y[rows], np.ones(len(rows))).model
 
     def _steps(self) -> Iterator[None]:
         data, (training, test, _) = self.data, self.holdout
@@ -66,16 +80,12 @@ class TrainingRun:
             return
         random = np.random.default_rng(0)
         samples = [random.permutation(rows)[:_MAX_SCORED_ROWS] for rows in (training, test)]
+        groups = None if data.groups is None else data.groups[training]
         for _ in self.model.fit_in_stages(
-            data.inputs.take(training), data.y[training], stop=self.stop
+            data.inputs.take(training), data.y[training], groups=groups, stop=self.stop
         ):
             for prefix, sample in zip(("", "val_"), samples, strict=True):
-                found = score(
-                    self.model,
-                    self.model.outputs_of(data.inputs.take(sample)),
-                    data.y[sample],
-                    np.ones(len(sample)),
-                ).model
+                found = self._scores(sample)
                 # In the units of a network's own loss.
                 loss = (
                     found["log_loss"]

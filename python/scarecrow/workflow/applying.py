@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow._base.arrays import Doubles
 from scarecrow.files.options import Options
 from scarecrow.files.table import TableFile, open_table
 from scarecrow.files.writing import Writer
@@ -70,15 +69,15 @@ def predict_file(
     return [*table.notes]
 
 
-def predict_record(model: Fitted, record: dict[str, Any]) -> tuple[Doubles, list[str]]:
-    """Return the outputs for one row, written as in the training file, and notes on it."""
+def read_record(schema: Schema, record: dict[str, Any]) -> tuple[Columns, list[str]]:
+    """Return the values of one row, written as in the training file, and notes on it."""
     from scarecrow.tabular.frames import read_frame
 
-    schema, notes = model.schema_, Notes()
+    notes = Notes()
     columns = Reader(schema, schema.hints, notes).read(
         read_frame(record)._replace(lines=np.ones(1, int))
     )
-    return model.outputs_of(columns), [*notes]
+    return columns, [*notes]
 
 
 def _added_columns(
