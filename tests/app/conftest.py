@@ -19,6 +19,8 @@ from scarecrow.cli import main
 
 expect.set_options(timeout=120_000)
 
+SMALL_TABLE = pd.DataFrame([(x % 7, x % 7 + x / 99) for x in range(30)], columns=["x", "y"])
+
 
 class Tab:
     """A visitor. Anything that it does not define is the Playwright page's."""
@@ -45,7 +47,8 @@ class Tab:
         return self.page.locator(selector).inner_text()
 
     def open_panel(self, title):
-        self.page.get_by_text(title, exact=True).click()
+        if self.page.locator("details:not([open])", has_text=title).count():
+            self.page.get_by_text(title, exact=True).click()
 
     def pick(self, example):
         self.control(example).check()
@@ -140,7 +143,7 @@ def server(tmp_path_factory):
         tmp_path_factory.mktemp("server"),
         tmp_path_factory.mktemp("start") / "start.csv",
     )
-    start.write_text("x,y\n" + "".join(f"{x % 7},{x % 7 + x / 99}\n" for x in range(30)))
+    SMALL_TABLE.to_csv(start, index=False)
     command = [sys.executable, "-m", "scarecrow", "app", "--no-browser", str(start)]
     environment = os.environ | {"TMPDIR": str(scratch), "GRADIO_SERVER_NAME": "127.0.0.2"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
@@ -186,8 +189,23 @@ def visit(browser, tmp_path_factory):
     return visit
 
 
+@pytest.fixture(scope="package")
+def shared_tab(visit, server):
+    with visit(server.address) as tab:
+        yield tab
+
+
 @pytest.fixture
-def tab(visit, server):
+def tab(shared_tab, request):
+    """The shared tab, since Gradio is slow to load: with a small new file, and a quick network."""
+    shared_tab.unroute_all()
+    shared_tab.design(Rate=0.003, Layers=2, Neurons=32, Batch_size=32)
+    shared_tab.upload(SMALL_TABLE, f"{request.node.name}.csv")
+    return shared_tab
+
+
+@pytest.fixture
+def new_tab(visit, server):
     with visit(server.address) as tab:
         assert "30 rows of start.csv" in tab.text("#status")
         yield tab

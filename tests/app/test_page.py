@@ -61,7 +61,7 @@ def test_from_an_upload_to_a_prediction(tab, hostile_table):
     tab.control("Encoding").fill("cp1252")
     assert "Predicting '<b>y</b>' (classification: 2 classes) from 200 rows" in tab.text("#status")
     expect(tab.get_by_alt_text("Scatter")).to_be_visible()
-    tab.control("Full speed").check()
+    tab.control("Automatic").check()
     tab.train()
     expect(tab.locator("#predictions th").nth(2)).to_have_text(name)
     assert f"recall of {labels[1]}" in tab.text("#summary")
@@ -78,7 +78,7 @@ def test_passengers_change_colour_until_stop(tab):
     # Many minutes of work, so that only Stop can end it, however slow the browser is.
     tab.design(Epochs=10_000, Layers=3, Neurons=256, Batch_size=4)
     tab.button("Train").click()
-    expect(tab.status).to_contain_text(re.compile(r"Training: epoch [1-9]"))
+    tab.status.get_by_text(re.compile(r"Training: epoch [1-9]")).wait_for()
     for locked in (tab.control("Epochs"), tab.control("Cars"), tab.button("Train")):
         expect(locked).to_be_disabled()
     tab.button("Stop").click()
@@ -103,7 +103,8 @@ def test_passengers_change_colour_until_stop(tab):
     assert float(shown) == pytest.approx(100 * survived, abs=0.051)
 
 
-def test_examples_keep_the_kind_of_model_and_fit_the_screen(tab):
+def test_examples_keep_the_kind_of_model_and_fit_the_screen(new_tab):
+    tab = new_tab
     tab.pick("Cars")
     expect(tab.control("Automatic")).to_be_checked()
     expect(tab.control("Epochs")).to_be_hidden()
@@ -141,7 +142,6 @@ def test_examples_keep_the_kind_of_model_and_fit_the_screen(tab):
 
 def test_a_bad_setting_is_named_and_costs_no_model(tab):
     tab.pick("XOR")
-    tab.design()
     tab.train()
     tab.choose("Activation", "relu")  # which has no bound
     for label, text, message in [
@@ -167,7 +167,6 @@ def test_types_groups_time_and_wild_targets(tab, random):
     assert "Column 'note' should hold numbers" in tab.text("#status")
     tab.choose("Read note as", "Leave out")
     tab.choose("Read zip as", "Category")
-    tab.design()
     tab.button("Train").click()
     assert "set “Missing values” to 1000000000" in tab.text("#status")
     assert "tick “Keep wild targets”" in tab.text("#status")
@@ -187,7 +186,9 @@ def test_types_groups_time_and_wild_targets(tab, random):
     assert tab.locator("#predictions td:last-child").all_inner_texts()[-24:] == ["validation"] * 24
 
 
-def test_the_keyboard_alone(tab):
+def test_the_keyboard_alone(new_tab):
+    tab = new_tab
+
     def tab_to(target, key="Tab"):
         for _ in range(60):
             if target.evaluate("each => each === document.activeElement"):

@@ -17,7 +17,6 @@ def sensors(random):
 
 
 def test_a_model_outlasts_clicks_and_changes_that_are_undone(tab):
-    tab.design()
     tab.train()
     before = tab.text("#displays")
     for label in ("Target", "It holds"):
@@ -81,7 +80,6 @@ def test_what_is_typed_applies_to_the_very_next_train(tab, sensors):
 
 
 def test_the_last_example_clicked_is_the_one_trained(tab):
-    tab.design()
     with tab.slow_server() as wait_for_request:
         tab.control("Titanic").click()
         wait_for_request()
@@ -93,7 +91,6 @@ def test_the_last_example_clicked_is_the_one_trained(tab):
 
 
 def test_train_soon_after_an_example_trains_it(tab):
-    tab.design()
     for example, target, milliseconds in (("Iris", "species", 300), ("XOR", "signs", 0)):
         tab.control(example).click()
         tab.wait_for_timeout(milliseconds)
@@ -102,7 +99,6 @@ def test_train_soon_after_an_example_trains_it(tab):
 
 
 def test_tab_closes_a_list(tab):
-    tab.design()
     tab.control("It holds").click()
     expect(tab.locator("select:open")).to_have_count(1)
     for key in ("ArrowDown", "ArrowDown", "Tab"):
@@ -137,7 +133,6 @@ def test_a_tab_recovers_when_the_server_has_forgotten_it(tab, sensors):
     assert "state" not in tab.evaluate("gradio_config.components.map(each => each.type)")
     tab.upload(sensors)
     tab.choose("Target", "a")
-    tab.design()
     with tab.expect_request("**/component_server/") as sent:
         tab.train()
     for number in range(MAX_SESSIONS):
@@ -151,7 +146,7 @@ def test_a_tab_recovers_when_the_server_has_forgotten_it(tab, sensors):
 
     tab.route("**/component_server/", lambda route: route.abort())
     tab.control("b").fill("2")
-    expect(tab.locator("#trouble")).to_contain_text("The server did not answer")
+    tab.locator("#trouble").get_by_text("The server did not answer").wait_for()
     expect(tab.answer).to_be_hidden()
     tab.unroute("**/component_server/")
     assert tab.predict({"b": "3"}).startswith("a: ")
