@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -52,14 +53,14 @@ def stream_torch(workload: Workload) -> Work:
 def chunks() -> None:
     title = f"Microseconds a step, from chunks of {CHUNK_ROWS:,} rows"
     print_header(title, "workload", "chunks", "in memory", "share of its speed", "PyTorch", "lead")
-    for name, precision in (("table", "float32"), ("table", "bfloat16"), ("default", "float32")):
+    for name, precision in (("table", "float32"), ("table", "bfloat16")):
         workload = NAMED[name]._replace(rows=100 * CHUNK_ROWS)
         contenders = {
             OURS: partial(stream_ours, precision=precision),
             "in memory": partial(train_ours, precision=precision),
             "PyTorch": stream_torch,
         }
-        best = best_of(race(contenders, workload, rounds=3, seconds=1))
+        best = best_of(race(contenders, workload, rounds=2, seconds=4))
         ours, whole, peer = (1e6 * each / workload.steps for each in best.values())
         print_row(
             f"{name}, {precision}",
@@ -102,6 +103,7 @@ def epoch_seconds(workload: Workload, epochs: int, **settings: Any) -> tuple[flo
 
 
 def cluster() -> None:
+    warnings.filterwarnings("ignore", "Sending large graph")  # the data is made here
     print_header(
         "Seconds for `mnist` on 60,000 rows", "one-thread workers", "an epoch", "a call of 20"
     )
@@ -139,20 +141,18 @@ def cluster() -> None:
 def accuracy_of_replicas(x: np.ndarray, y: np.ndarray) -> None:
     import dask.array as da
 
-    print_header(
-        "Fashion-MNIST's held-out accuracy after 15 epochs",
-        "seed",
-        "one machine",
-        "4 replicas",
-        "without momentum",
-    )
+    title = "Fashion-MNIST's held-out accuracy after 15 epochs, over three seeds"
+    print_header(title, "rate", "one machine", "4 replicas", "two exchanges an epoch")
     data = [da.from_array(each[:50_000], {0: 10_000}).persist() for each in (x, y)]
-    for seed in range(3):
-        trainer = sc.AdamTrainer(15, batch_size=128, schedule=sc.CosineDecay(), seed=seed)
-        nets = [sc.mlp(NAMED["mnist"].widths, output="softmax", seed=seed) for _ in range(3)]
-        trainer.train(nets[0], x[:50_000], y[:50_000], progress=False)
-        for net, momentum in zip(nets[1:], (None, 0), strict=True):
-            sc.train_distributed(net, trainer, *data, replicas=4, momentum=momentum, progress=False)
-        print_row(
-            seed, *(f"{net.evaluate(x[50_000:], y[50_000:])['accuracy']:.4f}" for net in nets)
-        )
+    for rate in (1e-3, 2e-3):
+        found = []
+        for seed in range(3):
+            trainer = sc.AdamTrainer(15, rate, batch_size=128, schedule=sc.CosineDecay(), seed=seed)
+            nets = [sc.mlp(NAMED["mnist"].widths, output="softmax", seed=seed) for _ in range(3)]
+            trainer.train(nets[0], x[:50_000], y[:50_000], progress=False)
+            for net, interval in zip(nets[1:], (None, 49), strict=True):
+                sc.train_distributed(
+                    net, trainer, *data, replicas=4, interval=interval, progress=False
+                )
+            found.append([net.evaluate(x[50_000:], y[50_000:])["accuracy"] for net in nets])
+        print_row(rate, *(f"{each:.4f}" for each in np.mean(found, axis=0)))

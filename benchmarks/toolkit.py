@@ -206,7 +206,7 @@ def toolkit() -> None:
         times = race(contenders, Workload("", widths, 1, rows, "tanh"), rounds=4, seconds=0.1)
         cells = [figure(1e6 * each) for each in best_of(times).values()]
         print_row(
-            f"`jacobian` of {'-'.join(map(str, widths))}, {rows:,} rows",
+            f"`jacobian` of {'-'.join(map(str, widths))}, {'one row' if rows == 1 else f'{rows:,} rows'}",
             *cells,
             f"{lead(times):.2f}",
         )

@@ -36,8 +36,8 @@ from scarecrow.training.survey import Survey, Weigher
 from scarecrow.training.trainer import Trainer
 
 # The model of costs in docs/large-data.md. They are constants, so that no result depends on timing.
-ROUND_SECONDS, REPLICA_SECONDS, PARAMETER_SECONDS = 0.01, 0.005, 4e-8
-MULTIPLY_ADD_SECONDS = 2.5e-11
+ROUND_SECONDS, REPLICA_SECONDS, PARAMETER_SECONDS = 0.012, 0.003, 3.5e-8
+MULTIPLY_ADD_SECONDS = 1.6e-11
 _EXCHANGE_SHARE = 0.1
 
 

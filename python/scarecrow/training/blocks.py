@@ -83,7 +83,7 @@ def blocks_of(
         order = np.arange(count) if random is None else random.permutation(count)
         if size < count:
             held.append(taken(whole, np.sort(order[size:])))
-        return taken(whole, order[:size])
+        return whole._replace(rows=order[:size])  # which the engine gathers in place
 
     for chunk in chunks:
         block_rows = (
