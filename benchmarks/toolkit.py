@@ -205,8 +205,9 @@ def toolkit() -> None:
         contenders = {OURS: jacobian_ours, "PyTorch": jacobian_torch, "JAX": jacobian_jax}
         times = race(contenders, Workload("", widths, 1, rows, "tanh"), rounds=4, seconds=0.1)
         cells = [figure(1e6 * each) for each in best_of(times).values()]
+        counted = "one row" if rows == 1 else f"{rows:,} rows"
         print_row(
-            f"`jacobian` of {'-'.join(map(str, widths))}, {'one row' if rows == 1 else f'{rows:,} rows'}",
+            f"`jacobian` of {'-'.join(map(str, widths))}, {counted}",
             *cells,
             f"{lead(times):.2f}",
         )

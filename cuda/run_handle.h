@@ -35,7 +35,8 @@ class RunHandle {
 
     const Index bytes = cuda::resident_bytes(run);
     // A resident block has no room for an average of the weights.
-    if (config.optimizer.ema == 0 && bytes <= max_shared_bytes && 3 * batch_rows() * plan.work_per_row() <= max_resident_work) {
+    if (config.optimizer.ema == 0 && bytes <= max_shared_bytes &&
+        3 * batch_rows() * plan.work_per_row() <= max_resident_work) {
       resident_bytes = bytes;
       run.capacity = resident_rows;
       return;

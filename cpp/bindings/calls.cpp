@@ -46,9 +46,11 @@ FloatArray jacobian(const Engine& engine, py::handle inputs, int threads) {
   FloatArray derivatives({matrix.rows, engine.outputs(), engine.inputs()});
   float* const first = derivatives.mutable_data();
   const auto lock = engine.reading();
-  in_slices(matrix.rows, (1 + engine.outputs()) * engine.network.plan.work_per_row(), [&](Range rows) {
-    cpu::jacobian(engine.network, matrix, rows, first + rows.begin * engine.outputs() * engine.inputs(), threads);
-  });
+  in_slices(matrix.rows, (1 + engine.outputs()) * engine.network.plan.work_per_row(),
+            [&](Range rows) {
+              cpu::jacobian(engine.network, matrix, rows,
+                            first + rows.begin * engine.outputs() * engine.inputs(), threads);
+            });
   return derivatives;
 }
 

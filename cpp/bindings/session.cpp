@@ -128,9 +128,8 @@ std::unique_ptr<PopulationBase> make_population(const Sessions& all, int threads
 }  // namespace
 
 void bind_session(py::module_& module) {
-  bind_enum<Pause>(
-      module, "Pause",
-      {"time", "epoch", "factors", "gradient", "scores", "finished", "diverged"});
+  bind_enum<Pause>(module, "Pause",
+                   {"time", "epoch", "factors", "gradient", "scores", "finished", "diverged"});
   py::class_<BorrowedSubset>(module, "Subset").def(py::init<BorrowedSubset::Arrays>());
   py::class_<SessionBase>(module, "Session")
       .def(py::init(&make_session), py::keep_alive<1, 2>(), py::keep_alive<1, 6>(),

@@ -50,7 +50,8 @@ EpochSettings epoch_settings(Index epochs, Index batch_size, bool shuffle, uint6
                              Monitor stopping, Monitor plateau, double factor, double min_factor,
                              bool gradient_only, bool is_part) {
   if (batch_size < 1) throw py::value_error("A batch needs at least one row.");
-  return {epochs, batch_size, shuffle, seed, stopping, plateau, factor, min_factor, gradient_only, is_part};
+  return {epochs,  batch_size, shuffle,    seed,          stopping,
+          plateau, factor,     min_factor, gradient_only, is_part};
 }
 
 void bind_progress(py::module_& module) {
@@ -88,7 +89,9 @@ void bind_settings(py::module_& module) {
       .def(py::init(&layer_spec), "operation"_a, "width"_a, "activation"_a = "identity",
            "dropout"_a = 0, "has_bias"_a = false, "shortcut"_a = 0, "ints"_a = py::tuple(),
            "floats"_a = py::tuple(), "sparse_updates"_a = false, "quantized"_a = false);
-  bind_enum<Metric>(module, "Metric", {"accuracy", "mae", "rmse", "r2", "roc_auc", "average_precision", "f1", "external"});
+  bind_enum<Metric>(
+      module, "Metric",
+      {"accuracy", "mae", "rmse", "r2", "roc_auc", "average_precision", "f1", "external"});
   module.attr("MAX_METRICS") = max_metrics;
   module.def("loss_number", position_in<math::Losses>);
   py::class_<Objective>(module, "Objective")

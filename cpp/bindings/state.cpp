@@ -121,7 +121,8 @@ void end_epoch(Engine& engine, const EpochSettings& settings, const std::vector<
   const auto lock = engine.writing();
   cpu::Network& network = engine.network;
   network.history.insert(network.history.end(), scores.begin(), scores.end());
-  if (network.progress.end_epoch(settings, scores.data())) network.copy(network.scored_plane(), Plane::best);
+  if (network.progress.end_epoch(settings, scores.data()))
+    network.copy(network.scored_plane(), Plane::best);
 }
 
 // A method that makes one change to the network under the lock.

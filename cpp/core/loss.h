@@ -37,7 +37,8 @@ struct LossRows {
   }
 
   SCARECROW_INLINE float parameter(Index unit) const {
-    return pass.loss_parameters[pass.loss_parameter_offset + (first + unit) * pass.loss_parameter_step];
+    return pass
+        .loss_parameters[pass.loss_parameter_offset + (first + unit) * pass.loss_parameter_step];
   }
 
   // How many of the user's units make one of the network's.
@@ -53,8 +54,7 @@ SCARECROW_INLINE Lane apply_loss(Loss, const LossRows<Lane, Units>& rows) {
   Lane total{};
   FOR_UNITS (unit, rows.units, rows.width) {
     const Lane weight = rows.weight(unit), output = rows.outputs[unit];
-    const auto [value, derivative] =
-        Loss::at(output, rows.target(unit), rows.parameter(unit));
+    const auto [value, derivative] = Loss::at(output, rows.target(unit), rows.parameter(unit));
     // Select rather than multiply by zero: a masked target's loss may be infinite.
     total += weight == 0.0f ? Lane{} : value * weight;
     rows.predictions.set(unit, Loss::Link::at(output).value);
@@ -106,7 +106,8 @@ SCARECROW_INLINE Lane apply_loss(Focal, const LossRows<Lane, Units>& rows) {
     const Lane probability = rows.predictions[unit] / softmax.total;
     rows.predictions.set(unit, probability);
     if (!rows.pass.with_gradient) continue;
-    rows.write(unit, (term(unit).derivative - probability * derivatives) * rows.pass.gradient_scale);
+    rows.write(unit,
+               (term(unit).derivative - probability * derivatives) * rows.pass.gradient_scale);
   }
   return rows.units.sum(total);
 }
@@ -186,7 +187,12 @@ SCARECROW_INLINE void loss_and_metrics(const LossRows<Lane, Units>& rows, Lane& 
   const int heads = combined ? static_cast<int>(pass.loss_parameters[0]) : 1;
   SCARECROW_ROLLED for (int number = 0; number < heads; ++number) {
     const float* const head = pass.loss_parameters + 1 + number * Combined::head_size;
-    const LossRows<Lane, Units> part{pass, rows.tile, rows.writer, rows.row, rows.mask, rows.units,
+    const LossRows<Lane, Units> part{pass,
+                                     rows.tile,
+                                     rows.writer,
+                                     rows.row,
+                                     rows.mask,
+                                     rows.units,
                                      combined ? static_cast<int>(head[1]) : 0,
                                      combined ? static_cast<int>(head[2]) : rows.width,
                                      combined ? head[3] : 1};

@@ -85,7 +85,8 @@ double average_precision(const Sides& sides) {
 template <class Score>
 double mean_over_classes(const Comparison& comparison, const Score& score) {
   double total = 0, counted = 0;
-  for (Index output = comparison.outputs == 2 && !comparison.multi_label; output < comparison.outputs; ++output) {
+  for (Index output = comparison.outputs == 2 && !comparison.multi_label;
+       output < comparison.outputs; ++output) {
     if (const double found = score(output); !std::isnan(found)) {
       total += found;
       ++counted;
@@ -134,8 +135,8 @@ double f1(const Comparison& comparison) {
 
 void write_prediction_metrics(const Reduction& reduction, const Subset& subset,
                               const float* predictions, double* scores) {
-  const Comparison comparison{subset.data.targets, subset.selection, predictions,
-                              reduction.outputs, reduction.multi_label};
+  const Comparison comparison{subset.data.targets, subset.selection, predictions, reduction.outputs,
+                              reduction.multi_label};
   for (int number = 0; number < reduction.metric_count; ++number) {
     const Metric metric = reduction.metrics[number];
     double& score = scores[1 + number];
@@ -166,7 +167,9 @@ bool Objective::fits(const Plan& plan, const Data& data) const {
     return false;
   }
   return data.inputs.rows > 0 && data.inputs.columns == plan.input().width &&
-         matches(data.targets, loss == math::external_loss && std::ssize(metrics) == std::ranges::count(metrics, Metric::external)) &&
+         matches(data.targets,
+                 loss == math::external_loss &&
+                     std::ssize(metrics) == std::ranges::count(metrics, Metric::external)) &&
          matches(data.weights, true) &&
          (parameters.size() == 1 || std::ssize(parameters) == head_floats() + outputs);
 }

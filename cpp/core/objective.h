@@ -66,7 +66,8 @@ struct Objective {
   bool measures(Metric metric) const { return std::ranges::count(metrics, metric) > 0; }
   // These are not sums over rows: they need every prediction at once.
   bool needs_predictions() const {
-    return std::ranges::any_of(metrics, [](Metric each) { return each >= Metric::r2 && each < Metric::external; });
+    return std::ranges::any_of(
+        metrics, [](Metric each) { return each >= Metric::r2 && each < Metric::external; });
   }
   // How many of the parameters describe the heads of a combined loss.
   Index head_floats() const;

@@ -48,9 +48,9 @@ struct Pass {
 
   int loss = -1;  // in math::Losses; -1 when only predicting
   const float* loss_parameters = nullptr;
-  Index loss_parameter_step = 0;  // 1 when each output has its own
+  Index loss_parameter_step = 0;    // 1 when each output has its own
   Index loss_parameter_offset = 0;  // past the heads of a combined loss
-  BufferUse loss_input;           // the buffer that the loss reads
+  BufferUse loss_input;             // the buffer that the loss reads
   LossFeatures features;
   Matrix external_gradient;  // [rows, outputs], from the origin
   bool counts_correct = false, multi_label = false, sums_errors = false;

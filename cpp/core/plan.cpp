@@ -188,7 +188,8 @@ Plan::Plan(Index inputs, const std::vector<LayerSpec>& layers, Style style, bool
     if (layer.kind != ops::kind_of<ops::BatchNorm>) continue;
     int number = 0;
     add_tensor({0, 2 * layer.width}, number, operations[position].running);
-    operations[position].normalised_before = std::exchange(normalised_units, normalised_units + layer.width);
+    operations[position].normalised_before =
+        std::exchange(normalised_units, normalised_units + layer.width);
   }
   buffers[0].deltas = reserve(input_features);
   inputs_ = buffers[0];

@@ -98,7 +98,7 @@ struct Operation {
   bool reads_sparse_inputs = false;  // from the caller's matrix, and not from a buffer
   // A batch norm's running means and then variances in a plane, and the units of earlier ones.
   Index running = -1, normalised_before = 0;
-  Index packed_weights = -1;         // their offset among the packed words, if not in float32
+  Index packed_weights = -1;  // their offset among the packed words, if not in float32
 
   SCARECROW_INLINE bool is_rowwise() const { return kind > Kind::add; }
 };

@@ -7,7 +7,8 @@
 namespace scarecrow::cpu {
 
 // A tile goes forward once, and then backward for each output while it is in cache.
-void jacobian(const Network& network, const Matrix& inputs, Range positions, float* derivatives, int threads) {
+void jacobian(const Network& network, const Matrix& inputs, Range positions, float* derivatives,
+              int threads) {
   const Plan& plan = network.plan;
   const Kernels& kernels = network.kernels;
   check_trainable(plan);
@@ -15,7 +16,8 @@ void jacobian(const Network& network, const Matrix& inputs, Range positions, flo
   std::vector<Operation> operations = plan.operations;
   // Only weight gradients, and tiles of a few rows, read the transposed deltas.
   for (Operation& operation : operations) {
-    if (rows >= kernels.lanes) operation.input.deltas_by_row = operation.shortcut.deltas_by_row = -1;
+    if (rows >= kernels.lanes)
+      operation.input.deltas_by_row = operation.shortcut.deltas_by_row = -1;
   }
   const Objective objective = external_objective();
   Pass shared = forward_pass(network, plan, {inputs, {}, {}});
@@ -23,11 +25,14 @@ void jacobian(const Network& network, const Matrix& inputs, Range positions, flo
   shared.operations = operations.data();
   shared.with_gradient = true;
 
-  const TeamSize team_size = TeamSize::for_one_call(threads, rows * (1 + outputs) * plan.work_per_row());
-  const Index floats = tile_floats(kernels, plan.all_features + width, rows), count = min_tiles(kernels, rows);
+  const TeamSize team_size =
+      TeamSize::for_one_call(threads, rows * (1 + outputs) * plan.work_per_row());
+  const Index floats = tile_floats(kernels, plan.all_features + width, rows),
+              count = min_tiles(kernels, rows);
   const Floats memory(team_size.workers * floats);
   const auto differentiate = [&](Index item, int worker) {
-    const Tile tile = make_tile(kernels, partition_rows(kernels, positions, count, item), memory.data() + worker * floats);
+    const Tile tile = make_tile(kernels, partition_rows(kernels, positions, count, item),
+                                memory.data() + worker * floats);
     float* const by_row = tile.at(plan.all_features);
     const Readout readout{plan.input().deltas, width, by_row, {}};
     Pass pass = shared;
@@ -41,7 +46,8 @@ void jacobian(const Network& network, const Matrix& inputs, Range positions, flo
       std::fill_n(tile.at(plan.loss.weights + output), tile.stride, 1.0f);
       run_tile(kernels, pass, tile, ignored, {loss_stage(pass), all_stages.end});
       for (Index row = 0; row < tile.rows; ++row) {
-        float* const to = derivatives + ((tile.position - positions.begin + row) * outputs + output) * width;
+        float* const to =
+            derivatives + ((tile.position - positions.begin + row) * outputs + output) * width;
         std::copy_n(by_row + row * width, width, to);
         for (Index at = 0; pass.input_scaling.inverse && at < width; ++at) {
           to[at] = static_cast<float>(to[at] * pass.input_scaling.inverse[at]);

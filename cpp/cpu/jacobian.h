@@ -6,6 +6,7 @@
 namespace scarecrow::cpu {
 
 // Writes [positions.size(), outputs, inputs], in the user's units. `threads` is 0 for the default.
-void jacobian(const Network& network, const Matrix& inputs, Range positions, float* derivatives, int threads);
+void jacobian(const Network& network, const Matrix& inputs, Range positions, float* derivatives,
+              int threads);
 
 }  // namespace scarecrow::cpu

@@ -43,7 +43,7 @@ struct Update {
   Index count = 0;
   float* weights = nullptr;
   float* state[math::max_state_planes] = {};
-  float* backup = nullptr;  // if not null, receives the weights as they were
+  float* backup = nullptr;   // if not null, receives the weights as they were
   float* average = nullptr;  // if not null, follows the weights
   // The gradient is the sum of `partials` spans, in order.
   const float* gradient = nullptr;
@@ -123,13 +123,15 @@ struct Kernels {
   double (*sum_squares)(const float* gradient, Index count, Index partials, Index partial_pitch);
   double (*sum_row_squares)(const Terms&);
   // Fills a batch norm's part of `pass.batch_statistics` for some units, in one direction.
-  void (*batch_statistics)(const Pass&, const Operation&, std::span<const Tile>, Range units, bool backward);
+  void (*batch_statistics)(const Pass&, const Operation&, std::span<const Tile>, Range units,
+                           bool backward);
   // These four are for SOAP. `multiply` writes some rows of the result.
   void (*multiply)(const MatrixProduct&, Range rows);
   void (*transpose)(const Padded& from, const Padded& to);
   void (*orthonormalise)(const Padded& rows);
   // Replaces a gradient by Adam's direction, and updates its two moments.
-  void (*adam_direction)(const Padded& gradient, float* first, float* second, const math::Coefficients&);
+  void (*adam_direction)(const Padded& gradient, float* first, float* second,
+                         const math::Coefficients&);
   // Runs `count` rounds of independent multiply-adds and returns how many operations that was.
   double (*run_peak_loop)(Index count);
 };

@@ -82,7 +82,8 @@ Network::Network(Index inputs, std::vector<LayerSpec> specs)
   if (can_read_sparse(layers) && packs)
     twins_[true][true].emplace(inputs, layers, Style::sparse, true);
   if (plan.is_quantized) packed_ = Floats(plan.packed_size);
-  for (TensorState& statistics : std::span(tensors).subspan(plan.parameter_tensors)) statistics.frozen = true;
+  for (TensorState& statistics : std::span(tensors).subspan(plan.parameter_tensors))
+    statistics.frozen = true;
   create(Plane::weights);
 }
 

@@ -52,7 +52,8 @@ Session::Session(Network& network, const RunConfig& config, int max_workers)
 const Plan& Session::plan_of(const Subset& subset) const {
   // Only the weights have a packed copy, and not their average.
   const bool scores_average = &subset == &config_.validation && config_.optimizer.ema > 0;
-  return network_.training_plan(subset.data.inputs, config_.bfloat16 && !scores_average, config_.batch_rows());
+  return network_.training_plan(subset.data.inputs, config_.bfloat16 && !scores_average,
+                                config_.batch_rows());
 }
 
 bool Session::is_current() const {
@@ -136,7 +137,8 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
                              : task == Task::rescore ? *rescoring_
                                                      : *validation_;
       if (task == Task::preview) loop_.begin_batch(inference.pass, progress);
-      if (task == Task::validate) inference.pass.parameters = network_.plane(network_.scored_plane());
+      if (task == Task::validate)
+        inference.pass.parameters = network_.plane(network_.scored_plane());
       const Range rows = loop_.take_rows(task, progress, inference.micro_batch_rows);
       loop_.sums += inference.run(team, rows);
       work = rows.size() * inference.plan.work_per_row();

@@ -24,7 +24,9 @@ struct Arena {
 
 Index rows_of(const Operation& layer) { return layer.input.width + (layer.bias >= 0); }
 // 0 for a side that is left plain.
-Index side_of(Index length) { return length > 1 && length <= tuning::max_preconditioned_side ? length : 0; }
+Index side_of(Index length) {
+  return length > 1 && length <= tuning::max_preconditioned_side ? length : 0;
+}
 
 struct Side {
   Padded statistics, basis;  // the rows of `basis` are eigenvectors
@@ -94,8 +96,10 @@ struct Algebra {
     if (is_usable) std::ranges::sort(order);
     const float scale = is_usable ? static_cast<float>(1 / trace) : 0;
     for (Index row = 0; row < size; ++row) {
-      const float *const from = product.row(order[row].second), *const old = side.basis.row(order[row].second);
-      for (Index at = 0; at < size; ++at) scratch.basis.row(row)[at] = from[at] * scale + old[at] * shift;
+      const float *const from = product.row(order[row].second), *const old = side.basis.row(
+                                                                    order[row].second);
+      for (Index at = 0; at < size; ++at)
+        scratch.basis.row(row)[at] = from[at] * scale + old[at] * shift;
     }
     kernels.orthonormalise(scratch.basis);
     kernels.transpose(side.basis, scratch.transposed);
@@ -153,7 +157,8 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
   const Operation& layer = *given.operation;
   const Kernels& kernels = network_.kernels;
   const Algebra algebra{kernels, team};
-  Arena states{network_.preconditioners.data() + given.state}, scratches{scratch_.data() + given.scratch};
+  Arena states{network_.preconditioners.data() + given.state},
+      scratches{scratch_.data() + given.scratch};
   const auto [first, second, left, right] = State(states, layer);
   const Scratch scratch(scratches, layer);
   Padded gradient = scratch.gradient, other = scratch.other;
@@ -163,10 +168,12 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
     const WeightRows weights = weight_rows(kernels, layer);
     for_each_range({0, weights.width}, kernels.lanes, [&](Range panel) {
       for (Index row = 0; row < weights.count; ++row) {
-        move(weights.at(row, panel.begin), gradient.row(row) + panel.begin, panel.size(), layer.weights_tensor);
+        move(weights.at(row, panel.begin), gradient.row(row) + panel.begin, panel.size(),
+             layer.weights_tensor);
       }
     });
-    if (layer.bias >= 0) move(layer.bias, gradient.row(weights.count), weights.width, layer.bias_tensor);
+    if (layer.bias >= 0)
+      move(layer.bias, gradient.row(weights.count), weights.width, layer.bias_tensor);
   };
   for_each_span([&](Index offset, float* cells, Index count, int tensor) {
     std::copy_n(plane + offset, count, cells);
@@ -180,7 +187,8 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
   const Index step = network_.tensors[layer.weights_tensor].updates + 1;
   const auto frequency = max(static_cast<Index>(config.frequency), 1);
   // At first the statistics change quickly, and the basis starts from the identity.
-  const bool refreshes = step % frequency == 0 || (step < frequency && std::has_single_bit<uint64_t>(step));
+  const bool refreshes =
+      step % frequency == 0 || (step < frequency && std::has_single_bit<uint64_t>(step));
   if (left) kernels.transpose(gradient, scratch.transposed);
   if (left) algebra.multiply({left.statistics, gradient, scratch.transposed, false, with.beta2});
   if (right) algebra.multiply({right.statistics, gradient, gradient, true, with.beta2});
@@ -190,7 +198,8 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
   // The first moment turns with the basis, and the second as independent variances would.
   const auto turn = [&](const Padded& rotation, bool is_left) {
     for (const Padded& moment : {first, second}) {
-      algebra.multiply(is_left ? MatrixProduct{other, rotation, moment} : MatrixProduct{other, moment, rotation});
+      algebra.multiply(is_left ? MatrixProduct{other, rotation, moment}
+                               : MatrixProduct{other, moment, rotation});
       std::copy_n(other.cells, other.size(), moment.cells);
       square_cells(rotation);
     }
@@ -215,7 +224,9 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
   kernels.adam_direction(gradient, first.cells, second.cells, with);
   if (right) replace(gradient, right.basis);
   if (left) replace(left.basis, gradient, true);
-  for_each_span([&](Index offset, const float* cells, Index count, int) { std::copy_n(cells, count, plane + offset); });
+  for_each_span([&](Index offset, const float* cells, Index count, int) {
+    std::copy_n(cells, count, plane + offset);
+  });
 }
 
 }  // namespace scarecrow::cpu

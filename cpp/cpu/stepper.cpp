@@ -20,7 +20,9 @@ Index chunks_for(const Plan& plan, Index rows) {
 
 // A network is narrow if a partial gradient is no larger than a chunk's activations.
 bool goes_by_rows(const Plan& plan, Index rows) {
-  if (plan.sparse_updates > 0 || plan.operations[0].reads_sparse_inputs || plan.normalised_units > 0) return false;
+  if (plan.sparse_updates > 0 || plan.operations[0].reads_sparse_inputs ||
+      plan.normalised_units > 0)
+    return false;
   if (plan.plane_size <= l1_parameters) return true;
   return rows >= 2 * usual_chunk_rows && chunks_for(plan, rows) > 1 &&
          plan.plane_size <= min(usual_chunk_rows * plan.units, max_partial_parameters);
@@ -159,7 +161,8 @@ bool Stepper::uses_batch(const Operation& layer, Index rows) const {
 
 // In training, all the tiles meet before each batch norm, in both directions.
 void Stepper::run_batch(Team& team, const Pass& given, std::span<const Tile> tiles) {
-  if (statistics_.empty() || !given.dropout) return run_tiles(team, kernels_, given, tiles, sums_.data());
+  if (statistics_.empty() || !given.dropout)
+    return run_tiles(team, kernels_, given, tiles, sums_.data());
   Pass pass = given;
   pass.batch_statistics = &statistics_[0].mean;
   normalised_rows_ = tiles.back().position + tiles.back().rows - tiles[0].position;
@@ -176,7 +179,9 @@ void Stepper::run_batch(Team& team, const Pass& given, std::span<const Tile> til
     const Index parts = min(panels, team.size());
     team.for_each(parts, [&](Index part, int) {
       const Range range = partition(panels, parts, part);
-      kernels_.batch_statistics(pass, layer, tiles, {range.begin * kernels_.lanes, min(range.end * kernels_.lanes, width)}, backward);
+      kernels_.batch_statistics(
+          pass, layer, tiles,
+          {range.begin * kernels_.lanes, min(range.end * kernels_.lanes, width)}, backward);
     });
   };
   for (int number = 0; !pass.skips_forward && number < pass.forward_count; ++number) {
@@ -205,7 +210,8 @@ void Stepper::update_running_statistics(bool backs_up) {
       means[unit] += momentum * (batch.mean - means[unit]);
       means[width + unit] += momentum * (variance - means[width + unit]);
     }
-    if (float* const average = network_.plane(Plane::average)) std::copy_n(means, 2 * width, average + layer.running);
+    if (float* const average = network_.plane(Plane::average))
+      std::copy_n(means, 2 * width, average + layer.running);
   }
 }
 

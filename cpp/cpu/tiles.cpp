@@ -68,9 +68,11 @@ Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index
           min(positions.begin + vectors.end * kernels.lanes, positions.end)};
 }
 
-void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums, Range stages) {
+void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums,
+              Range stages) {
   for_each_stage(
-      kernels, pass, stages, [&](Index width, Index, const auto& kernel) { kernel(tile, Range{0, width}); },
+      kernels, pass, stages,
+      [&](Index width, Index, const auto& kernel) { kernel(tile, Range{0, width}); },
       [&](const Tile&, Range) { kernels.loss_and_metrics(pass, tile, sums); });
 }
 
@@ -80,9 +82,10 @@ void run_tiles(Team& team, const Kernels& kernels, const Pass& pass, std::span<c
     return sums + (tile.position - first) / lanes;
   };
   if (team.size() == 1 || tiles_suffice(std::ssize(tiles), team.size())) {
-    return team.for_each(std::ssize(tiles), [&kernels, &pass, tiles, sums_of, stages](Index item, int) {
-      run_tile(kernels, pass, tiles[item], sums_of(tiles[item]), stages);
-    });
+    return team.for_each(std::ssize(tiles),
+                         [&kernels, &pass, tiles, sums_of, stages](Index item, int) {
+                           run_tile(kernels, pass, tiles[item], sums_of(tiles[item]), stages);
+                         });
   }
   for_each_stage(
       kernels, pass, stages,

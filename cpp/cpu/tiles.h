@@ -46,7 +46,8 @@ inline Index backward_stage(const Pass& pass, Index operation) {
 }
 
 // In a pass with a loss, `sums` gets an item for each vector of the rows.
-void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums, Range stages = all_stages);
+void run_tile(const Kernels& kernels, const Pass& pass, const Tile& tile, Sums* sums,
+              Range stages = all_stages);
 
 // Each tile has memory of its own, and they follow each other. If there are too few tiles to
 // keep the team busy, large layers are shared out as well; that changes no bits.

@@ -56,7 +56,8 @@ void Updater::begin(const OptimizerConfig& optimizer, const StepFactors& factors
     if (continues) {
       groups_[count - 1].range.end = range.end;
     } else {
-      groups_[count++] = {range, coefficients(optimizer, tensor, factors, gradient_scale), optimizer.kind};
+      groups_[count++] = {range, coefficients(optimizer, tensor, factors, gradient_scale),
+                          optimizer.kind};
     }
     if (is_soap && has_direction_[number]) {  // which already has the penalties
       Group& group = groups_[count - 1];
@@ -153,7 +154,8 @@ double Updater::norm(Team& team, Partials gradient) {
 }
 
 Partials Updater::preconditioned(Team& team, const OptimizerConfig& optimizer,
-                                 const StepFactors& factors, double gradient_scale, Partials gradient) {
+                                 const StepFactors& factors, double gradient_scale,
+                                 Partials gradient) {
   network_.use_optimizer(optimizer);
   if (!soap_) {
     directions_ = Floats(plan_.plane_size);
@@ -183,8 +185,10 @@ Partials Updater::preconditioned(Team& team, const OptimizerConfig& optimizer,
 
 bool Updater::update(Team& team, const OptimizerConfig& optimizer, const StepFactors& factors,
                      bool backs_up, Partials gradient) {
-  const double scale = optimizer.clip_norm > 0 ? clipping_scale(optimizer, norm(team, gradient)) : 1;
-  if (optimizer.kind == math::soap) gradient = preconditioned(team, optimizer, factors, scale, gradient);
+  const double scale =
+      optimizer.clip_norm > 0 ? clipping_scale(optimizer, norm(team, gradient)) : 1;
+  if (optimizer.kind == math::soap)
+    gradient = preconditioned(team, optimizer, factors, scale, gradient);
   begin(optimizer, factors, backs_up, scale);
   // An update sums nothing across parameters, so the team's size may decide the cuts.
   const Index size = plan_.dense_updates;

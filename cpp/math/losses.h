@@ -177,7 +177,8 @@ struct ExternalLoss : LossDefaults {
 };
 
 using Losses = Registry<MeanSquared, SumSquared, MeanAbsolute, Huber, Quantile, Poisson,
-                        PoissonOfRate, Tweedie, BinaryCrossEntropy, CrossEntropy, BinaryFocal, Focal, Gaussian, ExternalLoss, Combined>;
+                        PoissonOfRate, Tweedie, BinaryCrossEntropy, CrossEntropy, BinaryFocal,
+                        Focal, Gaussian, ExternalLoss, Combined>;
 constexpr int combined_loss = Losses::find(Combined::name);
 constexpr int external_loss = Losses::find(ExternalLoss::name);
 

@@ -32,7 +32,8 @@ __device__ inline void begin_tile(RunState& run, Task task) {
     const Subset& subset = task == Task::validate ? run.validation : run.training;
     pass.data = subset.data;
     pass.selection = subset.selection;
-    if (run.average) pass.parameters = run.work.weights = task == Task::validate ? run.average : run.trained;
+    if (run.average)
+      pass.parameters = run.work.weights = task == Task::validate ? run.average : run.trained;
     pass.origin = 0;
     pass.dropout = false;
     if (task <= Task::train) loop.begin_batch(pass, run.progress);

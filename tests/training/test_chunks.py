@@ -122,6 +122,26 @@ def test_sorted_chunks_train_well():
     assert history["val_rmse"][-1] < Y.std() / 8
 
 
+def test_no_validation_row_is_trained_on_if_the_rows_move_or_have_copies():
+    def shuffled():
+        order = RANDOM.permutation(2 * len(X)) % len(X)
+        return chunked(sparse.eye_array(len(X), format="csr")[order], order + 9)
+
+    sizes = []
+    for epochs in (1, 5):
+        # Each row has an input of its own, whose weight moves only if it is trained on.
+        net = sc.Sequential([sc.DenseLayer(len(X), 1)], seed=0)
+        before = net.parameters
+        sc.SGDTrainer(epochs, 0.01, seed=0).train(net, shuffled, validation=0.2)
+        sizes.append((net.parameters == before).sum())
+    assert sizes[0] == sizes[1] == pytest.approx(0.2 * len(X), rel=0.2)
+
+
+def test_a_fraction_of_a_repeated_truth_table_is_refused():
+    with pytest.raises(ValueError, match="repeats a few rows"):
+        sc.AdamTrainer(1).train(regressor(), chunked(1 * (X > 5), X[:, 0] > 5), validation=0.2)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_evaluate(weighted):
     given = (WEIGHTS,) * weighted

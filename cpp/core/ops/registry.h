@@ -25,8 +25,8 @@ struct Add : Copy {
   static constexpr const char* name = "add";
 };
 
-using Operations =
-    Registry<Dense, Copy, Add, Softmax, LayerNorm, Scale, LearnedActivation, Periodic, Embedding, BatchNorm>;
+using Operations = Registry<Dense, Copy, Add, Softmax, LayerNorm, Scale, LearnedActivation,
+                            Periodic, Embedding, BatchNorm>;
 
 template <class Op>
 constexpr Kind kind_of = static_cast<Kind>(Operations::find(Op::name));

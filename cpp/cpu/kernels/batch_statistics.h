@@ -10,7 +10,8 @@ namespace {
 
 // Writes the means of `term(tile, unit's offset + row, i)` for `lanes` units from `first` on.
 template <class Term>
-SCARECROW_INLINE void batch_means(std::span<const Tile> tiles, Index first, float* means, const Term& term) {
+SCARECROW_INLINE void batch_means(std::span<const Tile> tiles, Index first, float* means,
+                                  const Term& term) {
   LaneMatrix sums = {};
   Index rows = 0;
   for (const Tile& tile : tiles) {
@@ -24,7 +25,8 @@ SCARECROW_INLINE void batch_means(std::span<const Tile> tiles, Index first, floa
   store(means, sum_each(sums) / static_cast<float>(rows));
 }
 
-void batch_statistics(const Pass& pass, const Operation& layer, std::span<const Tile> tiles, Range units, bool backward) {
+void batch_statistics(const Pass& pass, const Operation& layer, std::span<const Tile> tiles,
+                      Range units, bool backward) {
   ops::BatchNorm::Statistics* const found = ops::BatchNorm::of_batch(pass, layer);
   for (Index first = units.begin; first < units.end; first += lanes) {
     const Index feature = backward ? layer.output.deltas : layer.input.values;
@@ -32,10 +34,12 @@ void batch_statistics(const Pass& pass, const Operation& layer, std::span<const 
     batch_means(tiles, first, means, [&](const Tile& tile, Index at, int) SCARECROW_INLINE_LAMBDA {
       return load(tile.at(feature) + at);
     });
-    batch_means(tiles, first, seconds, [&](const Tile& tile, Index at, int i) SCARECROW_INLINE_LAMBDA {
-      const Lanes value = load(tile.at(feature) + at);
-      return backward ? value * load(tile.at(layer.saved) + at) : (value - means[i]) * (value - means[i]);
-    });
+    batch_means(tiles, first, seconds,
+                [&](const Tile& tile, Index at, int i) SCARECROW_INLINE_LAMBDA {
+                  const Lanes value = load(tile.at(feature) + at);
+                  return backward ? value * load(tile.at(layer.saved) + at)
+                                  : (value - means[i]) * (value - means[i]);
+                });
     for (Index i = 0; i < min(lanes, units.end - first); ++i) {
       if (!backward) found[first + i] = ops::BatchNorm::from(layer, means[i], seconds[i]);
       if (backward) found[first + i].mean_delta = means[i];

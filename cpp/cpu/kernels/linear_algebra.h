@@ -40,7 +40,8 @@ void transpose_padded(const Padded& from, const Padded& to) {
   for (Index row = 0; row < to.stride(); row += lanes) {
     for (Index column = 0; column < from.columns; column += lanes) {
       LaneMatrix square;
-      UNROLLED_FOR (i, lanes) square[i] = row + i < from.rows ? load(from.row(row + i) + column) : Lanes{};
+      UNROLLED_FOR (i, lanes)
+        square[i] = row + i < from.rows ? load(from.row(row + i) + column) : Lanes{};
       transpose(square);
       UNROLLED_FOR (i, lanes) {
         if (column + i < to.rows) store(to.row(column + i) + row, square[i]);
@@ -55,7 +56,8 @@ void orthonormalise(const Padded& matrix) {
   const Index stride = matrix.stride();
   const auto dot = [&](const float* a, const float* b) SCARECROW_INLINE_LAMBDA {
     Lanes sum{};
-    for (Index at = 0; at < stride; at += lanes) sum = multiply_add(load(a + at), load(b + at), sum);
+    for (Index at = 0; at < stride; at += lanes)
+      sum = multiply_add(load(a + at), load(b + at), sum);
     return sum_lanes(sum);
   };
   float overlaps[tuning::max_preconditioned_side];
@@ -63,14 +65,19 @@ void orthonormalise(const Padded& matrix) {
     float* const row = matrix.row(number);
     for (int round = 0; round < 2; ++round) {
       for (Index other = 0; other < number; ++other) overlaps[other] = -dot(row, matrix.row(other));
-      multiply({.to = {row, 1, matrix.columns}, .left = {overlaps, 1, number}, .right = {matrix.cells, number, matrix.columns}, .kept = 1}, {0, 1});
+      multiply({.to = {row, 1, matrix.columns},
+                .left = {overlaps, 1, number},
+                .right = {matrix.cells, number, matrix.columns},
+                .kept = 1},
+               {0, 1});
       const float inverse = 1 / sqrtf(dot(row, row) + 1e-36f);
       for (Index at = 0; at < stride; at += lanes) store(row + at, load(row + at) * inverse);
     }
   }
 }
 
-void adam_direction(const Padded& gradient, float* first, float* second, const math::Coefficients& given) {
+void adam_direction(const Padded& gradient, float* first, float* second,
+                    const math::Coefficients& given) {
   // A step of rate -1 from zero is the direction itself.
   math::Coefficients with = given;
   with.learning_rate = -1;

@@ -70,6 +70,11 @@ def copies_in(x: Any, y: Any) -> Rows | None:
     return duplicate_groups([*blocks, y], math.prod(x.shape[1:]))
 
 
+def row_hashes(x: Any, y: Any) -> NDArray[np.uint64]:
+    """Return a hash of each row of numeric inputs and targets, whatever rows come with it."""
+    return _hashes([_hashed_columns(x.csr) if isinstance(x, SparseRows) else x, y], None)
+
+
 def _hashed_columns(csr: Any) -> Doubles:
     """Return sparse rows as a few dense columns, in which only equal rows stay equal."""
     columns, width = csr.shape[1], min(csr.shape[1], _HASHED_COLUMNS)

@@ -135,7 +135,8 @@ def _partitions(arrays: Sequence[Any], role: str) -> list[tuple[Any, ...]]:
             each = each.rechunk(
                 dict.fromkeys(range(1, each.ndim), -1) | ({0: lengths} if is_known else {})
             )
-        delayed = each.to_delayed()
+        # Optimising would merge the files of a frame by how many of their columns it uses.
+        delayed = each.to_delayed(optimize_graph=False)
         parts.append(delayed.ravel().tolist() if isinstance(delayed, np.ndarray) else delayed)
     if len(counts := [*dict.fromkeys(map(len, parts))]) > 1:
         raise ValueError(
@@ -185,8 +186,8 @@ class _Shards:
         elif self.fraction:
             training, held = (
                 [
-                    delayed(tasks.split_partition)(each, self.fraction, self.split_seed, at, side)
-                    for at, each in enumerate(training)
+                    delayed(tasks.split_partition)(each, self.fraction, self.split_seed, side)
+                    for each in training
                 ]
                 for side in (False, True)
             )
@@ -195,7 +196,10 @@ class _Shards:
         by_class = class_weight is not None
         surveys = client.gather(
             client.compute(
-                [delayed(tasks.survey_partition)(model, each, by_class) for each in futures]
+                [
+                    delayed(tasks.survey_partition)(model, each, by_class, bool(self.fraction))
+                    for each in futures
+                ]
             )
         )
         if not (

@@ -50,22 +50,23 @@ class Model(NamedTuple):
 def check_partition(model: Model, name: str, x: Any, y: Any, weights: Any = None) -> Subset | None:
     """Return a partition's rows as matrices that fit the network, or None if it has none."""
     try:
-        return checked(*model.restored(), x, y, weights) if len(x) or len(y) else None
+        is_empty = np.shape(x)[0] == len(y) == 0
+        return None if is_empty else checked(*model.restored(), x, y, weights)
     except ValueError as error:
         raise ValueError(f"In {name}, counted from 0: {error}") from error
 
 
-def split_partition(
-    part: Subset | None, fraction: float, seed: int, number: int, held: bool
-) -> Subset | None:
+def split_partition(part: Subset | None, fraction: float, seed: int, held: bool) -> Subset | None:
     """Return its validation rows, or else the others."""
-    found = part and held_out(part, fraction, seed, number, held)
+    found = part and held_out(part, fraction, seed, held)
     return found if found and found.size else None
 
 
-def survey_partition(model: Model, part: Subset | None, by_class: bool) -> Survey | None:
+def survey_partition(
+    model: Model, part: Subset | None, by_class: bool, is_split: bool
+) -> Survey | None:
     """Return what the client needs to know of it."""
-    return part and Survey.of(_aligned(part), model.restored()[1], by_class)
+    return part and Survey.of(_aligned(part), model.restored()[1], by_class, is_split)
 
 
 def deal(part: Subset, first: int, replicas: int) -> Subset:

@@ -10,6 +10,7 @@ import numpy as np
 
 from scarecrow import _core
 from scarecrow._base import checks
+from scarecrow.data.duplicates import row_hashes
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.model import scoring
 from scarecrow.model.chunks import ChunkReader, are_chunks
@@ -25,9 +26,13 @@ from scarecrow.training.settings import Settings
 from scarecrow.training.survey import Survey, Weigher
 
 
-def held_out(subset: Subset, fraction: float, seed: int, number: int, held: bool) -> Subset:
-    """Return the rows of chunk `number` that are for validation, or else the others."""
-    is_held = np.random.default_rng([seed, number]).random(subset.size) < fraction
+def held_out(subset: Subset, fraction: float, seed: int, held: bool) -> Subset:
+    """Return a chunk's rows that are for validation, or else the others.
+
+    A row's contents decide, so that it and its copies stay on one side however a loader shuffles.
+    """
+    factor = np.random.default_rng(seed).bit_generator.random_raw(1) | np.uint64(1)
+    is_held = row_hashes(subset.inputs, subset.targets) * factor < fraction * 2.0**64
     return taken(subset, np.flatnonzero(is_held == held))
 
 
@@ -68,7 +73,8 @@ class StreamingRun(RunInParts):
         self._survey, self._weigher = None, Weigher()
         if not self._reader.is_one_pass:
             surveys = (
-                Survey.of(each, objective, class_weight is not None) for each in self._chunks()
+                Survey.of(each, objective, class_weight is not None, bool(self.fraction))
+                for each in self._chunks()
             )
             if (first := next(surveys, None)) is None:
                 raise ValueError("The chunks have no rows.")
@@ -116,9 +122,9 @@ class StreamingRun(RunInParts):
         if held and self._validation:
             yield from self._validation
             return
-        for number, chunk in enumerate(self._reader):
+        for chunk in self._reader:
             if self.fraction:
-                chunk = held_out(chunk, self.fraction, self._split_seed, number, held)
+                chunk = held_out(chunk, self.fraction, self._split_seed, held)
             if chunk.size:
                 yield chunk
 

@@ -4,14 +4,18 @@ import zlib
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles, Floats, Rows
 from scarecrow.data import weighting
+from scarecrow.data.duplicates import row_hashes
 from scarecrow.model.objective import Objective
 from scarecrow.model.scaling import Summary
 from scarecrow.model.state import State
 from scarecrow.model.subsets import Subset
 from scarecrow.training import data
+
+_MANY_DISTINCT, _MANY_REPEATS = 1000, 10
 
 
 class Survey(NamedTuple):
@@ -22,6 +26,7 @@ class Survey(NamedTuple):
         counts: How many such rows each class has, if classes are to be weighted.
         weights: The sum of the rows' weights, likewise by class.
         is_single: For each of the two, whether it came in float32.
+        distinct: The lowest of their distinct hashes, if a fraction is held out.
     """
 
     rows: int
@@ -29,9 +34,10 @@ class Survey(NamedTuple):
     counts: Rows
     weights: Doubles
     is_single: tuple[bool, bool]
+    distinct: NDArray[np.uint64]
 
     @classmethod
-    def of(cls, subset: Subset, objective: Objective, by_class: bool) -> Self:
+    def of(cls, subset: Subset, objective: Objective, by_class: bool, is_split: bool) -> Self:
         """Return the survey of one chunk."""
         rows, weights = (
             subset.weighted_rows(),
@@ -45,7 +51,10 @@ class Survey(NamedTuple):
             labels = weighting.class_labels(subset.targets, objective.outputs)
             sums = np.bincount(labels, weights, len(counts))
         is_single = subset.inputs.dtype == np.float32, subset.targets.dtype == np.float32
-        return cls(subset.size, summaries, counts, sums, is_single)
+        hashes = row_hashes(subset.inputs, subset.targets) if is_split else np.zeros(0, np.uint64)
+        return cls(
+            subset.size, summaries, counts, sums, is_single, np.unique(hashes)[:_MANY_DISTINCT]
+        )
 
     def joined(self, other: "Survey") -> "Survey":
         """Return the survey of both one's rows and the other's."""
@@ -65,12 +74,18 @@ class Survey(NamedTuple):
             self.counts + other.counts,
             self.weights + other.weights,
             (inputs, targets),
+            np.union1d(self.distinct, other.distinct)[:_MANY_DISTINCT],
         )
 
     def check(self, state: State, objective: Objective) -> None:
         """Refuse what would be refused of the same rows in memory."""
         if not self.summaries:
             raise ValueError("The weights of the training rows are all zero.")
+        if 0 < len(self.distinct) < min(_MANY_DISTINCT, self.rows / _MANY_REPEATS):
+            raise ValueError(
+                f"The data repeats a few rows, about {len(self.distinct):,}, so a fraction for "
+                "validation would keep some of them from training. Pass validation data instead."
+            )
         inputs, targets = (
             np.array([each.minimum, each.maximum], np.float32 if is_single else np.float64)
             for each, is_single in zip(self.summaries.values(), self.is_single, strict=True)
