@@ -42,6 +42,14 @@ class Model(NamedTuple):
     saved: Snapshot
     trainer: Settings
 
+    @classmethod
+    def of(cls, state: State, trainer: Settings, for_training: bool = True) -> "Model":
+        """Return the network, without what only the client needs."""
+        description, tensors = snapshot.capture(state)
+        unused = ("run.best", "run.outer") + (() if for_training else ("optimizer.", "run.average"))
+        kept = {name: each for name, each in tensors.items() if not name.startswith(unused)}
+        return cls(Snapshot(description, kept), trainer)
+
     def restored(self) -> tuple[State, Objective]:
         """Return the network's state, and the trainer's objective for it."""
         return (state := snapshot.restore(self.saved)), self.trainer._objective(state)
