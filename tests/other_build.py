@@ -22,7 +22,11 @@ LEFT_OUT = [
 ]
 # These cap or measure the process's memory, which the sanitizer's shadow would exceed, or take
 # minutes to reach no native code that the others miss.
-NOT_SANITIZED = ["process", "against_pytorch", "table_models", "table_columns", "importing"]
+NOT_SANITIZED = [
+    *("process", "against_pytorch", "importing", "raw", "one_schema", "folders", "*_and_*"),
+    *("table_models", "table_columns", "table_distillation", "table_explanations"),
+    *("table_limits", "table_losses", "table_targets", "table_time"),
+]
 # What shows that a build is the kind that was asked for.
 SIGNS = {
     "sanitized": lambda binary: b"__asan_init" in binary,

@@ -32,7 +32,7 @@ class ProgressBar:
         self, wanted: bool | None, total: int, status: Callable[[], tuple[int, str]]
     ) -> None:
         self._wanted, self._total, self._status = wanted, total, status
-        self._due = time.monotonic() + (0 if wanted else _DELAY_SECONDS)
+        self._due = time.monotonic() + _DELAY_SECONDS if wanted is None else 0
         self._bar: Any = None
 
     def refresh(self) -> None:
