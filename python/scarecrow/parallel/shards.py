@@ -81,9 +81,7 @@ class Shards:
             ]
 
         training, held, self.fraction = read(arrays, ""), [], data.validation_fraction(validation)
-        self.split_seed = checks.seed_or_fresh(
-            trainer.seed if state.split_seed is None else state.split_seed
-        )
+        self.split_seed = data.split_seed(state, trainer.seed)
         if self.fraction is None:
             check_column_order(self.columns, column_names(validation[0]), "validation inputs")
             held = read(validation, "validation ")

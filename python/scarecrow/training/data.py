@@ -49,6 +49,11 @@ def validation_fraction(validation: object) -> float | None:
     return None
 
 
+def split_seed(state: State, seed: int | None) -> int:
+    """Return the first split's seed, if any, or a later run would train on validation rows."""
+    return checks.seed_or_fresh(seed if state.split_seed is None else state.split_seed)
+
+
 def divide(
     state: State, objective: Objective, data: Subset, validation: object, seed: int
 ) -> tuple[Subset, Subset | None]:

@@ -105,10 +105,7 @@ class Trainer(Settings):
         progress = checks.optional_flag("progress", progress)
         run: Run | StreamingRun
         with state:
-            # The first split's seed is kept, or a later run would train on validation rows.
-            split_seed = checks.seed_or_fresh(
-                self.seed if state.split_seed is None else state.split_seed
-            )
+            split_seed = data.split_seed(state, self.seed)
             if y is None or are_chunks(validation):
                 if y is not None:
                     x = [(x, y) if sample_weight is None else (x, y, sample_weight)]
