@@ -94,13 +94,13 @@ SCARECROW_INLINE Lanes sum_of_rows(Index panel, Tiles tiles) {
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-// Of `lanes` units' deltas, from `first` on. For a gain, each is multiplied by the value it scaled.
-template <bool Gain>
+// Of some units' deltas, from `first` on. For a gain, each is multiplied by the value it scaled.
+template <bool Gain, int Units>
 SCARECROW_INLINE Lanes sum_of_features(const Operation& layer, Index first, Tiles tiles) {
   LaneMatrix sums = {};
   for (const Tile& tile : tiles) {
     for (Index row = 0; row < tile.stride; row += lanes) {
-      UNROLLED_FOR (i, lanes) {
+      UNROLLED_FOR (i, Units) {
         const Lanes delta = load(tile.at(layer.output.deltas + first + i) + row);
         sums[i] += Gain ? delta * load(tile.at(layer.saved + first + i) + row) : delta;
       }
@@ -115,9 +115,12 @@ void vector_gradient(const Block& block, Tiles tiles, float* to, bool add) {
   for (Index first = block.features.begin; first < block.features.end;
        first += lanes, to += lanes) {
     const Index count = block.features.end - first;
-    const Lanes total = layer.kind == Kind::dense && !layer.output.packs_deltas && count >= lanes
-                            ? sum_of_rows(layer.output.deltas_by_row + first, tiles)
-                            : keep_first(sum_of_features<Gain>(layer, first, tiles), count);
+    const Lanes total =
+        layer.kind == Kind::dense && !layer.output.packs_deltas && count >= lanes
+            ? sum_of_rows(layer.output.deltas_by_row + first, tiles)
+            : keep_first(count <= 4 ? sum_of_features<Gain, 4>(layer, first, tiles)
+                                    : sum_of_features<Gain, lanes>(layer, first, tiles),
+                         count);
     store(to, add ? load(to) + total : total);
   }
 }

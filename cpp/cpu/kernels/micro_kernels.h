@@ -85,9 +85,13 @@ struct DotKernel {
     }
     float products[lanes];
     store(products, together);
-    for (Index i = 0; i < min(count, height); ++i, to += stride) {
-      UNROLLED_FOR (j, Width) {
-        to[j] = add ? to[j] + products[i * Width + j] : products[i * Width + j];
+    UNROLLED_FOR (i, height) {
+      if (i >= count) break;
+      float* const row = to + i * stride;
+      if (add) {
+        UNROLLED_FOR (j, Width) row[j] += products[i * Width + j];
+      } else {
+        std::memcpy(row, products + i * Width, Width * sizeof(float));
       }
     }
   }
