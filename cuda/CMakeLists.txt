@@ -16,7 +16,7 @@ if(WITH_CUDA)
   # off by one in the last place, because the exact one takes a slow path for zero.
   target_compile_options(_cuda_engine PRIVATE
     --fmad=false --ftz=true --prec-sqrt=false --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra
-    $<$<BOOL:${SCARECROW_WERROR}>:--Werror=all-warnings>)
+    -Xptxas=--warn-on-spills $<$<BOOL:${SCARECROW_WERROR}>:--Werror=all-warnings>)
 endif()
 
 if(SCARECROW_CUDA_ON_HOST)

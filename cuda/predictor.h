@@ -9,57 +9,56 @@ namespace scarecrow::cuda {
 
 class CudaPredictor : public Predictor {
  public:
-  CudaPredictor(const Plan& plan, const StateSnapshot& snapshot, Index rows) : plan_(plan) {
-    // Each tile costs a round trip to the host, so a narrow network's grows to 64 MiB.
-    const Index features = plan.predicting_features;
-    const Index tile_rows =
-        min(max(max_tiled_rows, (1 << 24) / features), max_tile_floats / features);
-    run_.set_capacity(min(rows, max(1, tile_rows)));
-    run_.task = Task::preview;
-    run_.pass = forward_pass(plan, {});
-    run_.pass.loss_input = {plan.output()};
-    run_.loop.reduction.outputs = plan.output().width;
-    memory_ = allocate(place_buffers(nullptr));
-    place_buffers(memory_.get());
-    StagingBuffer staging(stream_);
-    staging.send(run_.work.weights, snapshot.planes[Plane::weights].data(), plan.plane_size);
-    run_.pass.input_scaling = input_scaling_.send(staging, snapshot.input_scaling);
-    run_.pass.target_scaling = target_scaling_.send(staging, snapshot.target_scaling);
+  CudaPredictor(const Plan& plan, const StateSnapshot& snapshot) : plan_(plan) {
+    ScalingBuffer input_scaling, target_scaling;
+    prototype_.task = Task::preview;
+    prototype_.pass = forward_pass(plan, {});
+    prototype_.pass.loss_input = {plan.output()};
+    prototype_.loop.reduction.outputs = plan.output().width;
+    weights_ = allocate_parts([&](Arena& arena) {
+      prototype_.pass.parameters = prototype_.work.weights = arena.take<float>(plan.plane_size);
+      input_scaling = {arena, plan.input().width};
+      target_scaling = {arena, plan.output().width};
+    });
+    const Stream stream;
+    StagingBuffer staging(stream);
+    staging.send(prototype_.work.weights, snapshot.planes[Plane::weights].data(), plan.plane_size);
+    prototype_.pass.input_scaling = input_scaling.send(staging, snapshot.input_scaling);
+    prototype_.pass.target_scaling = target_scaling.send(staging, snapshot.target_scaling);
     staging.flush();
+    stream.wait();
   }
 
-  Index predict(const Matrix& inputs, float* outputs) override {
+  Index predict(const Matrix& inputs, float* outputs, bool bfloat16) const override {
+    // Each tile costs a round trip to the host, so a narrow network's grows to 64 MiB.
+    const Index features = plan_.predicting_features;
+    const Index max_rows =
+        min(max(max_tiled_rows, (1 << 24) / features), max_tile_floats / features);
     Matrix tile = inputs;
-    tile.rows = run_.rows = static_cast<int>(min(inputs.rows, run_.capacity));
-    run_.pass.data.inputs = upload_matrix(stream_, tile, inputs_);
-    stream_.upload(on_device_, &run_, 1);
-    TiledRun{plan_, run_, on_device_}.predict(stream_);
-    stream_.download(outputs, run_.batch_outputs, tile.rows * plan_.output().width);
+    RunState run = prototype_, *on_device = nullptr;
+    run.set_capacity(tile.rows = min(inputs.rows, max(1, max_rows)));
+    run.rows = run.capacity;
+    run.bfloat16 = bfloat16;
+    char* cells = nullptr;
+    const Memory scratch = allocate_parts([&](Arena& arena) {
+      on_device = arena.take<RunState>(1);
+      cells = arena.take<char>(tile.rows * tile.packed_row_bytes());
+      run.batch_outputs = arena.take<float>(tile.rows * plan_.output().width);
+      arena.skip_to_line();
+      run.work.features = arena.take<float>(features * run.work.stride);
+    });
+    const Stream stream;
+    run.pass.data.inputs = upload_matrix(stream, tile, cells);
+    stream.upload(on_device, &run, 1);
+    TiledRun{plan_, run, on_device}.predict(stream);
+    stream.download(outputs, run.batch_outputs, tile.rows * plan_.output().width);
     return tile.rows;
   }
 
  private:
-  // Returns the bytes in all.
-  Index place_buffers(void* start) {
-    Arena arena(start);
-    on_device_ = arena.take<RunState>(1);
-    run_.pass.parameters = run_.work.weights = arena.take<float>(plan_.plane_size);
-    input_scaling_ = {arena, plan_.input().width};
-    target_scaling_ = {arena, plan_.output().width};
-    inputs_ = arena.take<double>(run_.capacity * plan_.input().width);
-    run_.batch_outputs = arena.take<float>(run_.capacity * plan_.output().width);
-    arena.skip_to_line();
-    run_.work.features = arena.take<float>(plan_.predicting_features * run_.work.stride);
-    return arena.used();
-  }
-
-  RunState run_;
+  RunState prototype_;  // all that is the same for every call
   const Plan& plan_;
-  const Stream stream_;
-  Memory memory_;
-  RunState* on_device_ = nullptr;
-  void* inputs_ = nullptr;  // of any element type
-  ScalingBuffer input_scaling_, target_scaling_;
+  Memory weights_;
 };
 
 }  // namespace scarecrow::cuda

@@ -5,6 +5,7 @@
 #include "kernels/operations.h"
 #include "kernels/shared_gemm.h"
 #include "kernels/update.h"
+#include "memory.h"
 
 namespace scarecrow::cuda {
 namespace {
@@ -175,10 +176,10 @@ Index resident_bytes(const RunState& run) {
 }
 
 void launch_resident(const Stream& stream, RunState* runs, const Index* numbers, Index count,
-                     Index bytes) {
+                     Index bytes, Index all_blocks) {
   // A small network's stages are so short that each warp's setup is much of its time. So few warps
   // are best, unless multiprocessors would be idle. The bits are the same.
-  const int threads = count <= 256 ? max_threads : 64;
+  const int threads = all_blocks <= 256 ? max_threads : 64;
   stream.launch(run_resident, {count, threads, bytes}, runs, numbers);
 }
 

@@ -20,6 +20,7 @@ class RunHandle {
     run.loop = EpochLoop(config);
     run.optimizer = config.optimizer;
     run.state_planes = static_cast<int>(state_planes(config.optimizer.kind).size());
+    run.bfloat16 = config.bfloat16;
     run.training = training;
     run.validation = validation;
     run.loss = config.objective.loss;
@@ -35,8 +36,7 @@ class RunHandle {
 
     const Index bytes = cuda::resident_bytes(run);
     // A resident block has no room for an average of the weights.
-    if (config.optimizer.ema == 0 && bytes <= max_shared_bytes &&
-        3 * batch_rows() * plan.work_per_row() <= max_resident_work) {
+    if (config.optimizer.ema == 0 && bytes <= max_shared_bytes && one_block_is_fast_enough()) {
       resident_bytes = bytes;
       run.capacity = resident_rows;
       return;
@@ -115,8 +115,11 @@ class RunHandle {
     run.loop.done = run.non_finite_loss = run.non_finite_update = 0;
   }
 
-  StateSnapshot save(StagingBuffer& staging) {
+  StateSnapshot save(StagingBuffer& staging, bool with_planes) {
     StateSnapshot snapshot;
+    snapshot.progress = run.progress;
+    snapshot.new_history.swap(new_history);
+    if (!with_planes) return snapshot;
     const bool diverged = run.loop.pause == Pause::diverged && run.loop.has_backup;
     for (int which = diverged ? Plane::backup : Plane::weights; which < Plane::count; ++which) {
       if (which == Plane::best && run.progress.best_epoch < 0) continue;
@@ -124,8 +127,6 @@ class RunHandle {
     }
     snapshot.tensors = staging.fetch(run.work.tensor_states, run.tensor_count);
     for (TensorState& state : snapshot.tensors) state = run.current(state);
-    snapshot.progress = run.progress;
-    snapshot.new_history.swap(new_history);
     return snapshot;
   }
 
@@ -165,10 +166,19 @@ class RunHandle {
   bool queued = false;
 
  private:
-  // One block does about this many multiply-adds in the time that a graph takes to launch.
-  static constexpr Index max_resident_work = 4'000'000;
+  Index batch_rows() const { return config.batch_rows(); }
 
-  Index batch_rows() const { return min(config.settings.batch_size, run.loop.training_rows); }
+  // Compares estimates of a step, in nanoseconds. A block takes a batch's tiles in turn, each in
+  // stages with barriers between; a tiled run takes them all at once, in a kernel for each stage.
+  // A block leaves the rest of the GPU to other networks, so it may be up to three times slower.
+  // Their number cannot decide, or a network's bits would depend on its company.
+  bool one_block_is_fast_enough() const {
+    constexpr Index stage = 500, kernel = 4000, multiply_adds_a_nanosecond = 90;
+    const Index operations = std::ssize(plan.operations);
+    const Index tile = (3 * operations + 2) * stage +
+                       3 * resident_rows * plan.work_per_row() / multiply_adds_a_nanosecond;
+    return divide_up(batch_rows(), resident_rows) * tile <= 3 * (2 * operations + 3) * kernel;
+  }
 
   float* planes_[Plane::count] = {};
   ScalingBuffer input_scaling_, target_scaling_;

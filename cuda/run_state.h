@@ -37,6 +37,7 @@ struct alignas(128) RunState {
   OptimizerConfig optimizer;
   Subset training, validation;
   bool updates_later = false;  // in a kernel of its own, after the gradient's
+  bool bfloat16 = false;       // whether it is allowed
   int state_planes = 0, loss = 0, operation_count = 0, tensor_count = 0;
   int plane_size = 0, features = 0;
   int capacity = 0;  // the most rows in a tile

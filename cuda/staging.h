@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstring>
-#include <span>
 #include <vector>
 
-#include "runtime.h"
+#include "memory.h"
+#include "stream.h"
 
 namespace scarecrow::cuda {
 
@@ -34,7 +34,7 @@ class StagingBuffer {
                    : stream_.clear(to, bytes);
     }
     const size_t used = outgoing_.size();
-    outgoing_.resize(used + round_up(bytes, Arena::alignment));
+    outgoing_.resize(used + Arena::padded(bytes));
     if (items) std::memcpy(outgoing_.data() + used, items, bytes);
   }
 

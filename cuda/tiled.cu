@@ -102,7 +102,7 @@ __global__ void __launch_bounds__(gemm_threads, 1)
   if (!(forward ? ctx.run.task != Task::none : goes_backward(ctx.run, number))) return;
   const Product product{ctx, layer};
   if (static_cast<int>(blockIdx.x) >= BlockTile<Size>::count(product.shape)) return;
-  const BlockTile<Size> tile(product.shape, static_cast<int>(blockIdx.x));
+  BlockTile<Size> tile(product.shape, static_cast<int>(blockIdx.x));
   const auto take = product.epilogue();
   tile.multiply(product);
   tile.template run_epilogue<4>(take);
@@ -145,7 +145,7 @@ __device__ void take_vector_gradients(const Context& ctx, const Operation& layer
 template <int Size>
 __device__ void take_matrix_gradient(const Context& ctx, const Operation& layer, int number) {
   const GradientProduct product{ctx, layer};
-  const BlockTile<Size> tile(product.shape, number);
+  BlockTile<Size> tile(product.shape, number);
   tile.multiply(product);
   const auto take = [&, tensor = layer.weights_tensor, first = static_cast<int>(layer.weights)](
                         int input, int neuron, auto sums) {
@@ -261,6 +261,7 @@ class Launcher {
   static void with_size(const Count& count, const Body& body) {
     using Large = std::integral_constant<int, 64>;
     using Medium = std::integral_constant<int, 32>;
+    static_assert(sizeof(RunState) + BlockTile<64>::shared_bytes(true) <= max_shared_bytes);
     if (count(Large{}) >= 100) return body(Large{});
     count(Medium{}) >= 60 ? body(Medium{}) : body(std::integral_constant<int, 16>{});
   }
@@ -278,7 +279,8 @@ class Launcher {
         [&](auto size) {
           launch(product_kernel<Product, size>,
                  BlockTile<size>::count(Product::shape_of(layer, run_.capacity)), gemm_threads,
-                 BlockTile<size>::shared_bytes, size < 64, layer, number);
+                 BlockTile<size>::shared_bytes(uses_tensor_cores(run_, layer)), size < 64, layer,
+                 number);
         });
   }
 
@@ -291,7 +293,7 @@ class Launcher {
     };
     with_size(blocks, [&](auto size) {
       launch(gradient_kernel<size>, blocks(size) + blocks(size, true), gemm_threads,
-             BlockTile<size>::shared_bytes, true, blocks(size));
+             BlockTile<size>::shared_bytes(run_.bfloat16), true, blocks(size));
     });
   }
 

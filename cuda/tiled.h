@@ -2,7 +2,7 @@
 #pragma once
 
 #include "run_state.h"
-#include "runtime.h"
+#include "stream.h"
 
 namespace scarecrow::cuda {
 

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 import textwrap
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from scarecrow._base import devices
 INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 # The CUDA engine's own source run on the host, and a real GPU.
 CUDA_LIBRARIES = {"cuda_on_host": "_cuda_on_host.so", "cuda_on_gpu": devices.LIBRARY}
+gpu_name = cache(devices.gpu_name)
 
 
 def use_instruction_set(request):
@@ -24,7 +25,7 @@ def use_instruction_set(request):
 
 
 def use_cuda(request):
-    if request.param == "cuda_on_gpu" and not devices.gpu_name():
+    if request.param == "cuda_on_gpu" and not gpu_name():
         pytest.skip("needs a GPU")
     request.getfixturevalue("monkeypatch").setattr(
         devices, "LIBRARY", CUDA_LIBRARIES[request.param]

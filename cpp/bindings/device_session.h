@@ -1,5 +1,5 @@
 // Runs on another device. A network lives on the CPU; during a run its state is on the device, and
-// is copied back before Python can read it.
+// is copied back only if Python reads it.
 #pragma once
 
 #include "bindings/session_base.h"
@@ -10,6 +10,7 @@ class DeviceSession : public SessionBase {
  public:
   DeviceSession(Engine& engine, const RunConfig& given, const Device& on)
       : SessionBase(engine, given), device(on) {}
+  ~DeviceSession() override { abandon(); }
 
   void open() override {
     std::shared_ptr<DeviceRuns> runs;
@@ -23,11 +24,15 @@ class DeviceSession : public SessionBase {
     if (factors_.values) runs_->set_factors(number_, factors_);
   }
 
-  // After a failure the device's state cannot be trusted, and the network keeps what it has.
   void close() override {
     if (ahead_ && runs_->healthy()) fetch();
-    ahead_ = false;
+    abandon();
     runs_.reset();
+  }
+
+  // A child process could not fetch them.
+  static void fetch_all_paused() {
+    while (!paused_.empty()) (*paused_.begin())->fetch_if_paused();
   }
 
   void set_factors(Index first_step, const FactorArray& values) override {
@@ -38,6 +43,7 @@ class DeviceSession : public SessionBase {
 
   // Sends the network first, if Python may have changed it.
   void enqueue() {
+    stop_offering();
     if (!ahead_ && engine_.writes != writes_seen_) {
       const auto lock = engine_.writing();
       engine_.network.use_optimizer(config.optimizer);
@@ -47,15 +53,17 @@ class DeviceSession : public SessionBase {
     runs_->enqueue(number_);
   }
 
-  void notice_pause() {
+  // Only a run that has its device to itself can be fetched later, when no kernel is running.
+  void notice_pause(bool alone) {
     pause = loop().pause;
-    if (pause != Pause::time && pause != Pause::factors && pause != Pause::gradient) fetch();
+    if (pause == Pause::time || pause == Pause::factors || pause == Pause::gradient) return;
+    alone && (pause == Pause::epoch || pause == Pause::scores) ? offer_planes() : fetch();
   }
 
   Pause advance_alone(bool pauses_after_epochs, double seconds) override {
     enqueue();
     without_gil([&] { runs_->advance(pauses_after_epochs, seconds); });
-    notice_pause();
+    notice_pause(true);
     return pause;
   }
 
@@ -81,17 +89,57 @@ class DeviceSession : public SessionBase {
   }
 
   void fetch() {
-    const StateSnapshot snapshot = runs_->save(number_);
-    const auto lock = engine_.changing_weights();
+    const auto lock = engine_.receiving();
+    receive_planes();
+  }
+
+  // Another thread may have resumed the run while this one waited for the lock.
+  void fetch_if_paused() {
+    const auto lock = engine_.receiving();
+    if (paused_.contains(this)) receive_planes();
+  }
+
+  void receive_planes() {
+    stop_offering();
+    const StateSnapshot snapshot = runs_->save(number_, true);
     engine_.network.use_optimizer(config.optimizer);
     engine_.network.load(snapshot);
     writes_seen_ = engine_.writes;
     ahead_ = false;
+    last_whole_.reset();
   }
+
+  void offer_planes() {
+    const auto lock = engine_.receiving();
+    cpu::Network& network = engine_.network;
+    if (!last_whole_) last_whole_ = {network.progress, network.history.size()};
+    network.load(runs_->save(number_, false));
+    engine_.fetch_planes = [this] { fetch_if_paused(); };
+    paused_.insert(this);
+  }
+
+  void stop_offering() {
+    if (paused_.erase(this)) engine_.fetch_planes = nullptr;
+  }
+
+  // After a failure the device's state cannot be trusted, so the network keeps the planes that it
+  // has, and goes back to their progress and history.
+  void abandon() {
+    stop_offering();
+    ahead_ = false;
+    if (!last_whole_) return;
+    engine_.network.progress = last_whole_->first;
+    engine_.network.history.resize(last_whole_->second);
+    last_whole_.reset();
+  }
+
+  // Those whose planes can be fetched now. Guarded by the GIL, and never destroyed.
+  static inline auto& paused_ = *new std::unordered_set<DeviceSession*>;
 
   std::shared_ptr<DeviceRuns> runs_;
   Index number_ = 0, writes_seen_ = -1;
-  bool ahead_ = false;  // the device's state is newer than the network's
+  bool ahead_ = false;  // the device's planes are newer than the network's
+  std::optional<std::pair<Progress, size_t>> last_whole_;
 };
 
 struct DevicePopulation : PopulationBase {
@@ -107,7 +155,7 @@ struct DevicePopulation : PopulationBase {
       for (DeviceSession* session : sessions) session->enqueue();
     std::vector<Index> paused;
     without_gil([&] { paused = runs->advance(false, seconds); });
-    for (const Index run : paused) sessions[run]->notice_pause();
+    for (const Index run : paused) sessions[run]->notice_pause(false);
     return paused;
   }
 

@@ -1,6 +1,7 @@
 // A network as Python holds it.
 #pragma once
 
+#include <functional>
 #include <shared_mutex>
 
 #include "bindings/arrays.h"
@@ -17,6 +18,17 @@ struct Engine {
   Index revision = 0;  // goes up whenever the weights may have changed
   Index writes = 0;    // and whenever anything may have
 
+  // While a run on a device is paused, only its progress and history may be here. This fetches the
+  // rest, for whoever first takes a lock.
+  std::function<void()> fetch_planes;
+
+  // The weights on the device that last predicted, and the revision that they are of.
+  struct {
+    std::shared_ptr<const Predictor> predictor;
+    const Device* device = nullptr;
+    Index revision = 0;
+  } uploaded;
+
   struct WriteLock {
     std::unique_lock<std::shared_mutex> lock;
     ChangeInProgress change;
@@ -30,15 +42,23 @@ struct Engine {
     }
   };
 
-  auto reading() const { return acquire<std::shared_lock<std::shared_mutex>>(guard_.mutex); }
-  WriteLock writing() { return {*this, false, true}; }
-  WriteLock changing_weights() { return {*this, true, true}; }
+  auto reading_progress() const {
+    return acquire<std::shared_lock<std::shared_mutex>>(guard_.mutex);
+  }
+  auto reading() const { return catch_up(), reading_progress(); }
+  WriteLock writing() { return catch_up(), WriteLock{*this, false, true}; }
+  WriteLock changing_weights() { return catch_up(), receiving(); }
+  WriteLock receiving() { return {*this, true, true}; }
   WriteLock changing_weights_without_gil() { return {*this, true, false}; }
 
   Index inputs() const { return network.plan.input().width; }
   Index outputs() const { return network.plan.output().width; }
 
  private:
+  void catch_up() const {
+    if (const auto fetch = fetch_planes) fetch();  // a copy, since the call clears it
+  }
+
   mutable ForkSafeMutex guard_;
 };
 

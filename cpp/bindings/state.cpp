@@ -161,7 +161,7 @@ void bind_state(py::class_<Engine>& engine) {
       .def_property(
           "progress",
           [](const Engine& self) {
-            const auto lock = self.reading();
+            const auto lock = self.reading_progress();
             return self.network.progress;
           },
           [](Engine& self, const Progress& progress) {
@@ -171,7 +171,7 @@ void bind_state(py::class_<Engine>& engine) {
           })
       .def("history",
            [](const Engine& self, size_t first) {
-             const auto lock = self.reading();
+             const auto lock = self.reading_progress();
              const std::vector<double>& history = self.network.history;
              return std::vector(history.begin() + std::min(first, history.size()), history.end());
            })

@@ -31,7 +31,8 @@ class DeviceRuns {
   virtual ~DeviceRuns() = default;
 
   virtual void load(Index run, const StateSnapshot& snapshot) = 0;
-  virtual StateSnapshot save(Index run) = 0;
+  // Without its planes, a snapshot has only the progress and the history, and costs no transfer.
+  virtual StateSnapshot save(Index run, bool with_planes) = 0;
   virtual void set_factors(Index run, const Factors& factors) = 0;
 
   // Advances the queued runs for about `seconds`. Returns those that paused for any reason but
@@ -39,7 +40,7 @@ class DeviceRuns {
   virtual std::vector<Index> advance(bool pauses_after_epochs, double seconds) = 0;
   virtual void enqueue(Index run) = 0;
 
-  // False once a launch has failed, after which no state can be trusted.
+  // False once a launch or a transfer has failed, after which no state can be trusted.
   virtual bool healthy() const = 0;
   // The host's copy. Changes to it reach the device with the next `advance`.
   virtual EpochLoop& loop(Index run) = 0;
@@ -53,13 +54,13 @@ class DeviceRuns {
   virtual void read_gradient(Index run, float* flat) = 0;
 };
 
-// Holds a network's weights on a device.
+// Holds a network's weights on a device. Several threads may use it at once.
 class Predictor {
  public:
   virtual ~Predictor() = default;
 
   // Writes the outputs of as many of the first rows as fit a tile, and returns how many that is.
-  virtual Index predict(const Matrix& inputs, float* outputs) = 0;
+  virtual Index predict(const Matrix& inputs, float* outputs, bool bfloat16) const = 0;
 };
 
 // Failures are DeviceMemoryError or std::runtime_error.
@@ -67,11 +68,10 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  virtual std::string name() const = 0;
   virtual std::unique_ptr<DeviceRuns> open(std::vector<RunConfig> configs) const = 0;
-  // `rows` is how many to expect, which bounds the tile. The plan must outlive the predictor.
-  virtual std::unique_ptr<Predictor> predictor(const Plan& plan, const StateSnapshot& snapshot,
-                                               Index rows) const = 0;
+  // The plan must outlive the predictor.
+  virtual std::unique_ptr<Predictor> predictor(const Plan& plan,
+                                               const StateSnapshot& snapshot) const = 0;
 };
 
 // Reaches Python as a MemoryError with this message.

@@ -183,7 +183,7 @@ StateSnapshot Network::snapshot(bool for_training) const {
 }
 
 void Network::load(const StateSnapshot& from) {
-  for (Index number = 0; number < std::ssize(tensors); ++number) {
+  for (Index number = 0; number < std::ssize(from.tensors); ++number) {
     tensors[number].updates = from.tensors[number].updates;
     for (int which = 0; which < Plane::count; ++which) {
       if (from.planes[which].empty()) continue;

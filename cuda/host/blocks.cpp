@@ -8,6 +8,8 @@
 #include <memory>
 #include <random>
 #include <span>
+#include <utility>
+#include <vector>
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/common_interface_defs.h>
@@ -21,8 +23,9 @@ thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
 namespace {
 
 constexpr unsigned warp_size = 32;
+constexpr std::align_val_t shared_alignment{128};
 
-enum class State { ready, exchanging, at_barrier, finished };
+enum class State { ready, exchanging, at_barrier, awaiting_kernel, finished };
 
 struct Copy {
   float* to;
@@ -44,11 +47,19 @@ struct Fiber {
   int copy_groups = 0;
 };
 
-thread_local std::deque<Fiber> fibers;
+struct Block {
+  const HostLaunch* launch = nullptr;
+  unsigned number = 0;
+  bool is_early = false;  // the kernel before its own has not ended
+  std::span<char> shared;
+  std::deque<Fiber> fibers;
+};
+
+// One for the running kernel, and one for the next, which may have started early.
+thread_local Block blocks[2], *block;
+thread_local bool turn;
 thread_local Fiber scheduler, *current;
-thread_local const std::function<void()>* running_kernel;
 thread_local std::minstd_rand coin;
-thread_local std::span<char> shared;
 thread_local bool faulted;
 
 // Not instrumented: the sanitizer would take the jump for an exception, and unpoison the stack.
@@ -67,12 +78,12 @@ void fiber_main() {
   __sanitizer_finish_switch_fiber(nullptr, &scheduler.stack, &scheduler.stack_bytes);
   for (Fiber& self = *current;; self.state = State::finished) {
     switch_fiber(self, scheduler);
-    (*running_kernel)();
+    block->launch->kernel();
   }
 }
 
 void add_fiber() {
-  Fiber& fiber = *(current = &fibers.emplace_back());
+  Fiber& fiber = *(current = &block->fibers.emplace_back());
   fiber.stack_bytes = 256 << 10;
   fiber.own_stack.reset(new char[fiber.stack_bytes]);
   fiber.stack = fiber.own_stack.get();
@@ -92,6 +103,7 @@ void in_any_order(unsigned count, const Body& body) {
 
 // Runs a warp's threads to the next barrier. All of them must come to each exchange.
 void run_warp(unsigned first, unsigned threads) {
+  std::deque<Fiber>& fibers = block->fibers;
   for (unsigned exchanging = threads; exchanging > 0;) {
     exchanging = 0;
     in_any_order(threads, [&](unsigned lane) {
@@ -109,21 +121,44 @@ void run_warp(unsigned first, unsigned threads) {
   }
 }
 
-// No thread may end while others wait at a barrier.
-void run_block(unsigned threads) {
-  for (unsigned thread = 0; thread < threads; ++thread) fibers[thread].state = State::ready;
+// Runs a block to its end or, if it is early, to its wait for the earlier kernel. No thread may get
+// there while others wait at a barrier.
+void resume(Block& which) {
+  block = &which;
+  gridDim = which.launch->blocks;
+  blockIdx = which.number;
+  const unsigned threads = (blockDim = which.launch->threads).x;
+  while (which.fibers.size() < threads) add_fiber();
+  for (unsigned thread = 0; thread < threads; ++thread) which.fibers[thread].state = State::ready;
   for (unsigned waiting = threads; waiting > 0;) {
     in_any_order((threads + warp_size - 1) / warp_size, [&](unsigned warp) {
       run_warp(warp * warp_size, std::min(warp_size, threads - warp * warp_size));
     });
     waiting = 0;
     for (unsigned thread = 0; thread < threads; ++thread) {
-      if (fibers[thread].state != State::at_barrier) continue;
-      fibers[thread].state = State::ready;
+      if (which.fibers[thread].state != State::at_barrier) continue;
+      which.fibers[thread].state = State::ready;
       ++waiting;
     }
     faulted |= waiting > 0 && waiting < threads;
   }
+  for (unsigned thread = 0; thread < threads; ++thread) {
+    Fiber& fiber = which.fibers[thread];
+    faulted |= !fiber.copies.empty() || (which.is_early && fiber.state != State::awaiting_kernel);
+    fiber.copies.clear();
+    fiber.copy_groups = 0;
+  }
+  if (!which.is_early) ::operator delete(which.shared.data(), shared_alignment);
+}
+
+void start(Block& which, const HostLaunch& launch, unsigned number, bool is_early) {
+  which.launch = &launch;
+  which.number = number;
+  which.is_early = is_early;
+  const size_t bytes = launch.shared_bytes;
+  which.shared = {static_cast<char*>(::operator new(bytes, shared_alignment)), bytes};
+  std::memset(which.shared.data(), 0xff, bytes);
+  resume(which);
 }
 
 void yield(State state) {
@@ -133,7 +168,13 @@ void yield(State state) {
 
 }  // namespace
 
+void require(bool holds) { faulted |= !holds; }
+
 void __syncthreads() { yield(State::at_barrier); }
+
+void await_earlier_kernel() {
+  if (block->is_early) yield(State::awaiting_kernel);
+}
 
 double exchange_in_warp(double value, int distance) {
   current->offered = value;
@@ -142,9 +183,10 @@ double exchange_in_warp(double value, int distance) {
   return current->received;
 }
 
-char* shared_memory() { return shared.data(); }
+char* shared_memory() { return block->shared.data(); }
 
 void assume_shared(const void* address) {
+  const std::span<char> shared = block->shared;
   faulted |= address < shared.data() || address > shared.data() + shared.size();
 }
 
@@ -166,25 +208,18 @@ void await_copies(int latest) {
   });
 }
 
-bool run_blocks(const cudaLaunchConfig_t& configuration, const std::function<void()>& kernel) {
-  gridDim = configuration.gridDim;
-  blockDim = configuration.blockDim;
-  running_kernel = &kernel;
-  while (fibers.size() < blockDim.x) add_fiber();
-  const size_t bytes = configuration.dynamicSmemBytes;
-  constexpr std::align_val_t alignment{128};
-  shared = {static_cast<char*>(::operator new(bytes, alignment)), bytes};
+bool run_blocks(const HostLaunch& launch, const HostLaunch* next) {
   faulted = false;
-  // Last block first, since nothing may depend on their order.
-  for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) {
-    std::memset(shared.data(), 0xff, bytes);
-    run_block(blockDim.x);
-    for (Fiber& fiber : fibers) {
-      faulted |= !fiber.copies.empty();
-      fiber.copies.clear();
-      fiber.copy_groups = 0;
-    }
+  Block& own = blocks[std::exchange(turn, !turn)];
+  if (next && next->overlaps) start(blocks[turn], *next, coin() % next->blocks.x, true);
+  unsigned finished = launch.blocks.x;
+  if (std::exchange(own.is_early, false)) {
+    finished = own.number;
+    resume(own);
   }
-  ::operator delete(shared.data(), alignment);
+  // Last block first, since nothing may depend on their order.
+  for (unsigned number = launch.blocks.x; number-- > 0;) {
+    if (number != finished) start(own, launch, number, false);
+  }
   return !faulted;
 }

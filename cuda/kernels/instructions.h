@@ -1,11 +1,20 @@
 // What the kernels need of a GPU beyond C++. cuda/host/ has a stand-in for each.
 #pragma once
 
+#include <cuda_bf16.h>
 #include <cuda_runtime.h>
+#include <mma.h>
 
 #include <cstdint>
+#include <type_traits>
+
+namespace wmma = nvcuda::wmma;
 
 #if defined(__CUDACC__)
+
+// Only the sanitized stand-in has gaps between the parts of an allocation.
+constexpr int redzone_bytes = 0;
+__host__ __device__ inline void poison(uintptr_t, size_t) {}
 
 // The launch's dynamic shared memory.
 __device__ inline char* shared_memory() {
@@ -47,6 +56,31 @@ __device__ inline void close_copy_group() { asm volatile("cp.async.commit_group;
 template <int Latest>
 __device__ void await_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Latest) : "memory");
+}
+
+// `wmma::load_matrix_sync`, from shared memory. For bfloat16, nvcc 13.0 does not pass on which
+// memory it is, and makes four generic loads and four transpositions where this makes one
+// `ldmatrix`.
+template <class Use, class Layout>
+__device__ void load_fragment(wmma::fragment<Use, 16, 16, 16, __nv_bfloat16, Layout>& fragment,
+                              const __nv_bfloat16* from, unsigned pitch) {
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(from));
+  uint32_t words[4];
+  static_assert(sizeof(words) == sizeof(fragment));
+#define SCARECROW_LOAD(use, layout)                                             \
+  asm volatile("wmma.load." use ".sync.aligned." layout                         \
+               ".m16n16k16.shared.bf16 {%0, %1, %2, %3}, [%4], %5;"             \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) \
+               : "r"(address), "r"(pitch)                                       \
+               : "memory")
+  constexpr bool is_a = std::is_same_v<Use, wmma::matrix_a>;
+  constexpr bool by_rows = std::is_same_v<Layout, wmma::row_major>;
+  if constexpr (is_a && by_rows) SCARECROW_LOAD("a", "row");
+  if constexpr (is_a && !by_rows) SCARECROW_LOAD("a", "col");
+  if constexpr (!is_a && by_rows) SCARECROW_LOAD("b", "row");
+  if constexpr (!is_a && !by_rows) SCARECROW_LOAD("b", "col");
+#undef SCARECROW_LOAD
+  memcpy(fragment.x, words, sizeof(words));
 }
 
 // From sm_90 on, a kernel may start while the one before it runs. It must then call this before it

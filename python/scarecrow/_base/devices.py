@@ -1,6 +1,7 @@
 """Choosing where the arithmetic runs. The CUDA engine is loaded on first use."""
 
 import os
+import sys
 from functools import cache
 
 from scarecrow import _core
@@ -12,10 +13,13 @@ NAMES = ("cpu", "cuda")
 LIBRARY = "_cuda_engine.so"
 
 
+def _path_of(library: str) -> str:
+    return os.path.join(os.path.dirname(_core.__file__), library)
+
+
 @cache
 def _open(library: str) -> _core.Device:
-    path = os.path.join(os.path.dirname(_core.__file__), library)
-    if not os.path.exists(path):
+    if not os.path.exists(path := _path_of(library)):
         raise DeviceError(
             'device="cuda" needs the CUDA engine, which this installation was built without. With '
             "nvcc 12.3 or later on the PATH, run this in a clone of the project: "
@@ -27,14 +31,25 @@ def _open(library: str) -> _core.Device:
         raise DeviceError(f'device="cuda" cannot be used, because {error}.') from None
 
 
+# So that the engine can tell a child why it cannot use its parent's device.
+os.register_at_fork(after_in_child=_open.cache_clear)
+
+
 def resolve(device: object) -> _core.Device | None:
     """Return the device of this name, or None for the CPU. It never falls back."""
     return _open(LIBRARY) if checks.choice("device", device, NAMES) == "cuda" else None
 
 
 def gpu_name() -> str | None:
-    """Return the name of the GPU that device="cuda" would use, or None if it cannot be used."""
-    try:
-        return _open(LIBRARY).name
-    except DeviceError:
+    """Return the name of the GPU that device="cuda" would use, or None if there is no usable one.
+
+    Another process asks, since initialising CUDA in this one would break it in every child forked
+    later, for other libraries too.
+    """
+    if not os.path.exists(path := _path_of(LIBRARY)):
         return None
+    import subprocess
+
+    program = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).scarecrow_print_device_name()"
+    command = [sys.executable, "-I", "-S", "-c", program, path]
+    return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None

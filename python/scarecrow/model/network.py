@@ -136,7 +136,7 @@ class Sequential(Versioned):
             self._state.check_scaling_fitted()
         engine = self._state.predictor() if self._state.has_batch_norm else self._state.engine
         if device != "cpu" and (gpu := devices.resolve(device)):
-            return gpu.predict(engine, self._state.inputs_of(x))
+            return gpu.predict(engine, self._state.inputs_of(x), bfloat16)
         count = 0 if threads is None else checks.thread_count(threads)
         outputs = engine.predict(x, count, bfloat16)
         return self._state.predict(x, count, bfloat16) if outputs is None else outputs
