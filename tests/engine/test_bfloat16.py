@@ -5,19 +5,16 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-import reference
 import scarecrow as sc
 from architectures import pick
-from reference import flat
+from rounding import BFLOAT16, check_outputs_and_steps
 from scarecrow import _core
 from scarecrow.estimators import MLPRegressor
 
 LANES = {"baseline": 4, "avx2": 8, "avx512": 16}
-BFLOAT16 = {"precision": "bfloat16"}
 
 
 @pytest.fixture(autouse=True)
@@ -29,33 +26,6 @@ def forced(instruction_set):
         yield
     finally:
         _core.force_bfloat16(False)
-
-
-def rounded(values):
-    return torch.tensor(values).float().bfloat16().double().numpy()
-
-
-class RoundingDense(reference.Dense):
-    """Rounds the operands of whole panels of neurons, if the layer is wide enough."""
-
-    def __init__(self, layer):
-        super().__init__(layer)
-        inputs, neurons = layer.weights.shape
-        wide = min(inputs, neurons) >= 32 and inputs * neurons >= 2048
-        self.cut = wide * (neurons - neurons % LANES[sc.info()["instruction_set"]])
-
-    def parts(self, values):
-        return rounded(values[:, : self.cut]), values[:, self.cut :]
-
-    def forward(self, x):
-        self.x, (panels, rest) = x, self.parts(self.parameters[0])
-        return np.hstack([rounded(x) @ panels, x @ rest]) + sum(self.parameters[1:])
-
-    def backward(self, delta):
-        (panels, rest), deltas = self.parts(self.parameters[0]), self.parts(delta)
-        weights = np.hstack([rounded(self.x).T @ deltas[0], self.x.T @ deltas[1]])
-        self.gradients = [weights, delta.sum(axis=0)][: len(self.parameters)]
-        return deltas[0] @ panels.T + deltas[1] @ rest.T
 
 
 def wide_network(random, dropout=0):
@@ -79,32 +49,15 @@ def wide_network(random, dropout=0):
     return sc.Sequential([*layers, sc.DenseLayer(widths[-1], pick(random, [3, 70]))], seed=0)
 
 
-def assert_rounds_alike(ours, rounding, exact):
-    """A value at the edge of two roundings may go either way, so compare with the whole effect."""
-    assert np.linalg.norm(ours - rounding) < 0.2 * np.linalg.norm(exact - rounding)
-
-
 @pytest.mark.parametrize("seed", range(16))
-def test_outputs_and_steps(seed, monkeypatch):
+def test_outputs_and_steps(seed):
     random = np.random.default_rng(seed)
     net, batch = wide_network(random), pick(random, [32, 33, 49, 100, 530])
     x = random.standard_normal((batch + pick(random, [1, 7, batch]), net.input_count), np.float32)
     y = random.normal(size=(len(x), net.output_count))
-    twins = [reference.Network(net)]
-    monkeypatch.setitem(reference.KINDS, sc.DenseLayer, RoundingDense)
-    twins.insert(0, reference.Network(net))
-    assert_rounds_alike(net.predict(x, **BFLOAT16), *(twin.forward(x) for twin in twins))
-
     # A norm that is never reached takes the path that updates the whole plane at once.
-    settings = {"batch_size": batch, "shuffle": False, "clip_norm": pick(random, [None, 1e9])}
-    before = net.parameters
-    sc.SGDTrainer(1, 0.002, **settings, **BFLOAT16).train(net, x, y)
-    for twin in twins:
-        reference.train(twin, x, y, "mse", reference.sgd(0.002), batch, 1)
-    after = [flat(twin.parameters) - before for twin in twins]
-    assert np.linalg.norm(net.parameters - before - after[0]) < 0.5 * np.linalg.norm(
-        np.subtract(*after)
-    )
+    settings = {"batch_size": batch, "clip_norm": pick(random, [None, 1e9])}
+    check_outputs_and_steps(net, x, y, LANES[sc.info()["instruction_set"]], **settings)
     assert_array_equal(net.predict(x, **BFLOAT16), net.copy().predict(x, **BFLOAT16))
 
 

@@ -1,7 +1,8 @@
-"""What is particular to the CUDA engine. Its arithmetic is tested beside the CPU's."""
+"""The CUDA engine's results. Its arithmetic is also tested beside the CPU's, in test_engine.py."""
 
-import os
 import pickle
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,39 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
 import scarecrow as sc
+from cuda_cases import assert_like_the_cpu, block_tiles, both_paths, network, x, y
 from jobs import X, Y, assorted_jobs, outcomes
-from scarecrow._base import devices
 from scarecrow.training import run
 
-# One block holds the first width; the second goes through the graph of tiled kernels.
-both_paths = pytest.mark.parametrize("width", [12, 130], ids=["resident", "tiled"])
-x, y = X[:150], Y[:150]
 
-
-def network(width, outputs=3, output="softmax", **settings):
-    block = sc.ResidualLayer(
-        [sc.LayerNormLayer(), sc.DenseLayer(width, width), sc.DropoutLayer(0.2)]
-    )
-    layers = [
-        sc.DropoutLayer(0.1),
-        sc.DenseLayer(6, width),
-        sc.GELULayer(),
-        block,
-        sc.DenseLayer(width, outputs),
-    ]
-    return sc.Sequential(layers + [sc.SoftmaxLayer()] * bool(output), seed=0, **settings)
-
-
-def assert_like_the_cpu(make, train):
-    """Both engines draw the same shuffles and dropout, so they differ only by rounding."""
-    nets = make(), make()
-    on_cpu, on_gpu = train(nets[0], "cpu"), train(nets[1], "cuda")
-    assert (list(on_gpu), on_gpu.best_epoch) == (list(on_cpu), on_cpu.best_epoch)
-    assert_allclose(list(on_gpu.values()), list(on_cpu.values()), rtol=2e-4, atol=1e-5)
-    assert_allclose(nets[1].parameters, nets[0].parameters, atol=2e-5)
-    return nets
-
-
+@pytest.mark.every_kernel
 @both_paths
 def test_the_layers_for_tables(width, cuda):
     def make():
@@ -57,6 +31,7 @@ def test_the_layers_for_tables(width, cuda):
     assert_like_the_cpu(make, lambda net, device: trainer.train(net, inputs, y, device=device))
 
 
+@pytest.mark.every_kernel
 @both_paths
 @pytest.mark.parametrize("metrics", [["accuracy", "mae"], ["roc_auc", "rmse"]])
 def test_a_run_with_everything(width, metrics, cuda):
@@ -84,6 +59,7 @@ def test_a_run_with_everything(width, metrics, cuda):
     )
 
 
+@pytest.mark.every_kernel
 @both_paths
 @pytest.mark.parametrize(
     "loss", ["mse", lambda outputs, y: (((outputs - y) ** 2).mean(), (outputs - y) / 1e6)]
@@ -160,6 +136,7 @@ def test_long_histories_and_schedules(cuda):
     assert history["loss"] == (1e6 - np.cumsum([0, *(np.arange(4199) % 7)])).tolist()
 
 
+@pytest.mark.every_kernel
 def test_a_batch_larger_than_a_tile(cuda, random):
     inputs = random.normal(size=(4500, 40))
     trainer = sc.SGDTrainer(2, 0.1, batch_size="all")
@@ -169,13 +146,30 @@ def test_a_batch_larger_than_a_tile(cuda, random):
     )
 
 
-def test_layers_that_fill_a_gpu_with_large_block_tiles(cuda, random):
-    inputs = random.normal(size=(650, 3))
+@pytest.mark.every_kernel
+@block_tiles
+def test_each_size_of_block_tile(widths, rows, cuda, random):
+    inputs = random.normal(size=(rows, widths[0]))
     trainer = sc.SGDTrainer(1, 0.01, batch_size="all")
     assert_like_the_cpu(
-        lambda: sc.mlp([3, 705, 650, 1], activation="tanh", seed=0),
+        lambda: sc.mlp(widths, activation="tanh", seed=0),
         lambda net, device: trainer.train(net, inputs, inputs[:, 0], device=device),
     )
+
+
+@both_paths
+@pytest.mark.parametrize("rate", [0.01, 1e20], ids=["converging", "diverging"])
+def test_the_same_bits_without_overlapping_launches(width, rate, cuda, monkeypatch):
+    def train():
+        net = network(width)
+        trainer = sc.SGDTrainer(3, rate, batch_size=40, momentum=0.9, early_stopping=5, seed=0)
+        with pytest.raises(sc.DivergenceError) if rate > 1 else nullcontext():
+            trainer.train(net, 100 * x, y, validation=0.2, device=cuda)
+        return net.parameters.tobytes(), net.predict(x, device=cuda).tobytes()
+
+    overlapping = train()
+    monkeypatch.setenv("SCARECROW_CUDA_OVERLAP", "0")
+    assert train() == overlapping
 
 
 @both_paths
@@ -187,11 +181,12 @@ def test_divergence(width, rate, cuda):
     assert np.isfinite(net.predict(x)).all()
 
 
-def test_a_row_has_the_same_bits_alone_and_in_a_batch(cuda):
-    net = network(40)
-    whole = net.predict(x, device=cuda)
+@pytest.mark.parametrize(("width", "precision"), [(40, "float32"), (50, "bfloat16")])
+def test_a_row_has_the_same_bits_alone_and_in_a_batch(width, precision, cuda):
+    predict = partial(network(width).predict, device=cuda, precision=precision)
+    whole = predict(x)
     for rows in (slice(0, 1), slice(77, 78), slice(100, 150), slice(0, 0)):
-        assert_array_equal(net.predict(x[rows], device=cuda), whole[rows])
+        assert_array_equal(predict(x[rows]), whole[rows])
 
 
 @pytest.mark.parametrize("form", ["float32", "float64", "int64", "spaced"])
@@ -223,6 +218,7 @@ def test_each_of_many_jobs_has_the_bits_of_training_alone(cuda):
     assert first.trainer.train(first.net, X, Y, device=cuda) == jobs[0].history
 
 
+@pytest.mark.every_kernel
 def test_hundreds_of_networks_in_one_launch(cuda):
     def losses(device):
         trainer = sc.SGDTrainer(1, 0.1, schedule=sc.OneCycle(), seed=0)
@@ -235,65 +231,3 @@ def test_hundreds_of_networks_in_one_launch(cuda):
         return [history["loss"] for history in sc.train_many(jobs, X, Y, device=device)]
 
     assert_allclose(losses(cuda), losses("cpu"), rtol=1e-5)
-
-
-@both_paths
-@pytest.mark.parametrize("cuda", ["cuda_on_host"], indirect=True)
-@pytest.mark.parametrize(
-    ("fault", "error", "message"),
-    [
-        ("allocation:1", MemoryError, "out of memory.*fit on the GPU"),
-        ("allocation:3", MemoryError, "out of memory"),
-        ("launch:1", RuntimeError, "launch failure"),
-        ("launch:2", RuntimeError, "launch failure"),
-    ],
-)
-def test_failures_are_exceptions_that_leave_the_network_usable(
-    width, fault, error, message, cuda, monkeypatch
-):
-    net, trainer = network(width), sc.AdamTrainer(9, seed=0)
-    before = net.parameters
-    monkeypatch.setenv("SCARECROW_CUDA_FAULT", fault)
-    with pytest.raises(error, match=message):
-        trainer.train(net, x, y, device=cuda)
-    with pytest.raises(error, match=message):
-        sc.train_many([sc.Job(net, trainer)], x, y, device=cuda)
-    assert_array_equal(net.parameters, before)
-    assert trainer.train(net, x, y) == trainer.train(network(width), x, y)
-
-
-@pytest.mark.parametrize("cuda", ["cuda_on_gpu"], indirect=True)
-def test_really_running_out_of_memory(cuda):
-    net, rows = sc.mlp([1, 500_000]), np.broadcast_to(np.float32(0), 1_000_000)
-    trainer = sc.SGDTrainer(1, batch_size="all", loss=lambda outputs, _: (0, outputs))
-    with pytest.raises(MemoryError, match="out of memory"):
-        trainer.train(net, rows, rows, device=cuda)
-    assert net.predict([1], device=cuda).shape == (1, 500_000)
-
-
-def test_without_the_engine_or_a_gpu_there_is_an_error_and_no_fallback(monkeypatch, run_python):
-    net = network(4)
-    monkeypatch.setattr(devices, "LIBRARY", "absent.so")
-    for call in (
-        lambda: net.predict(x, device="cuda"),
-        lambda: sc.SGDTrainer(1).train(net, x, y, device="cuda"),
-        lambda: sc.train_many([sc.Job(net, sc.SGDTrainer(1))], x, y, device="cuda"),
-    ):
-        with pytest.raises(sc.DeviceError, match=r"built without.*nvcc"):
-            call()
-    with pytest.raises(ValueError, match="'cpu', 'cuda', not 'gpu'"):
-        net.predict(x, device="gpu")
-    printed = run_python(
-        """
-        net = sc.mlp([1, 1])
-        net.predict([1])
-        assert "_cuda_" not in open("/proc/self/maps").read()
-        try:
-            net.predict([1], device="cuda")
-        except sc.DeviceError as error:
-            print(sc.info()["cuda"], error)
-        """,
-        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-    )
-    assert printed.startswith("None")
-    assert any(cause in printed for cause in ("no NVIDIA driver", "finds no GPU", "built without"))
