@@ -197,6 +197,7 @@ def test_a_generator_serves_for_one_pass_only():
     [
         ([], "no rows"),
         (X, "There are no targets"),
+        (lambda: None, "must yield or return"),
         (lambda: [X], "chunk 0.*must be"),
         ([(X, Y), (X[:, :3], Y)], "chunk 1"),
         ([(X, Y), (X, Y[:5])], "chunk 1"),

@@ -229,6 +229,9 @@ def test_trainers_are_immutable_values(classifier, blobs):
         ({}, {"validation": "yes"}, "a fraction"),
         ({}, {"threads": 0}, "threads must be at least 1"),
         ({}, {"callbacks": [sc.EarlyStopping()]}, "settings of the trainer"),
+        ({}, {"callbacks": sc.EarlyStopping()}, "settings of the trainer"),
+        ({}, {"callbacks": [sc.Checkpoint]}, "must be a function"),
+        ({}, {"buffer": 100}, "buffer is for chunks"),
     ],
 )
 def test_bad_settings(settings, options, message, classifier, blobs):
@@ -236,6 +239,14 @@ def test_bad_settings(settings, options, message, classifier, blobs):
     with pytest.raises(ValueError, match=message):
         sc.SGDTrainer(**{"epochs": 1} | settings).train(classifier, *blobs, **options)
     assert_array_equal(classifier.parameters, before)
+
+
+@pytest.mark.parametrize("kind", [sc.EarlyStopping, sc.ReduceOnPlateau])
+def test_a_bad_monitor_is_refused_at_once(kind):
+    with pytest.raises(ValueError, match="monitor must be a name"):
+        kind(monitor=len)
+    with pytest.raises(ValueError, match="mode must be one of"):
+        kind(mode="up")
 
 
 def test_class_weights_in_a_series_go_by_its_index(classifier, blobs):

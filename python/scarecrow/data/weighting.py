@@ -21,6 +21,11 @@ def normalise(weights: Matrix | None, rows: Rows | None, name: str = "rows") -> 
     mean = (weights if rows is None else weights[rows]).mean(dtype=np.float64)
     if mean == 0:
         raise ValueError(f"The weights of the {name} are all zero.")
+    return divided(weights, mean)
+
+
+def divided(weights: Matrix, mean: float) -> Floats:
+    """Return weights over their mean, divided in float64 and then rounded."""
     with np.errstate(over="ignore"):  # only in rows that are left out
         scaled: Floats = np.divide(weights, mean, dtype=np.float64).astype(np.float32)
     return scaled

@@ -56,6 +56,7 @@ class Blueprint:
         self.quantized: list[Any] = []  # the layers in int8, which have no tensors
         self.parameter_count = self.tensor_count = 0
         self.stored_count = 0  # of tensors, with the running statistics
+        self.has_sparse_updates = False
         self._units = 0
         # The position in `specs` at which each of the given layers ends.
         self.ends = [self.add(layer) for layer in layers]
@@ -92,6 +93,7 @@ class Blueprint:
         self.width = width or self.width
         self.specs.append(_core.LayerSpec(operation, self.width, **settings))
         self.widths.append(self.width)
+        self.has_sparse_updates |= settings.get("sparse_updates", False)
         self._units += self.width
         self.parameter_count += parameters
         for noun, count, limit in (

@@ -29,6 +29,23 @@ def are_chunks(given: Any) -> bool:
     return not is_array and (callable(given) or is_iterable)
 
 
+def as_chunks(x: Any, y: Any, sample_weight: Any) -> Any:
+    """Return `x` itself if there is no `y`, and otherwise the arrays as one chunk."""
+    if y is not None:
+        return [(x, y, sample_weight)]
+    if sample_weight is not None:
+        raise ValueError("Each chunk brings its own weights, as (x, y, weights).")
+    return x
+
+
+def one_pass_error(why: str, role: str = "") -> ValueError:
+    """Return the error for chunks that are an iterator, where something must read them again."""
+    return ValueError(
+        f"The {role}chunks are a generator, which can be read only once, but {why} needs more "
+        "passes. Pass the function that makes it, without calling that."
+    )
+
+
 class ChunkReader:
     """Checks each chunk of some data, on each pass over them. `role` starts their names.
 
@@ -46,16 +63,14 @@ class ChunkReader:
         self.source, self._state, self._objective, self._role = chunks, state, objective, role
         self.is_one_pass, self.columns = isinstance(chunks, Iterator), state.columns
 
-    def require_passes(self, why: str) -> None:
-        """Refuse an iterator."""
-        if self.is_one_pass:
-            raise ValueError(
-                f"The {self._role}chunks are a generator, which can be read only once, but {why} "
-                "needs more passes. Pass the function that makes it, without calling that."
-            )
-
     def __iter__(self) -> Iterator[Subset]:
-        for number, chunk in enumerate(self.source() if callable(self.source) else self.source):
+        chunks = self.source() if callable(self.source) else self.source
+        if not isinstance(chunks, Iterable):
+            raise ValueError(
+                f"The function for the {self._role}chunks must yield or return (x, y) pairs, but "
+                f"returned {chunks!r:.60}."
+            )
+        for number, chunk in enumerate(chunks):
             try:
                 if not isinstance(chunk, list | tuple) or len(chunk) not in (2, 3):
                     raise ValueError(f"it must be (x, y) or (x, y, weights), not {chunk!r:.60}.")

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,17 +13,17 @@ from scarecrow.model.subsets import Subset
 
 _Item = TypeVar("_Item")
 
-BUFFER_BYTES = 2**26
+_BUFFER_BYTES = 2**26
 
 
 def taken(subset: Subset, rows: Any) -> Subset:
     """Return some rows: a view for a slice, and a copy for their numbers."""
-    inputs, targets, weights = (
-        None if each is None else _rows_of(each, rows) for each in subset[:3]
-    )
-    assert inputs is not None
-    assert targets is not None
-    return Subset(inputs, targets, weights)
+    return _mapped(subset, lambda matrix: _rows_of(matrix, rows))
+
+
+def _mapped(subset: Subset, change: Callable[[Matrix], Matrix]) -> Subset:
+    weights = None if subset.weights is None else change(subset.weights)
+    return Subset(change(subset.inputs), change(subset.targets), weights)
 
 
 def _rows_of(matrix: Matrix, rows: Any) -> Any:
@@ -39,10 +39,8 @@ def stacked(parts: Sequence[Subset]) -> Subset:
     if any(isinstance(each, SparseRows) for each in inputs):
         from scipy import sparse
 
-        inputs = as_sparse_rows(
-            sparse.vstack([sparse.csr_array(getattr(each, "csr", each)) for each in inputs]),
-            "inputs",
-        )
+        matrices = [sparse.csr_array(getattr(each, "csr", each)) for each in inputs]
+        inputs = as_sparse_rows(sparse.vstack(matrices), "inputs")
     else:
         inputs = np.concatenate(inputs)
     weights = None
@@ -56,11 +54,11 @@ def stacked(parts: Sequence[Subset]) -> Subset:
     return Subset(inputs, np.concatenate([each.targets for each in parts]), weights)
 
 
-def rows_in_buffer(chunk: Subset) -> int:
+def _rows_in_buffer(chunk: Subset) -> int:
     """Return how many rows like these fill the default buffer."""
     inputs: Any = chunk.inputs
     arrays = (inputs.csr.data, inputs.csr.indices) if isinstance(inputs, SparseRows) else (inputs,)
-    return int(BUFFER_BYTES * chunk.size // sum(each.nbytes for each in (*arrays, chunk.targets)))
+    return int(_BUFFER_BYTES * chunk.size // sum(each.nbytes for each in (*arrays, chunk.targets)))
 
 
 def blocks_of(
@@ -86,10 +84,9 @@ def blocks_of(
         return whole._replace(rows=order[:size])  # which the engine gathers in place
 
     for chunk in chunks:
-        block_rows = (
-            block_rows
-            or max((buffer_rows or rows_in_buffer(chunk)) // (2 * batch_rows), 1) * batch_rows
-        )
+        if not block_rows:
+            half = (buffer_rows or _rows_in_buffer(chunk)) // 2
+            block_rows = max(half // batch_rows, 1) * batch_rows
         start = 0
         while start < chunk.size:
             if count == 2 * block_rows:
@@ -97,13 +94,7 @@ def blocks_of(
                 count = block_rows
             part = taken(chunk, slice(start, start + 2 * block_rows - count))
             # A copy, since a loader may fill the same arrays again.
-            held.append(
-                Subset(
-                    part.inputs.copy(),
-                    part.targets.copy(),
-                    None if part.weights is None else part.weights.copy(),
-                )
-            )
+            held.append(_mapped(part, lambda matrix: matrix.copy()))
             start, count = start + part.size, count + part.size
     if count:
         yield drawn(count)

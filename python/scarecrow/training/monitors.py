@@ -8,6 +8,12 @@ from scarecrow._base import checks
 from scarecrow.model.objective import HIGHER_IS_BETTER, METRICS
 
 
+def _check_monitor(monitor: object, mode: object) -> None:
+    if not isinstance(monitor, str | None):
+        raise ValueError(f'monitor must be a name such as "val_loss", not {monitor!r:.60}.')
+    checks.choice("mode", mode or "min", ("min", "max"))
+
+
 def _monitor(
     monitor: str | None,
     mode: str | None,
@@ -16,7 +22,6 @@ def _monitor(
     relative: bool,
     patience: int,
 ) -> _core.Monitor:
-    checks.choice("mode", mode or "min", ("min", "max"))
     name = monitor or ("val_loss" if "val_loss" in columns else "loss")
     if name not in columns:
         needs = "validation=" if name.removeprefix("val_") in columns else "it among the metrics"
@@ -49,6 +54,7 @@ class EarlyStopping:
     def __post_init__(self) -> None:
         object.__setattr__(self, "patience", checks.integer("patience", self.patience))
         checks.real("min_delta", self.min_delta, at_least=0)
+        _check_monitor(self.monitor, self.mode)
 
     def _monitor(self, columns: Sequence[str]) -> _core.Monitor:
         return _monitor(self.monitor, self.mode, columns, self.min_delta, False, self.patience)
@@ -80,6 +86,7 @@ class ReduceOnPlateau:
         checks.integer("patience", self.patience)
         checks.real("threshold", self.threshold, at_least=0)
         checks.real("lowest", self.lowest, at_least=0, at_most=1)
+        _check_monitor(self.monitor, self.mode)
 
     def _monitor(self, columns: Sequence[str]) -> _core.Monitor:
         return _monitor(self.monitor, self.mode, columns, self.threshold, True, self.patience)

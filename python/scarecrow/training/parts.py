@@ -1,6 +1,7 @@
 """Runs whose epochs come in parts: blocks of a stream, or rounds on a cluster.
 
-The engine takes each part's steps, and still judges each epoch. The loop over epochs is here.
+The engine takes each part's steps, and still applies early stopping and `ReduceOnPlateau` at the
+end of each epoch. The loop over epochs is here.
 """
 
 from abc import ABC, abstractmethod
@@ -100,14 +101,15 @@ class RunInParts(BaseRun, ABC):
         if (history := self.result_without_training()) is not None:
             return history
         self._begin((survey.summaries if survey else {}).__getitem__, columns)
-        engine, rows, scores = self.state.engine, 0, list[float]()
-        with ProgressBar(
-            survey is not None and progress,
-            self.steps,
-            lambda: self._described(engine.progress, scores),
-        ) as bar:
+        engine, scores = self.state.engine, list[float]()
+
+        def status() -> tuple[int, str]:
+            return self._progress_text(engine.progress, scores)
+
+        # Without a survey the number of steps is unknown, so there is no bar.
+        with ProgressBar(survey is not None and progress, self.steps, status) as bar:
             while engine.progress.epoch < self._epochs and not engine.progress.stopped_early:
-                if (rows := self._train_epoch(bar.refresh) or 0) == 0:
+                if (rows := self._train_epoch(bar.refresh)) is None:
                     return self._end(diverged=True)
                 engine.end_epoch(self._settings, scores := self._scores(rows))
                 if self._asks_to_stop(net, callbacks):
@@ -118,14 +120,11 @@ class RunInParts(BaseRun, ABC):
         """Return the epoch's row of the history."""
         state, objective = self.state, self.objective
         additive = scoring.by_rows(state, objective)
-        training = dict(
-            zip(additive.names, state.engine.epoch_scores(additive.native, rows), strict=True)
-        )
-        if additive.names != objective.names:
-            training = (
-                scoring.joined_scores(state, objective, self._chunk_scores(objective, False))
-                | training
-            )
+        running = state.engine.epoch_scores(additive.native, rows)
+        training = dict(zip(additive.names, running, strict=True))
+        if additive.names != objective.names:  # the other metrics need a pass of their own
+            chunks = self._chunk_scores(objective, of_validation=False)
+            training = scoring.joined_scores(state, objective, chunks) | training
         scores = [training[name] for name in objective.names]
         if len(self.columns) > len(scores):
             with self._averaged():

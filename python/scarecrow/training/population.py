@@ -8,18 +8,18 @@ from scarecrow.training.history import History
 from scarecrow.training.run import ENDINGS, SLICE_SECONDS, Run
 
 
-class Job(Protocol):
+class _HasHistory(Protocol):
     """Where a run's history goes once it has ended."""
 
     history: History | None
 
 
 def train_locally(
-    jobs: Sequence[Job], runs: Sequence[Run], threads: int, report: Callable[[int], None]
+    jobs: Sequence[_HasHistory], runs: Sequence[Run], threads: int, report: Callable[[int], None]
 ) -> None:
     """Give each job its history. `report(steps done)` is called now and then."""
-    native: list[tuple[Job, Run]] = []
-    others: list[tuple[Job, Run]] = []
+    native: list[tuple[_HasHistory, Run]] = []
+    others: list[tuple[_HasHistory, Run]] = []
     for job, run in zip(jobs, runs, strict=True):
         job.history = run.result_without_training()
         if job.history is None:

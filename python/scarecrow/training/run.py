@@ -78,9 +78,7 @@ class BaseRun:
         self.steps = self._epochs * self.length.steps_per_epoch
         self.columns = objective.names + (objective.validation_names if validates else ())
         identity = trainer._identity | objective.identity | data_identity
-        if trainer.ema and any(
-            getattr(each, "_sparse", False) for each in state.blueprint.learners
-        ):
+        if trainer.ema and state.blueprint.has_sparse_updates:
             raise ValueError(
                 "ema would update every row of a layer with sparse=True. Use only one of them."
             )
@@ -154,8 +152,8 @@ class BaseRun:
         answers = [callback(net, history) for callback in callbacks]
         return any(map(_is_true, answers))
 
-    def _described(self, progress: _core.Progress, scores: Sequence[float]) -> tuple[int, str]:
-        """Return what a progress bar shows."""
+    def _progress_text(self, progress: _core.Progress, scores: Sequence[float]) -> tuple[int, str]:
+        """Return the steps done, and the text beside a progress bar."""
         is_begun = progress.step > progress.epoch * self.length.steps_per_epoch
         parts = [f"epoch {progress.epoch + is_begun}/{self.length.epochs}"]
         named = zip(self.columns, scores, strict=False)
@@ -217,15 +215,9 @@ class Run(BaseRun):
         pause_after: int | None = None,
     ) -> None:
         self.training, self.validation, self._threads = split.training, split.validation, threads
+        rows, validates = split.training.size, bool(split.validation)
         super().__init__(
-            trainer,
-            state,
-            objective,
-            self.training.size,
-            bool(self.validation),
-            split.identity,
-            resume,
-            pause_after,
+            trainer, state, objective, rows, validates, split.identity, resume, pause_after
         )
         for setting in (trainer.early_stopping, trainer.schedule):
             monitor = getattr(setting, "monitor", None)
@@ -297,13 +289,14 @@ class Run(BaseRun):
                 self.session.give_score(len(objective.names) + column, score)
 
     def _status(self) -> tuple[int, str]:
-        return self._described(*self.session.status())
+        return self._progress_text(*self.session.status())
 
 
 def as_callbacks(callbacks: Callback | Iterable[Callback] | None) -> list[Callback]:
     """Return them as a list, if each is a function."""
-    listed = [callbacks] if callable(callbacks) else list(callbacks or ())
-    if wrong := [callback for callback in listed if not callable(callback)]:
+    given: Any = () if callbacks is None else callbacks
+    listed = list(given) if isinstance(given, Iterable) and not callable(given) else [given]
+    if wrong := [each for each in listed if not callable(each) or isinstance(each, type)]:
         raise ValueError(
             f"A callback must be a function (net, history), not {wrong[0]!r}. Early stopping "
             "and schedules are settings of the trainer."

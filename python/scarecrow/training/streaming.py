@@ -13,7 +13,7 @@ from scarecrow._base import checks
 from scarecrow.data.duplicates import row_hashes
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.model import scoring
-from scarecrow.model.chunks import ChunkReader, are_chunks
+from scarecrow.model.chunks import ChunkReader, are_chunks, one_pass_error
 from scarecrow.model.objective import Objective
 from scarecrow.model.state import State
 from scarecrow.model.subsets import Subset
@@ -46,18 +46,19 @@ class StreamingRun(RunInParts):
         chunks: Any,
         validation: Any,
         class_weight: ClassWeight | None,
-        *,
         split_seed: int,
-        buffer_rows: int | None,
+        buffer: int | None,
+        *,
         resume: bool,
         threads: int,
         device: _core.Device | None,
     ) -> None:
+        self._buffer_rows = None if buffer is None else checks.integer("buffer", buffer, 1)
         self.objective = objective = trainer._objective(state)
         self._reader, self._split_seed = ChunkReader(chunks, state, objective), split_seed
-        self._buffer_rows, self._threads, self._device = buffer_rows, threads, device
-        self.fraction, self._validation = data.validation_fraction(validation), None
-        if self.fraction is None:
+        self._threads, self._device = threads, device
+        self._fraction, self._validation = data.validation_fraction(validation), None
+        if self._fraction is None:
             listed = validation if are_chunks(validation) else [tuple(validation)]
             self._validation = ChunkReader(listed, state, objective, "validation ")
         if class_weight is not None:
@@ -67,18 +68,12 @@ class StreamingRun(RunInParts):
         ):
             raise ValueError("Chunks are never all in memory, so they need a number as batch_size.")
         self._rereads = (
-            bool(self.fraction) or scoring.by_rows(state, objective).names != objective.names
+            bool(self._fraction) or scoring.by_rows(state, objective).names != objective.names
         )
         self._check_passes(trainer, state, class_weight is not None)
         self._survey, self._weigher = None, Weigher()
         if not self._reader.is_one_pass:
-            surveys = (
-                Survey.of(each, objective, class_weight is not None, bool(self.fraction))
-                for each in self._chunks()
-            )
-            if (first := next(surveys, None)) is None:
-                raise ValueError("The chunks have no rows.")
-            self._survey = reduce(Survey.joined, surveys, first)
+            self._survey = self._take_survey(class_weight is not None)
             self._survey.check(state, objective)
             self._weigher = Weigher.of(self._survey, class_weight)
         if self._validation and not self._validation.is_one_pass:
@@ -87,23 +82,24 @@ class StreamingRun(RunInParts):
                 raise ValueError("The validation chunks have no rows.")
         identity = {
             "training data": f"chunks of {self._survey.identity}" if self._survey else "generator",
-            "validation data": "chunks" if self._validation else str(self.fraction or None),
-            "buffer": str(buffer_rows),
+            "validation data": "chunks" if self._validation else str(self._fraction or None),
+            "buffer": str(self._buffer_rows),
             "class_weight": str(self._weigher.by_class),
         }
         rows = self._survey.rows if self._survey else checks.MAX_COUNT
-        super().__init__(
-            trainer,
-            state,
-            objective,
-            rows,
-            bool(self._validation or self.fraction),
-            identity,
-            resume,
-        )
+        validates = bool(self._validation or self._fraction)
+        super().__init__(trainer, state, objective, rows, validates, identity, resume)
         self._blocks: Generator[Subset | None, None, None] | None = None
 
+    def _take_survey(self, by_class: bool) -> Survey:
+        is_split = bool(self._fraction)
+        surveys = (Survey.of(each, self.objective, by_class, is_split) for each in self._chunks())
+        if (first := next(surveys, None)) is None:
+            raise ValueError("The chunks have no rows.")
+        return reduce(Survey.joined, surveys, first)
+
     def _check_passes(self, trainer: Settings, state: State, weighs_classes: bool) -> None:
+        """Refuse an iterator, if the run would have to read it again."""
         repeats = (trainer.epochs or 0) > 1
         for why, applies in {
             "a second epoch": repeats,
@@ -112,10 +108,10 @@ class StreamingRun(RunInParts):
             "class_weight": weighs_classes,
             "a fraction for validation, or a metric such as r2,": self._rereads,
         }.items():
-            if applies:
-                self._reader.require_passes(why)
-        if self._validation and repeats:
-            self._validation.require_passes("a second epoch")
+            if applies and self._reader.is_one_pass:
+                raise one_pass_error(why)
+        if repeats and self._validation and self._validation.is_one_pass:
+            raise one_pass_error("a second epoch", "validation ")
 
     def _chunks(self, held: bool = False) -> Iterator[Subset]:
         """Yield those of the training rows, or of the validation rows."""
@@ -123,8 +119,8 @@ class StreamingRun(RunInParts):
             yield from self._validation
             return
         for chunk in self._reader:
-            if self.fraction:
-                chunk = held_out(chunk, self.fraction, self._split_seed, held)
+            if self._fraction:
+                chunk = held_out(chunk, self._fraction, self._split_seed, held)
             if chunk.size:
                 yield chunk
 

@@ -9,23 +9,25 @@ from numpy.typing import NDArray
 from scarecrow._base.arrays import Doubles, Floats, Rows
 from scarecrow.data import weighting
 from scarecrow.data.duplicates import row_hashes
+from scarecrow.model.chunks import one_pass_error
 from scarecrow.model.objective import Objective
 from scarecrow.model.scaling import Summary
 from scarecrow.model.state import State
 from scarecrow.model.subsets import Subset
 from scarecrow.training import data
 
+# A split by content is refused below so many distinct rows, if each repeats so often on average.
 _MANY_DISTINCT, _MANY_REPEATS = 1000, 10
 
 
 class Survey(NamedTuple):
-    """Of the training rows.
+    """Statistics of the training rows, which can be joined chunk by chunk.
 
     Attributes:
         summaries: Of the "inputs" and the "targets" of those with a weight above zero.
         counts: How many such rows each class has, if classes are to be weighted.
         weights: The sum of the rows' weights, likewise by class.
-        is_single: For each of the two, whether it came in float32.
+        is_float32: Whether the inputs came in float32, and whether the targets did.
         distinct: The lowest of their distinct hashes, if a fraction is held out.
     """
 
@@ -33,16 +35,14 @@ class Survey(NamedTuple):
     summaries: dict[str, Summary]
     counts: Rows
     weights: Doubles
-    is_single: tuple[bool, bool]
+    is_float32: tuple[bool, bool]
     distinct: NDArray[np.uint64]
 
     @classmethod
     def of(cls, subset: Subset, objective: Objective, by_class: bool, is_split: bool) -> Self:
         """Return the survey of one chunk."""
-        rows, weights = (
-            subset.weighted_rows(),
-            np.ones(subset.size) if subset.weights is None else subset.weights[:, 0],
-        )
+        rows = subset.weighted_rows()
+        weights = np.ones(subset.size) if subset.weights is None else subset.weights[:, 0]
         sides = ("inputs", "targets") if rows is None or len(rows) else ()
         summaries = {side: Summary.of(getattr(subset, side), rows) for side in sides}
         counts, sums = np.zeros(1, np.int64), weights.sum(dtype=np.float64, keepdims=True)
@@ -50,10 +50,10 @@ class Survey(NamedTuple):
             counts = data.class_counts(objective, subset)
             labels = weighting.class_labels(subset.targets, objective.outputs)
             sums = np.bincount(labels, weights, len(counts))
-        is_single = subset.inputs.dtype == np.float32, subset.targets.dtype == np.float32
+        is_float32 = subset.inputs.dtype == np.float32, subset.targets.dtype == np.float32
         hashes = row_hashes(subset.inputs, subset.targets) if is_split else np.zeros(0, np.uint64)
         return cls(
-            subset.size, summaries, counts, sums, is_single, np.unique(hashes)[:_MANY_DISTINCT]
+            subset.size, summaries, counts, sums, is_float32, np.unique(hashes)[:_MANY_DISTINCT]
         )
 
     def joined(self, other: "Survey") -> "Survey":
@@ -67,7 +67,7 @@ class Survey(NamedTuple):
             summaries = {
                 side: each.joined(other.summaries[side]) for side, each in summaries.items()
             }
-        inputs, targets = map(min, self.is_single, other.is_single)
+        inputs, targets = map(min, self.is_float32, other.is_float32)
         return Survey(
             self.rows + other.rows,
             summaries,
@@ -87,8 +87,8 @@ class Survey(NamedTuple):
                 "validation would keep some of them from training. Pass validation data instead."
             )
         inputs, targets = (
-            np.array([each.minimum, each.maximum], np.float32 if is_single else np.float64)
-            for each, is_single in zip(self.summaries.values(), self.is_single, strict=True)
+            np.array([each.minimum, each.maximum], np.float32 if is_float32 else np.float64)
+            for each, is_float32 in zip(self.summaries.values(), self.is_float32, strict=True)
         )
         data.check_precision(state, objective, Subset(inputs, targets))
 
@@ -120,11 +120,6 @@ class Weigher(NamedTuple):
         if weights is None and self.mean in (None, 1):
             return subset
         if self.mean is None:
-            raise ValueError(
-                "The chunks are a generator, which can be read only once, but weights need a pass "
-                "to find their mean. Pass the function that makes it, without calling that."
-            )
+            raise one_pass_error("scaling the weights to mean 1")
         weights = np.ones((len(subset.inputs), 1), np.float32) if weights is None else weights
-        return subset._replace(
-            weights=np.divide(weights, self.mean, dtype=np.float64).astype(np.float32)
-        )
+        return subset._replace(weights=weighting.divided(weights, self.mean))

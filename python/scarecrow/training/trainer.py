@@ -11,7 +11,7 @@ from scarecrow._base.arrays import as_parameters, as_weights
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.layers.base import Layer
 from scarecrow.model import subsets, tracing
-from scarecrow.model.chunks import Chunks, are_chunks
+from scarecrow.model.chunks import Chunks, are_chunks, as_chunks
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.model.schedule_positions import Position
 from scarecrow.model.state import State
@@ -96,31 +96,24 @@ class Trainer(Settings):
             DivergenceError: If the loss or the weights stop being finite.
         """
         state = self._state_of(net)
-        listed, count = as_callbacks(callbacks), checks.thread_count(threads)
+        listed, progress = as_callbacks(callbacks), checks.optional_flag("progress", progress)
         options: dict[str, Any] = {
             "resume": checks.flag("resume", resume),
-            "threads": count,
+            "threads": checks.thread_count(threads),
             "device": devices.resolve(device),
         }
-        progress = checks.optional_flag("progress", progress)
+        streams = y is None or are_chunks(validation)
+        if buffer is not None and not streams:
+            raise ValueError(
+                "buffer is for chunks. Rows in memory are all shuffled together, so leave it out."
+            )
         run: Run | StreamingRun
         with state:
             split_seed = data.split_seed(state, self.seed)
-            if y is None or are_chunks(validation):
-                if y is not None:
-                    x = [(x, y) if sample_weight is None else (x, y, sample_weight)]
-                elif sample_weight is not None:
-                    raise ValueError("Each chunk brings its own weights, as (x, y, weights).")
-                rows = None if buffer is None else checks.integer("buffer", buffer, 1)
+            if streams:
+                chunks = as_chunks(x, y, sample_weight)
                 run = StreamingRun(
-                    self,
-                    state,
-                    x,
-                    validation,
-                    class_weight,
-                    split_seed=split_seed,
-                    buffer_rows=rows,
-                    **options,
+                    self, state, chunks, validation, class_weight, split_seed, buffer, **options
                 )
             else:
                 objective = self._objective(state)
@@ -163,42 +156,55 @@ class Trainer(Settings):
         count = 0 if threads is None else checks.thread_count(threads)
         seed = state.spare_seed if self.seed is None else self.seed
         factor, position = self._scheduled(state)
-        step, optimizer, bfloat16 = state.engine.step, self._config, self._bfloat16
-
         loss = None
         if not (objective.function or objective.is_mixed):
-            loss = step(
-                objective.native, optimizer, factor, seed, x, y, sample_weight, count, bfloat16
+            # The engine returns None unless it can read the arrays as they are.
+            loss = state.engine.step(
+                objective.native,
+                self._config,
+                factor,
+                seed,
+                x,
+                y,
+                sample_weight,
+                count,
+                self._bfloat16,
             )
         if loss is None:
-            objective.check_unweighted(sample_weight)
-            inputs, targets, weights, _, columns = subsets.checked(state, objective, x, y)
-            state.columns = columns or state.columns
-            if objective.function:
-                outputs = state.engine.preview(inputs, seed, count, bfloat16)
-                loss, gradient = objective.call_function(outputs, targets)
-                along = optimizer, factor, seed, inputs, gradient, count, bfloat16
-                if not (math.isfinite(loss) and state.engine.step_along(*along)):
-                    loss = math.nan
-            else:
-                if sample_weight is not None:
-                    weights = as_weights(sample_weight, len(inputs), state.outputs)
-                loss = step(
-                    objective.native,
-                    optimizer,
-                    factor,
-                    seed,
-                    inputs,
-                    targets,
-                    weights,
-                    count,
-                    bfloat16,
-                )
-                assert loss is not None
+            loss = self._checked_step(state, x, y, sample_weight, factor, seed, count)
         if loss != loss:
             raise divergence(self, state, "in this step")
         if position:
             position.steps += 1
+        return loss
+
+    def _checked_step(
+        self,
+        state: State,
+        x: object,
+        y: object,
+        weight: object,
+        factor: float,
+        seed: int,
+        threads: int,
+    ) -> float:
+        """Convert a batch in any form, and take its step. Return the loss: NaN if it diverged."""
+        objective, engine, bfloat16 = state.stepping_objective, state.engine, self._bfloat16
+        objective.check_unweighted(weight)
+        inputs, targets, _, _, columns = subsets.checked(state, objective, x, y)
+        state.columns = columns or state.columns
+        update = self._config, factor, seed
+        if objective.function:
+            outputs = engine.preview(inputs, seed, threads, bfloat16)
+            value, gradient = objective.call_function(outputs, targets)
+            if math.isfinite(value) and engine.step_along(
+                *update, inputs, gradient, threads, bfloat16
+            ):
+                return value
+            return math.nan
+        weights = None if weight is None else as_weights(weight, len(inputs), state.outputs)
+        loss = engine.step(objective.native, *update, inputs, targets, weights, threads, bfloat16)
+        assert loss is not None
         return loss
 
     def update(
