@@ -43,6 +43,13 @@ def test_a_trend_follows_any_column_given_as_the_time(train):
     assert train({"n": AT / 2, "z": Z, "y": AT + Z}, "--time", "n")["rmse"] < 1
 
 
+@pytest.mark.parametrize("dropped", ["z", "n"])
+def test_the_time_keeps_its_type_beside_a_dropped_column(train, dropped):
+    table = {"n": [f"{each:04}" for each in AT], "z": Z, "x": Z[::-1], "y": 2 * Z[::-1]}
+    assert "--time needs dates or numbers" in train(table, "--time", "n")
+    assert train(table, "--type", "n=number", "--time", "n", "--drop", dropped)["rmse"] < 0.5
+
+
 def test_a_wild_target_is_named_by_its_line(train):
     table = {"z": Z, "y": np.where(AT == 70, 1e9, np.where(AT < 3, np.nan, 5 + Z))}
     message = train(table)

@@ -16,6 +16,7 @@ from scarecrow.files.options import Options
 from scarecrow.tabular.dates import read_date
 from scarecrow.tabular.numbers import number_readings
 from scarecrow.workflow.dataset import make_dataset
+from scarecrow.workflow.roles import Roles
 from scarecrow.workflow.sheet import read_sheet
 
 NAMES = ["sold", "price", "área", "kind"]
@@ -273,7 +274,7 @@ def test_which_columns_are_used(read):
         f"{n},0{2100 + n % 3},{1000 + 7 * n},P{n},{['2', '4', '4', '5+'][n % 4]},1,,{n % 2}"
         for n in range(60)
     ]
-    data = make_dataset(read("\n".join(lines)), "y")
+    data = make_dataset(read("\n".join(lines)), Roles("y"))
     assert data.task == "classification"
     assert {name: data.kinds[name] for name in data.inputs} == {
         "zip": "category",

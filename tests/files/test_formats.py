@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 from scarecrow.files.options import Options
 from scarecrow.workflow.dataset import make_dataset
+from scarecrow.workflow.roles import Roles
 from scarecrow.workflow.sheet import read_sheet
 
 SIZES, KINDS = [1.5 + n for n in range(20)], ["old farm", "flat"] * 10
@@ -126,7 +127,7 @@ def test_parquet_keeps_its_types_and_its_index_is_no_input(read, random):
         },
         index=pd.Index(random.permutation(20), name="Lfd"),
     )
-    data = make_dataset(read(table.to_parquet(), "a.parquet"), "y")
+    data = make_dataset(read(table.to_parquet(), "a.parquet"), Roles("y"))
     assert data.ignored == {"Lfd": "row numbers"}
     assert_array_equal(data.inputs["exact"], table["exact"])
     assert data.inputs["price"][0] == 1.25
@@ -136,4 +137,4 @@ def test_parquet_keeps_its_types_and_its_index_is_no_input(read, random):
 @pytest.mark.parametrize("labels", [["01", "02"], ["1.10", "1.1"], [f"{10**18}", f"{10**18 + 1}"]])
 def test_class_labels_stay_as_they_are_written(read, labels):
     sheet = read("size,y\n" + "".join(f"{n / 2},{labels[n % 2]}\n" for n in range(20)))
-    assert make_dataset(sheet, "y", "classification").y.tolist() == labels * 10
+    assert make_dataset(sheet, Roles("y", "classification")).y.tolist() == labels * 10

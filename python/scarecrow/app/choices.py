@@ -7,6 +7,7 @@ from scarecrow._base import checks
 from scarecrow.app.examples import EXAMPLES, Example
 from scarecrow.estimators.table.design import Design
 from scarecrow.files.options import Options
+from scarecrow.workflow.roles import Roles
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid", "gelu", "elu", "silu")
 PACES = {"Full speed": 0, "10 seconds": 10, "30 seconds": 30}
@@ -14,19 +15,11 @@ _DESIGN_LIMITS = {"layers": 10, "neurons": 1024, "epochs": 10_000, "batch_size":
 
 
 class DataSpec(NamedTuple):
-    """All that a dataset depends on. A model is shown only beside the one it was trained on.
-
-    Attributes:
-        types: Columns, each with the kind that was chosen for it.
-    """
+    """All that a dataset depends on. A model is shown only beside the one it was trained on."""
 
     path: Path
     options: Options
-    target: str
-    task: str | None
-    types: tuple[tuple[str, str], ...]
-    group: str | None
-    time: str | None
+    roles: Roles
 
 
 class Choices(dict[str, str]):
@@ -59,10 +52,12 @@ class Choices(dict[str, str]):
     def data_spec(self, path: Path, names: list[str]) -> DataSpec:
         """Return what to learn from a file with these columns. The last is the usual target."""
         target = self.get("target", names[-1])
-        types = [(name, self[f"type:{name}"]) for name in names if name != target]
+        kinds = {name: self[f"type:{name}"] for name in names if name != target}
+        types = tuple((name, kind) for name, kind in kinds.items() if kind not in ("", "ignored"))
+        dropped = tuple(name for name, kind in kinds.items() if kind == "ignored")
         group, time = (self[role] if self[role] in names else None for role in ("group", "time"))
-        chosen = tuple((name, kind) for name, kind in types if kind)
-        return DataSpec(path, self.options(), target, self["task"] or None, chosen, group, time)
+        roles = Roles(target, self["task"] or None, types, dropped, group, time)
+        return DataSpec(path, self.options(), roles)
 
     def design_texts(self) -> dict[str, str]:
         """Return the network's settings. Those that were not typed suit the example."""

@@ -66,8 +66,8 @@ class Regions:
         assert state.spec
         described = self._cached(describing.column_table, state.data) if state.data else []
         remarks = {name: (kind, remark) for name, kind, remark in described}
-        rows = []
-        for name in [name for name in names if name != state.spec.target][:_MAX_LISTED_COLUMNS]:
+        rows, target = [], state.spec.roles.target
+        for name in [name for name in names if name != target][:_MAX_LISTED_COLUMNS]:
             inferred = state.sheet.kinds[name]
             kind, remark = remarks.get(name) or (inferred, f"such as {state.sheet.example(name)!r}")
             rows.append((name, inferred, kind == "ignored", remark))

@@ -9,6 +9,7 @@ from scarecrow.app.wording import LABELS, for_the_page
 from scarecrow.app.worker import MISTAKES, Worker
 from scarecrow.workflow import describing
 from scarecrow.workflow.dataset import Dataset, make_dataset
+from scarecrow.workflow.roles import Roles
 from scarecrow.workflow.sheet import Sheet, read_sheet
 from scarecrow.workflow.training import refuse_outliers
 
@@ -77,28 +78,25 @@ class UserSession:
         state.sheet = sheet = self._sheet(path, state.choices.options())
         state.spec = spec = state.choices.data_spec(path, [*sheet.values])
         state.status = f"Choose a target: the column of {sheet.name} to predict."
-        if spec.target not in sheet.values:
+        if spec.roles.target not in sheet.values:
             return
         try:
             state.data = self._dataset(spec)
         except ValueError as error:
-            if "target" in state.choices or spec.task or spec.types or spec.group or spec.time:
+            if "target" in state.choices or spec.roles != Roles(spec.roles.target):
                 raise
             # Nobody asked for the last column, so this is no mistake of theirs.
-            state.spec = spec._replace(target="")
+            state.spec = spec._replace(roles=Roles(target=""))
             state.status += f" The last one will not do. {for_the_page(error)}"
         else:
             state.status = describing.task_sentence(state.data)
 
     def _read_dataset(self, spec: DataSpec) -> Dataset:
-        kinds = {name: kind for name, kind in spec.types if kind != "ignored"}
-        kinds |= {spec.target: "number"} if spec.task == "regression" else {}
-        kinds |= {spec.group: "category"} if spec.group else {}
-        types = [(name, kind, LABELS["type"]) for name, kind in kinds.items()]
-        path, options = spec.path, spec.options
-        sheet = read_sheet(path, options, types=types) if types else self._sheet(path, options)
-        dropped = [name for name, kind in spec.types if kind == "ignored"]
-        return make_dataset(sheet, spec.target, spec.task, spec.group, spec.time, dropped)
+        path, options, roles = spec
+        # The page still lists and plots a dropped column, so that is read like any other.
+        if (read_as := roles._replace(dropped=())).kinds():
+            return make_dataset(read_sheet(path, options, roles=read_as), roles)
+        return make_dataset(self._sheet(path, options), roles)
 
     def _start(self, state: State) -> None:
         choices, self._failure = state.choices, None

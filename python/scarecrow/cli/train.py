@@ -5,7 +5,7 @@ import math
 import sys
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -22,9 +22,6 @@ from scarecrow.cli.arguments import (
 )
 from scarecrow.cli.printing import say, say_all, say_scores, say_table
 from scarecrow.files.options import Options
-
-if TYPE_CHECKING:
-    from scarecrow.workflow.dataset import Dataset
 
 _CORRECTING, _TRAINING = "Correcting a guess", "Training"
 _REPORT_SHARE = 0.25  # of the time limit
@@ -140,7 +137,10 @@ def train(
     from scarecrow.files.table import TABLES
     from scarecrow.table_model.losses import table_loss
     from scarecrow.workflow import describing, training
+    from scarecrow.workflow.dataset import make_dataset
     from scarecrow.workflow.holdout import divide
+    from scarecrow.workflow.roles import Roles
+    from scarecrow.workflow.sheet import read_sheet
 
     for path in filter(None, (output, report)):
         if path.suffix.lower() in TABLES:
@@ -156,7 +156,10 @@ def train(
             raise ValueError("--loss and --exposure are for numbers, not for classes.")
         task = "regression"
     table_loss(loss or "squared_error")
-    dataset = _read(data, options, target, task, drop or [], types or [], group, time, exposure)
+    kinds = tuple(map(_name_and_kind, types or ()))
+    roles = Roles(target, task, kinds, tuple(drop or ()), group, time, exposure)
+    is_position = target.isdecimal() and len(target) < 4
+    dataset = make_dataset(read_sheet(data, options, [] if is_position else [target], roles), roles)
     if not keep_outliers:
         training.refuse_outliers(dataset, "pass --keep-outliers")
     holdout, stream = divide(dataset, seed), sys.stderr if as_json else sys.stdout
@@ -168,9 +171,8 @@ def train(
     refit = time is not None if refit is None else refit
     deadline = monotonic() + (time_limit or math.inf)
     seconds = time_limit and time_limit * (1 - _REPORT_SHARE * bool(report)) / (1 + refit)
-    settings = {"effort": effort, "time_limit": seconds, "random_state": seed} | (
-        {"loss": loss} if loss else {}
-    )
+    settings: dict[str, Any] = {"effort": effort, "time_limit": seconds, "random_state": seed}
+    settings |= {"loss": loss} if loss else {}
     say(f"Training on {len(holdout.training):,} rows...", stream)
     model = training.fit(dataset, holdout.training, distill, **settings)
     outcome = training.assess(dataset, holdout, model)
@@ -199,48 +201,10 @@ def train(
         print(json.dumps(facts))
 
 
-def _read(
-    path: Path,
-    options: Options,
-    target: str,
-    task: str | None,
-    drop: list[str],
-    types: list[str],
-    group: str | None,
-    time: str | None,
-    exposure: str | None,
-) -> "Dataset":
-    from scarecrow.tabular.names import Finder
+def _name_and_kind(setting: str) -> tuple[str, str]:
     from scarecrow.tabular.schema import KINDS
-    from scarecrow.workflow.applying import origin_of
-    from scarecrow.workflow.dataset import make_dataset
-    from scarecrow.workflow.sheet import read_sheet
 
-    given = [(target, "number", "--target")] if task == "regression" else []
-    for setting in types:
-        name, _, kind = setting.rpartition("=")
-        if not name:
-            raise ValueError(f"--type must be NAME=KIND, such as zip=category, not {setting!r}.")
-        given.append(
-            (
-                name,
-                checks.choice(f"The kind in --type {name}", kind.strip().lower(), KINDS),
-                "--type",
-            )
-        )
-    given += [(name, "ignored", "--drop") for name in drop]
-    # A column that splits the rows must be read, even if it is not to be learned from.
-    given += [(group, "category", "--group")] if group else []
-    given += [(time, "", "--time")] if time and drop else []
-    given += [(exposure, "number", "--exposure")] if exposure else []
-    is_position = target.isdecimal() and len(target) < 4
-    sheet = read_sheet(path, options, [] if is_position else [target], given)
-    finder = Finder(origin_of(sheet.values.schema).names)
-    group, time, exposure = (
-        name and finder.require(name, option)
-        for name, option in ((group, "--group"), (time, "--time"), (exposure, "--exposure"))
-    )
-    dropped = [finder.require(name, "--drop") for name in drop]
-    return make_dataset(
-        sheet, finder.require(target, "--target"), task, group, time, dropped, exposure
-    )
+    name, _, kind = setting.rpartition("=")
+    if not name:
+        raise ValueError(f"--type must be NAME=KIND, such as zip=category, not {setting!r}.")
+    return name, checks.choice(f"The kind in --type {name}", kind.strip().lower(), KINDS)

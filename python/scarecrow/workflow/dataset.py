@@ -2,7 +2,6 @@
 
 import copy
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,10 +15,12 @@ from scarecrow.tabular.cells import is_missing
 from scarecrow.tabular.inference import IDENTIFIER, select_inputs
 from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.schema import Columns, Field
+from scarecrow.workflow.roles import Roles
 from scarecrow.workflow.sheet import Sheet
 
 MIN_ROWS = 10
 _MAX_NUMBERED_CLASSES = 10
+_NO_HEADER = "No row names the columns, so they go by position. If one does, pass --header."
 
 
 @dataclass(frozen=True)
@@ -63,33 +64,11 @@ class Dataset:
         }
 
 
-def make_dataset(
-    sheet: Sheet,
-    target: str,
-    task: str | None = None,
-    group: str | None = None,
-    time: str | None = None,
-    dropped: Collection[str] = (),
-    exposure: str | None = None,
-) -> Dataset:
-    """Return the dataset for a target. The arguments are names as the sheet has them."""
-    for role, name in (
-        ("target", target),
-        ("group", group),
-        ("time", time),
-        ("exposure", exposure),
-    ):
-        if name is not None and name not in sheet.values:
-            raise ValueError(f"The {role}, {name!r}, is empty or has been dropped.")
-    if target in (group, time):
-        raise ValueError(f"{target!r} is the target, so it cannot also split the rows.")
-    if exposure and exposure in (target, *dropped):
-        raise ValueError(f"{exposure!r} is the exposure, so it cannot be the target or be dropped.")
-    if time and sheet.kinds[time] in ("category", "text"):
-        raise ValueError(
-            f"--time needs dates or numbers, but {time!r} has {sheet.example(time)!r}. "
-            "If that is a date, pass --date-format."
-        )
+def make_dataset(sheet: Sheet, roles: Roles) -> Dataset:
+    """Return the dataset for a target."""
+    roles = roles.resolved(sheet.origin.names)
+    _check_roles(sheet, roles)
+    target, task, _, dropped, group, time, exposure = roles
     notes, usable = copy.deepcopy(sheet.notes), np.ones(len(sheet.values.lines), bool)
     for name in filter(None, (target, time, exposure)):
         absent = is_missing(sheet.values[name]) & usable
@@ -111,19 +90,26 @@ def make_dataset(
     groups, times = (
         _numbered(sheet.values[name][rows]) if name else None for name in (group, time)
     )
-    remarks = [*notes, *_sentinels({**inputs, target: y})]
-    if doubtful := [
-        name for name in ignored if ignored[name] == IDENTIFIER and sheet.kinds[name] == "category"
-    ]:
-        remarks.append(
-            f"Most rows of {checks.quoted(doubtful, 5)} differ, with text such as "
-            f"{sheet.example(doubtful[0])!r}. To use such a column, pass --type or --date-format."
-        )
-    if (origin := inputs.schema.origin) and not origin.has_header:
-        remarks.insert(
-            0, "No row names the columns, so they go by position. If one does, pass --header."
-        )
+    remarks = [*notes, *_sentinels({**inputs, target: y}), *_doubtful_identifiers(sheet, ignored)]
+    if not sheet.origin.has_header:
+        remarks.insert(0, _NO_HEADER)
     return Dataset(sheet, target, task, rows, y, inputs, ignored, groups, times, remarks, time)
+
+
+def _check_roles(sheet: Sheet, roles: Roles) -> None:
+    target, _, _, dropped, group, time, exposure = roles
+    for role in ("target", "group", "time", "exposure"):
+        if (name := getattr(roles, role)) is not None and name not in sheet.values:
+            raise ValueError(f"The {role}, {name!r}, is empty or has been dropped.")
+    if target in (group, time):
+        raise ValueError(f"{target!r} is the target, so it cannot also split the rows.")
+    if exposure and exposure in (target, *dropped):
+        raise ValueError(f"{exposure!r} is the exposure, so it cannot be the target or be dropped.")
+    if time and sheet.kinds[time] in ("category", "text"):
+        raise ValueError(
+            f"--time needs dates or numbers, but {time!r} has {sheet.example(time)!r}. "
+            "If that is a date, pass --date-format."
+        )
 
 
 def _task_and_targets(
@@ -170,13 +156,12 @@ def _inputs(
 ) -> tuple[Columns, dict[str, str]]:
     """Return the columns that are used, and the reason for each of the others."""
     schema = sheet.values.schema
-    assert schema.origin
     fields = {
         name: Field("ignored", chosen[name]) if name in chosen else each
         for name, each in schema.fields.items()
         if name != target
     }
-    origin = schema.origin._replace(target=target, target_field=schema.fields[target])
+    origin = sheet.origin._replace(target=target, target_field=schema.fields[target])
     schema = replace(schema, fields=fields, origin=origin)
     frame = sheet.frame._replace(
         columns={
@@ -195,6 +180,17 @@ def _numbered(values: NDArray[Any]) -> Rows:
     absent, numbers = is_missing(values), np.arange(len(values), 2 * len(values))
     numbers[~absent] = np.unique(values[~absent], return_inverse=True)[1]
     return np.unique(numbers, return_inverse=True)[1]
+
+
+def _doubtful_identifiers(sheet: Sheet, ignored: dict[str, str]) -> list[str]:
+    """Return a remark on text that was taken for identifiers, but may be dates or amounts."""
+    identifiers = [name for name, why in ignored.items() if why == IDENTIFIER]
+    if not (names := [name for name in identifiers if sheet.kinds[name] == "category"]):
+        return []
+    return [
+        f"Most rows of {checks.quoted(names, 5)} differ, with text such as "
+        f"{sheet.example(names[0])!r}. To use such a column, pass --type or --date-format."
+    ]
 
 
 def _sentinels(columns: dict[str, NDArray[Any]]) -> list[str]:

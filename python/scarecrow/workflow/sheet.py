@@ -1,7 +1,7 @@
 """A whole file in memory, with each column read as numbers, dates or categories."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +10,11 @@ from scarecrow.files.table import TableFile
 from scarecrow.tabular.cells import Frame, text_of
 from scarecrow.tabular.conventions import Hints
 from scarecrow.tabular.inference import read_training_table
-from scarecrow.tabular.names import Finder, tidy
+from scarecrow.tabular.names import tidy
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.schema import Columns, Origin
 from scarecrow.workflow.gathering import gather
+from scarecrow.workflow.roles import Roles
 
 
 class Sheet(NamedTuple):
@@ -38,6 +39,12 @@ class Sheet(NamedTuple):
         """Every column's."""
         return self.values.schema.kinds
 
+    @property
+    def origin(self) -> Origin:
+        """The file's names and header."""
+        assert self.values.schema.origin
+        return self.values.schema.origin
+
     def example(self, name: str) -> str:
         """Return a column's first cell that is not empty, for a message."""
         return next(filter(None, self.frame.columns[name].texts(slice(1000))), "")[:60]
@@ -49,26 +56,21 @@ def hints_of(table: TableFile, options: Options) -> Hints:
 
 
 def read_sheet(
-    path: Path,
-    options: Options,
-    known: Collection[str] = (),
-    types: Sequence[tuple[str, str, str]] = (),
+    path: Path, options: Options, known: Collection[str] = (), roles: Roles | None = None
 ) -> Sheet:
     """Read a file, or a folder of them.
 
     Args:
         known: Names that help to find the header.
-        types: A column, its kind or "" to guess, and the option that said so. The last counts.
+        roles: Without them, the kind of every column is inferred.
     """
     table, frame = gather(path, options, known)
-    finder = Finder(table.names)
     if len(table.names) == 1:
         raise ValueError(
             f"{path.name} has only one column. Columns need a separator between them, and the "
             f"limit on rows above the header is {MAX_TITLE_ROWS}."
         )
-    given = {finder.require(name, option): kind for name, kind, option in types}
-    given = {name: kind for name, kind in given.items() if kind}
+    given = roles.resolved(table.names).kinds() if roles else {}
     labels = dict(zip(table.names, map(tidy, table.header or [""] * len(table.names)), strict=True))
     # Separators at the ends of lines make columns that nobody meant.
     meant = {
