@@ -98,6 +98,9 @@ def test_bad_data_is_named_and_changes_nothing(client):
         trained(net, data=(DASK[0], da.from_array(y)))
     with pytest.raises(ValueError, match="must all be Dask"):
         trained(net, data=(X, Y))
+    for chunks in ([(X, Y)], lambda: [(X, Y)]):
+        with pytest.raises(ValueError, match="not chunks"):
+            trained(net, validation=chunks)
     assert_array_equal(net.parameters, network().parameters)
 
 

@@ -84,16 +84,13 @@ def train_distributed(
         ) from None
     if replicas is None:
         client.wait_for_workers(1)
-    replicas = checks.integer(
-        "replicas", len(client.nthreads()) if replicas is None else replicas, 1
-    )
+        replicas = len(client.nthreads())
+    replicas = checks.integer("replicas", replicas, 1)
     if interval is not None:
         checks.integer("interval", interval, 1)
-    momentum = (
-        min(1 - 1 / replicas, 0.8)
-        if momentum is None
-        else checks.real("momentum", momentum, at_least=0, below=1)
-    )
+    if momentum is None:
+        momentum = min(1 - 1 / replicas, 0.8)
+    momentum = checks.real("momentum", momentum, at_least=0, below=1)
     progress = checks.optional_flag("progress", progress)
     listed, state = as_callbacks(callbacks), state_of(net)
     with state, warnings.catch_warnings():
@@ -127,16 +124,9 @@ class _DistributedRun(RunInParts):
             "interval": str(interval),
             "outer momentum": str(momentum),
         }
-        rows = math.ceil(shards.survey.rows / replicas)
-        super().__init__(
-            trainer,
-            state,
-            trainer._objective(state),
-            rows,
-            bool(shards.validation),
-            identity,
-            resume,
-        )
+        rows, validates = math.ceil(shards.survey.rows / replicas), bool(shards.validation)
+        objective = trainer._objective(state)
+        super().__init__(trainer, state, objective, rows, validates, identity, resume)
         parameters, steps = state.blueprint.parameter_count, self.length.steps_per_epoch
         step_seconds = 3 * self.batch_rows * parameters * MULTIPLY_ADD_SECONDS
         rounds = _EXCHANGE_SHARE * steps * step_seconds / exchange_seconds(parameters, replicas)
@@ -153,14 +143,12 @@ class _DistributedRun(RunInParts):
         while (first := self._steps_into_epoch()) < self.length.steps_per_epoch:
             steps = min(self._interval, self.length.steps_per_epoch - first)
             task = partial(tasks.train_round, tasks.Model.of(self.state, self.trainer), part)
-            updates = client.gather(
-                [
-                    client.submit(task, shard, replica, first, steps, pure=False, **place)
-                    for replica, (shard, place) in enumerate(
-                        zip(self._shards.training, self._places, strict=True)
-                    )
-                ]
-            )
+            placed = enumerate(zip(self._shards.training, self._places, strict=True))
+            futures = [
+                client.submit(task, shard, replica, first, steps, pure=False, **place)
+                for replica, (shard, place) in placed
+            ]
+            updates = client.gather(futures)
             if None in updates or not self._apply(updates, steps):
                 return None
             on_progress()
@@ -174,21 +162,16 @@ class _DistributedRun(RunInParts):
             for name in updates[0].planes
         }
         change = means["weights"][:count] - cast(Floats, state.read("weights"))
-        velocity = (
-            change
-            if state.outer_velocity is None
-            else change + self._momentum * state.outer_velocity
-        )
+        previous = state.outer_velocity
+        velocity = change if previous is None else change + self._momentum * previous
         # Running statistics are only averaged, and what no replica has changed stays as it is.
         for plane in means.values():
             plane[:count] += self._momentum * np.where(change == 0, 0, velocity)
         if not all(abs(each).max() < checks.FLOAT32_MAX for each in (velocity, *means.values())):
             return False
         progress = state.engine.progress
-        progress.step, progress.lifetime_steps = (
-            progress.step + steps,
-            progress.lifetime_steps + steps,
-        )
+        progress.step += steps
+        progress.lifetime_steps += steps
         for name, *sums in zip(tasks.SUMS, *(each.sums for each in updates), strict=True):
             setattr(progress, name, getattr(progress, name) + sum(sums))
         with _uninterrupted():
@@ -203,6 +186,7 @@ class _DistributedRun(RunInParts):
         self, objective: Objective, of_validation: bool
     ) -> Iterable[scoring.ChunkScores]:
         shards, model = self._shards, tasks.Model.of(self.state, self.trainer, for_training=False)
+        # The training shards already carry their classes' weights.
         task = partial(tasks.score_part, model, shards.weigher if of_validation else Weigher())
         parts = shards.validation if of_validation else shards.training
         return filter(None, shards.client.gather(shards.client.map(task, parts, pure=False)))

@@ -106,12 +106,9 @@ def train_round(
 ) -> Update | None:
     """Take some of an epoch's steps on a replica's rows. Return None if they diverged."""
     state, _ = model.restored()
-    before, key = state.engine.progress, [part.seed, state.engine.progress.lifetime_epochs, replica]
-    order = (
-        np.random.default_rng(key).permutation(shard.size)
-        if part.trainer.shuffle
-        else np.arange(shard.size)
-    )
+    before = state.engine.progress
+    random = np.random.default_rng([part.seed, before.lifetime_epochs, replica])
+    order = random.permutation(shard.size) if part.trainer.shuffle else np.arange(shard.size)
     rows = order[first_step * part.batch_rows :][: steps * part.batch_rows]
     # Each replica draws its own dropout.
     own = part._replace(seed=(part.seed + replica) % 2**64)
