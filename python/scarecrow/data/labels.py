@@ -1,6 +1,6 @@
 """Helpers for class labels."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ def one_hot(labels: ArrayLike, classes: int | Sequence[Any] | None = None) -> Fl
         indices, count = _indices(as_numbers(array, "labels"), classes, "labels")
     else:
         present, indices = distinct(array, "labels")
-        names = present.tolist() if classes is None else np.asarray(classes, object).tolist()
+        names = present.tolist() if classes is None else _class_names(classes)
         columns = {name: column for column, name in enumerate(names)}
         if unknown := [name for name in present.tolist() if name not in columns]:
             raise ValueError(f"labels has {unknown[0]!r}, which is not among the classes.")
@@ -56,6 +56,16 @@ def one_hot(labels: ArrayLike, classes: int | Sequence[Any] | None = None) -> Fl
     encoded = np.zeros((len(indices), count), np.float32)
     encoded[np.arange(len(indices)), indices] = 1
     return encoded
+
+
+def _class_names(classes: object) -> list[Any]:
+    # A set's order differs from one process to the next, and a dict's values would be ignored.
+    names: list[Any] = [*np.asarray(classes, object).tolist()]
+    if isinstance(classes, set | frozenset | Mapping) or len({*names}) < len(names):
+        raise ValueError(
+            f"classes must be a number, or a list of distinct names, not {classes!r:.60}."
+        )
+    return names
 
 
 def _indices(labels: NDArray[Any], classes: object, name: str) -> tuple[Rows, int]:
