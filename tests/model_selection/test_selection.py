@@ -84,6 +84,7 @@ def test_leaks_and_mistakes_are_refused():
         ({"cv": 21, "groups": GROUPS}, "21 folds of 20 groups"),
         ({"cv": 1}, "cv must be at least 2"),
         ({"cv": "stratified"}, "a number of folds"),
+        ({"cv": GROUPS}, r"must be \(training, test\) rows"),
         ({"groups": GROUPS[1:]}, r"must be \(600,\)"),
     ):
         with pytest.raises(ValueError, match=message):

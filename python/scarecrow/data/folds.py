@@ -49,40 +49,41 @@ class Folds:
         self._seed = checks.seed_or_fresh(checks.optional_seed(seed))
         self._classes = splitting.strata(y) if checks.flag("stratify", stratify) else None
         self._groups = None if groups is None else group_numbers(groups, count)
-        self._x, self._y = x, y
+        self._x, self._y, self._count = x, y, count
+        self._pairs = [self._checked(pair) for pair in self._pairs_of(cv, groups)]
+        if not self._pairs:
+            raise ValueError("cv gives no folds.")
+        self._made: dict[float, list[Fold]] = {}
 
-        pairs: Iterable[Any]
+    def _pairs_of(self, cv: Any, groups: ArrayLike | None) -> Any:
+        """Return the (training, test) rows that `cv` stands for, unchecked."""
         if isinstance(cv, numbers.Number):
-            fold_of = self._assign(count, checks.integer("cv", cv, 2))
-            pairs = ((fold_of != fold, fold_of == fold) for fold in range(fold_of.max() + 1))
-        elif hasattr(cv, "split") and not isinstance(cv, str):
-            # Splitters take labels, and refuse one-hot rows.
-            wide = y.ndim > 1 and self._classes is not None
-            pairs = cv.split(getattr(x, "csr", x), self._classes if wide else y, groups)
-        elif isinstance(cv, Iterable) and not isinstance(cv, str):
-            pairs = cv
-        else:
+            fold_of = self._assign(self._count, checks.integer("cv", cv, 2))
+            return ((fold_of != fold, fold_of == fold) for fold in range(fold_of.max() + 1))
+        if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
             raise ValueError(
                 f"cv must be a number of folds, a splitter or pairs of rows, not {cv!r}."
             )
-        self._pairs = [
-            (
-                as_rows(training, count, "A fold's training rows"),
-                as_rows(test, count, "A fold's test rows"),
-            )
-            for training, test in pairs
-        ]
-        if not self._pairs:
-            raise ValueError("cv gives no folds.")
-        for training, test in self._pairs:
-            units = np.arange(count) if self._groups is None else self._groups
-            if np.isin(units[test], units[training]).any():
-                what = "row" if self._groups is None else "group"
-                raise ValueError(
-                    f"cv puts a {what} on both sides of a fold, so its score would leak."
-                )
-        self._count = count
-        self._made: dict[float, list[Fold]] = {}
+        if not hasattr(cv, "split"):
+            return cv
+        # Splitters take labels, and refuse one-hot rows.
+        labels = self._classes if self._y.ndim > 1 and self._classes is not None else self._y
+        return cv.split(getattr(self._x, "csr", self._x), labels, groups)
+
+    def _checked(self, pair: Any) -> tuple[Rows, Rows]:
+        try:
+            training, test = pair
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"A fold of cv must be (training, test) rows, not {pair!r:.60}."
+            ) from None
+        training = as_rows(training, self._count, "A fold's training rows")
+        test = as_rows(test, self._count, "A fold's test rows")
+        units = np.arange(self._count) if self._groups is None else self._groups
+        if np.isin(units[test], units[training]).any():
+            what = "row" if self._groups is None else "group"
+            raise ValueError(f"cv puts a {what} on both sides of a fold, so its score would leak.")
+        return training, test
 
     @cached_property
     def _copies(self) -> Rows | None:

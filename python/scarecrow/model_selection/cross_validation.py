@@ -20,7 +20,7 @@ from scarecrow.training.monitors import ReduceOnPlateau
 from scarecrow.training.shared_data import SharedData
 from scarecrow.training.trainer import Trainer
 
-DEFAULT_VALIDATION = 0.15
+_DEFAULT_VALIDATION = 0.15
 
 
 class CrossValidation(NamedTuple):
@@ -60,12 +60,12 @@ class CrossValidation(NamedTuple):
         return f"<CrossValidation of {checks.plural(len(self.folds), 'fold')}: {', '.join(scores)}>"
 
 
-def validation_fraction(trainer: Trainer, validation: float | None) -> float:
+def held_out_fraction(trainer: Trainer, validation: float | None) -> float:
     """Return the share of training rows to hold out: by default, some if a score is monitored."""
     if validation is not None:
         return checks.real("validation", validation, at_least=0, below=1)
     monitors = trainer.early_stopping or isinstance(trainer.schedule, ReduceOnPlateau)
-    return DEFAULT_VALIDATION if monitors else 0
+    return _DEFAULT_VALIDATION if monitors else 0
 
 
 def fresh_copies(net: Sequential) -> Callable[[], Sequential]:
@@ -139,7 +139,7 @@ def cross_validate(
     splitter = Folds(
         shared.x, shared.y, cv, stratify, groups, trainer.seed if seed is None else seed
     )
-    folds = splitter.with_validation(validation_fraction(trainer, validation))
+    folds = splitter.with_validation(held_out_fraction(trainer, validation))
     jobs = [Job(make(), trainer, fold.training, fold.validation) for fold in folds]
     histories = executor.train(jobs)
     warn_of_divergence(histories, "fold")

@@ -14,7 +14,7 @@ from scarecrow.data.folds import Folds
 from scarecrow.data.weighting import ClassWeight
 from scarecrow.model.network import Sequential, state_of
 from scarecrow.model.objective import HIGHER_IS_BETTER, METRICS
-from scarecrow.model_selection.cross_validation import fresh_copies, score, validation_fraction
+from scarecrow.model_selection.cross_validation import fresh_copies, held_out_fraction, score
 from scarecrow.parallel.executor import Executor
 from scarecrow.parallel.jobs import Job
 from scarecrow.training.shared_data import SharedData
@@ -44,10 +44,8 @@ class SearchResult(NamedTuple):
         return {name: value for name, value in self.trials[0].items() if name not in _COLUMNS}
 
 
-def _candidates(
-    space: Mapping[str, Any], count: int | None, seed: int | None
-) -> list[dict[str, Any]]:
-    """Return the whole grid, or `count` random settings: from a grid, without repeats."""
+def _options(space: Mapping[str, Any], count: int | None) -> dict[str, Any]:
+    """Return each setting's values as a list, or else the distribution that draws them."""
     if not isinstance(space, Mapping):
         raise TypeError(
             f"space must be one dict from a setting's name to its values, not {space!r:.60}."
@@ -68,8 +66,15 @@ def _candidates(
             options[name] = values.tolist() if isinstance(values, np.ndarray) else list(values)
             if not options[name]:
                 raise ValueError(f"{name!r} has no values.")
-    lists = all(isinstance(values, list) for values in options.values())
-    size = math.prod(map(len, options.values())) if lists else math.inf
+    return options
+
+
+def _candidates(
+    options: dict[str, Any], count: int | None, seed: int | None
+) -> list[dict[str, Any]]:
+    """Return the whole grid, or `count` random settings: from a grid, without repeats."""
+    is_grid = all(isinstance(values, list) for values in options.values())
+    size = math.prod(map(len, options.values())) if is_grid else math.inf
     if count is None or count >= size:
         checks.integer("The number of settings in the grid", size, 1, MAX_TRIALS)
         return [
@@ -84,12 +89,12 @@ def _candidates(
             if isinstance(values, list):
                 picks.append(random.integers(len(values)))
                 value = values[picks[-1]]
+            elif hasattr(values, "rvs"):
+                value = values.rvs(random_state=random)
             else:
-                value = (
-                    values.rvs(random_state=random) if hasattr(values, "rvs") else values(random)
-                )
+                value = values(random)
             settings[name] = value.item() if isinstance(value, np.generic) else value
-        drawn[tuple(picks) if lists else len(drawn)] = settings
+        drawn[tuple(picks) if is_grid else len(drawn)] = settings
     return list(drawn.values())
 
 
@@ -104,7 +109,7 @@ class _Trial:
         validation: float | None,
     ) -> None:
         self.settings, self.make, self.trainer = settings, fresh_copies(built[0]), built[1]
-        self.fraction = validation_fraction(self.trainer, validation)
+        self.fraction = held_out_fraction(self.trainer, validation)
         self.folds = folds.with_validation(self.fraction)
         self.jobs = [
             Job(self.make(), self.trainer, fold.training, fold.validation) for fold in self.folds
@@ -165,29 +170,39 @@ def search(
         cv: As for `cross_validate`, as are the remaining arguments.
     """
     checks.choice("metric", metric, ["loss", *METRICS])
-    factor = (
-        (3 if halving else 1)
-        if isinstance(halving, bool)
-        else checks.integer("halving", halving, 2)
-    )
+    if isinstance(halving, bool):
+        factor = 3 if halving else 1
+    else:
+        factor = checks.integer("halving", halving, 2)
     count = None if trials is None else checks.integer("trials", trials, 1, MAX_TRIALS)
-    candidates = _candidates(space, count, checks.optional_seed(seed))
+    candidates = _candidates(_options(space, count), count, checks.optional_seed(seed))
     built = [_checked(build(**settings)) for settings in candidates]
-    executor = Executor(SharedData(x, y, sample_weight, class_weight), threads, device, progress)
+    shared = SharedData(x, y, sample_weight, class_weight)
+    executor = Executor(shared, threads, device, progress)
     folds = Folds(
-        executor.shared.x,
-        executor.shared.y,
-        cv,
-        stratify,
-        groups,
-        built[0][1].seed if seed is None else seed,
+        shared.x, shared.y, cv, stratify, groups, built[0][1].seed if seed is None else seed
     )
-    running = [_Trial(*pair, folds, validation) for pair in zip(candidates, built, strict=True)]
+    entered = [_Trial(*pair, folds, validation) for pair in zip(candidates, built, strict=True)]
     if metric == "loss":
-        _check_comparable(running, executor.shared)
+        _check_comparable(entered, shared)
+    ranked = _successive_halving(entered, executor, metric, factor)
+    best = ranked[0]
+    final = Job(best.make(), best.trainer, *folds.final_split(best.fraction))
+    if error := executor.train([final])[0].error:
+        raise DivergenceError(
+            f"The best settings, {best.settings}, failed on all the rows. {error}"
+        )
+    return SearchResult(final.net, [trial.row for trial in ranked])
 
-    # Successive halving (Jamieson and Talwalkar, 2016), with as many rounds of elimination as
-    # leave two trials or more at the end, and an epoch or more at the start.
+
+def _successive_halving(
+    running: list[_Trial], executor: Executor, metric: str, factor: int
+) -> list[_Trial]:
+    """Train the trials, and return them best first (Jamieson and Talwalkar, 2016).
+
+    A factor of 1 trains them all to the end.
+    """
+    # As many rounds as leave at least two trials at the end, and an epoch at the start.
     rounds, shortest = 0, min(trial.trainer.epochs or 0 for trial in running)
     while factor > 1 and factor ** (rounds + 1) <= min(len(running) - 1, shortest):
         rounds += 1
@@ -206,14 +221,7 @@ def search(
             finite = sum(trial.sort_key(metric) < math.inf for trial in running)
             kept = min(finite, math.ceil(len(running) / factor))
             running, dropped = running[:kept], running[kept:] + dropped
-
-    best = running[0]
-    final = Job(best.make(), best.trainer, *folds.final_split(best.fraction))
-    if error := executor.train([final])[0].error:
-        raise DivergenceError(
-            f"The best settings, {best.settings}, failed on all the rows. {error}"
-        )
-    return SearchResult(final.net, [trial.row for trial in running + dropped])
+    return running + dropped
 
 
 def _checked(built: Any) -> tuple[Sequential, Trainer]:
@@ -224,9 +232,8 @@ def _checked(built: Any) -> tuple[Sequential, Trainer]:
 
 def _check_comparable(trials: list[_Trial], shared: SharedData) -> None:
     def kind(job: Job) -> object:
-        return shared.checked(job.net, job.trainer)[0].loss, state_of(job.net).scaling_methods[
-            "targets"
-        ]
+        objective, _ = shared.checked(job.net, job.trainer)
+        return objective.loss, state_of(job.net).scaling_methods["targets"]
 
     if any(kind(trial.jobs[0]) != kind(trials[0].jobs[0]) for trial in trials):
         raise ValueError(
