@@ -40,9 +40,30 @@ def test_hives_folders_are_a_column(tmp_path):
     assert sc.load(tmp_path / "model").score(TABLE[["a", "kind"]], TABLE.y) > 0.98
 
 
+def test_hives_escapes_and_missing_values_are_read(tmp_path):
+    cities = np.select([TABLE.kind == "p", TABLE.a > 0], ["São Paulo", "a/b=c"], None)
+    table = TABLE[["a", "y"]].assign(**{"home town": cities})
+    table.to_parquet(tmp_path / "parts", partition_cols=["home town"], index=False)
+    assert not train(tmp_path / "parts", tmp_path / "model")
+    model = sc.load(tmp_path / "model")
+    assert {*model.schema_.encoders["home town"].levels} == {"São Paulo", "a/b=c", None}
+    assert model.score(table, table.y) > 0.98
+
+
+def test_no_file_of_the_folder_is_overwritten(tmp_path, capsys):
+    (path := tmp_path / "1.data").write_text(text := TABLE.to_csv(index=False))
+    assert train(tmp_path, path)
+    assert "would overwrite" in capsys.readouterr().err
+    assert path.read_text() == text
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
-    [("2.csv", "a,y\n1,2\n", "column 'kind'"), ("2.json", "[]", "several kinds")],
+    [
+        ("2.csv", "a,y\n1,2\n", "column 'kind'"),
+        ("2.json", "[]", "several kinds"),
+        ("2.csv", "a,kind,y\n" + "1,p,2\n" * 20 + "1,p,2,3\n" * 9, "2.csv: Line"),
+    ],
 )
 def test_files_that_differ_are_refused(name, text, message, tmp_path, capsys):
     TABLE.to_csv(tmp_path / "1.csv", index=False)

@@ -129,7 +129,6 @@ def train(
 ) -> None:
     """Train a model on a table, score it on rows that it has not seen, and save it."""
     options = Options(encoding, decimal, date_format, tuple(missing or ()), header, sheet)
-    check_paths([] if data.is_dir() else [data], [output, report])
     if time_limit is not None:
         checks.real("--time-limit", time_limit, above=0)
     import numpy as np
@@ -138,10 +137,12 @@ def train(
     from scarecrow.table_model.losses import table_loss
     from scarecrow.workflow import describing, training
     from scarecrow.workflow.dataset import make_dataset
+    from scarecrow.workflow.gathering import files_in
     from scarecrow.workflow.holdout import divide
     from scarecrow.workflow.roles import Roles
     from scarecrow.workflow.sheet import read_sheet
 
+    check_paths(files_in(data) if data.is_dir() else [data], [output, report])
     for path in filter(None, (output, report)):
         if path.suffix.lower() in TABLES:
             raise ValueError(

@@ -2,17 +2,19 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles
 from scarecrow.files.options import MAX_CELLS, Options
-from scarecrow.files.table import TABLES, TableFile, open_table
+from scarecrow.files.table import TABLES, Batch, TableFile, open_table
 from scarecrow.tabular.cells import Cells, Frame
 from scarecrow.tabular.names import Finder
 from scarecrow.tabular.notes import Notes
 
+_HIVE_MISSING = "__HIVE_DEFAULT_PARTITION__"
 _SLACK = 1.2  # how far past the limit the rows may grow before some are dropped
 
 
@@ -38,53 +40,73 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def gather(path: Path, options: Options, known: Collection[str]) -> tuple[TableFile, Frame]:
-    """Return the first file, with notes on them all, and the rows."""
-    sample, first, notes = _Sample(), None, Notes()
-    for each in files_in(path) if path.is_dir() else [path]:
-        with open_table(each, options, known) as table:
-            # A folder such as year=2024 gives its files a column, as Hive's partitions do.
-            keys = dict(
-                part.split("=", 1) for part in each.relative_to(path).parts[:-1] if "=" in part
-            )
-            table = table._replace(
-                names=[*table.names, *(key for key in keys if key not in table.names)]
-            )
-            if first is None:
-                first, notes = table, Notes(table.notes.unit) if path.is_dir() else table.notes
-            names = _matched(first, table, each)
-            if path.is_dir():
-                start = notes.begin_file(str(each.relative_to(path)))
+    """Return a file, or a folder's first file with notes on them all; and the rows."""
+    sample = _Sample()
+    if path.is_dir():
+        table = _sample_folder(path, options, known, sample)
+    else:
+        with open_table(path, options, known) as table:
             for frame, _ in table.batches:
-                cells = {
-                    key: Cells(np.full(len(frame.lines), value, object))
-                    for key, value in keys.items()
-                } | frame.columns
-                lines = frame.lines + (start if path.is_dir() else 0)
-                sample.add(
-                    Frame(
-                        {ours: cells[theirs] for ours, theirs in names.items()}, frame.named, lines
-                    )
-                )
-        if path.is_dir():
-            notes.add_those_of(table.notes, str(each.relative_to(path)))
-    assert first
+                sample.add(frame)
     frame = sample.whole()
     if len(frame.lines) < sample.seen:
-        notes.remark(
+        table.notes.remark(
             f"Took a uniform sample of {len(frame.lines):,} of the {sample.seen:,} rows, since the "
             f"limit for training is {MAX_CELLS:,} cells."
         )
-    header = first.header and [*first.header, *first.names[len(first.header) :]]
-    return first._replace(header=header, notes=notes), frame
+    return table, frame
+
+
+def _sample_folder(
+    folder: Path, options: Options, known: Collection[str], sample: "_Sample"
+) -> TableFile:
+    """Add every file's rows to the sample. Return the first file, with notes on them all."""
+    first = None
+    for path in files_in(folder):
+        place = path.relative_to(folder)
+        try:
+            with open_table(path, options, known) as file:
+                table = _with_partitions(file, place)
+                first = first or table._replace(notes=Notes(table.notes.unit))
+                names, start = _matched(first, table, path), first.notes.begin_file(str(place))
+                for frame, _ in table.batches:
+                    columns = {ours: frame.columns[theirs] for ours, theirs in names.items()}
+                    sample.add(Frame(columns, frame.named, frame.lines + start))
+        except ValueError as error:
+            # A message may name only a line, or a file whose name is the same in every partition.
+            raise error if str(place) in str(error) else ValueError(f"{place}: {error}") from None
+        first.notes.add_those_of(table.notes, str(place))
+    assert first
+    return first
+
+
+def _with_partitions(table: TableFile, place: Path) -> TableFile:
+    """Add a column for each folder such as year=2024, which is how Hive partitions a table."""
+    pairs = (map(unquote, part.split("=", 1)) for part in place.parts[:-1] if "=" in part)
+    added = {
+        name: "" if value == _HIVE_MISSING else value
+        for name, value in pairs
+        if name not in table.names
+    }
+
+    def extended(batch: Batch) -> Batch:
+        frame, rows = batch.frame, len(batch.frame.lines)
+        constant = {name: Cells(np.full(rows, value, object)) for name, value in added.items()}
+        return batch._replace(frame=frame._replace(columns=frame.columns | constant))
+
+    return table._replace(
+        header=table.header and [*table.header, *added],
+        names=[*table.names, *added],
+        batches=map(extended, table.batches),
+    )
 
 
 def _matched(first: TableFile, table: TableFile, path: Path) -> dict[str, str]:
     """Return what a file calls each of the first file's columns."""
     finder = Finder(table.names)
     found = {name: theirs for name in first.names if (theirs := finder.get(name)) is not None}
-    if odd := [name for name in first.names if name not in found] or sorted(
-        {*table.names} - {*found.values()}
-    ):
+    lacking = [name for name in first.names if name not in found]
+    if odd := lacking or sorted({*table.names} - {*found.values()}):
         raise ValueError(
             f"Only one of {path.name} and the folder's first file has the column "
             f"{checks.quoted(odd, 3)}."
@@ -103,10 +125,8 @@ class _Sample:
         self._random, self._kept = np.random.default_rng(0), 0
 
     def add(self, frame: Frame) -> None:
-        self.seen, self._limit = (
-            self.seen + len(frame.lines),
-            max(MAX_CELLS // len(frame.columns), 1),
-        )
+        self.seen += len(frame.lines)
+        self._limit = max(MAX_CELLS // len(frame.columns), 1)
         self._keep(frame, self._random.random(len(frame.lines)))
         if self._kept > _SLACK * self._limit:
             self._shrink()
