@@ -8,7 +8,7 @@ from scarecrow._base.arrays import Doubles, Floats, Rows
 from scarecrow.data.folds import group_numbers
 from scarecrow.estimators.table.base import TrainingSet
 from scarecrow.estimators.table.recipes import Recipe
-from scarecrow.estimators.table.regression_scores import mean_loss
+from scarecrow.estimators.table.regression_scores import mean_loss, weighted_quantiles
 from scarecrow.estimators.table.selection import out_of_fold
 from scarecrow.estimators.table.stopping import train_together
 from scarecrow.model.losses import TweedieLoss
@@ -63,12 +63,8 @@ def fit_intervals(
             lambda _: None,
         )
         logarithms = predict(networks)[0]
-    scores = [_order_statistics(each, weights) for each in (errors / sizes(logarithms)).T]
+    count = min(len(rows), _MAX_SCORES)
+    levels = np.arange(1, count + 1) / (count + 1)
+    scores = [weighted_quantiles(each, weights, levels) for each in (errors / sizes(logarithms)).T]
     nonnegative = data.y.reshape(len(data.y), -1)[data.weights > 0].astype(float).min(axis=0) >= 0
     return Intervals(networks[0], np.column_stack(scores), np.where(nonnegative, 0, -np.inf))
-
-
-def _order_statistics(values: Doubles, weights: Doubles) -> Doubles:
-    order, count = values.argsort(), min(len(values), _MAX_SCORES)
-    marks = np.arange(1, count + 1) / (count + 1) * weights.sum()
-    return np.asarray(values[order][weights[order].cumsum().searchsorted(marks)])

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import boxcox
 from sklearn import metrics
 
@@ -36,11 +37,26 @@ def mean_loss(
 def _deviances(y: Doubles, mean: Doubles, power: float) -> Doubles:
     # The first term tends to zero with the target.
     ratios = np.where(y > 0, y / mean, 1)
-    return np.asarray(
-        2
-        * mean ** (2 - power)
-        * (y / mean * boxcox(ratios, 1 - power) - boxcox(y / mean, 2 - power))
-    )
+    scaled = y / mean * boxcox(ratios, 1 - power) - boxcox(y / mean, 2 - power)
+    return np.asarray(2 * mean ** (2 - power) * scaled)
+
+
+def weighted_quantiles(values: Doubles, weights: Doubles, levels: ArrayLike) -> Doubles:
+    """Return the first values, in order, at which these shares of the weight are reached."""
+    order = values.argsort()
+    positions = weights[order].cumsum().searchsorted(np.multiply(levels, weights.sum()))
+    return np.asarray(values[order][positions])
+
+
+def d2_pinball(loss: Loss, y: Doubles, predicted: Doubles, weights: Doubles | None) -> float:
+    """Return the share of the best constant's pinball loss that the predictions save."""
+    quantiles = quantiles_of(loss)
+    if weights is None:
+        best = np.quantile(y, quantiles, axis=0)
+    else:
+        best = np.array([weighted_quantiles(target, weights, quantiles) for target in y.T])
+    ours, constant = (mean_loss(loss, y, each, weights) for each in (predicted, best.ravel()))
+    return 1 - ours / constant if constant else float(ours == 0)
 
 
 def scores_for(loss: Loss) -> dict[str, Callable[..., Any]]:
@@ -48,5 +64,5 @@ def scores_for(loss: Loss) -> dict[str, Callable[..., Any]]:
     if quantiles := quantiles_of(loss):
         return {"pinball": partial(mean_loss, loss)} | (SCORES if len(quantiles) == 1 else {})
     return (
-        {"deviance": partial(mean_loss, loss)} if isinstance(loss, TweedieLoss) else {}
-    ) | SCORES
+        {"deviance": partial(mean_loss, loss)} | SCORES if isinstance(loss, TweedieLoss) else SCORES
+    )

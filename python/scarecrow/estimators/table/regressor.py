@@ -21,7 +21,7 @@ from scarecrow.estimators.table.conformal import fit_intervals
 from scarecrow.estimators.table.model import TableModel
 from scarecrow.estimators.table.outliers import find_wild_totals
 from scarecrow.estimators.table.reading import read_amounts
-from scarecrow.estimators.table.regression_scores import SCORES, mean_loss, scores_for
+from scarecrow.estimators.table.regression_scores import SCORES, d2_pinball, mean_loss, scores_for
 from scarecrow.estimators.table.scorers import as_score
 from scarecrow.estimators.table.selection import Task
 from scarecrow.estimators.table.trend import find_trend
@@ -143,13 +143,11 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         actual = read_amounts(np.asarray(y), self.schema_)
         if not (quantiles := quantiles_of(self.loss_)):
             return float(r2_score(actual, predicted, sample_weight=sample_weight))
-        actual, weights = _as_targets(actual), row_weights(sample_weight, len(actual))
-        best = np.quantile(actual, quantiles, axis=0).T
-        ours, theirs = (
-            mean_loss(self.loss_, actual, each, weights)
-            for each in (predicted.reshape(len(actual), -1), best.reshape(1, -1))
-        )
-        return 1 - ours / theirs if theirs else float(ours == 0)
+        targets, predicted = _as_targets(actual), predicted.reshape(len(predicted), -1)
+        expected = len(predicted), 1 if len(quantiles) > 1 else predicted.shape[1]
+        if targets.shape != expected:
+            raise ValueError(f"y has shape {actual.shape}, but X and the model need {expected}.")
+        return d2_pinball(self.loss_, targets, predicted, row_weights(sample_weight, len(targets)))
 
     def _per_unit(self, y: NDArray[Any], exposures: Doubles, columns: Columns) -> NDArray[Any]:
         default = "absolute_error" if self.metric == "mae" else "squared_error"
