@@ -1,4 +1,4 @@
-"""Predict miles a gallon from horsepower (data: D. Donoho and E. Ramos, 1982)."""
+"""Predict miles per gallon from horsepower (data: D. Donoho and E. Ramos, 1982)."""
 
 import sys
 
@@ -14,7 +14,7 @@ x_train, x_test, y_train, y_test = sc.split(
     cars["Horsepower"], cars["Miles_per_Gallon"], 0.2, seed=seed
 )
 
-# The networks apply min-max scaling themselves, so their predictions are in miles a gallon.
+# The networks apply min-max scaling themselves, so their predictions are in miles per gallon.
 scaling = {"scale_inputs": "minmax", "scale_targets": "minmax"}
 
 # Without an activation, any number of layers fits only a straight line.
