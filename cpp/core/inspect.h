@@ -16,7 +16,7 @@ void check_cells(const Matrix& matrix, Range rows, const char* name, Domain doma
                  Index classes = 0);
 
 // Whether each row of a sparse matrix has ascending columns. Throws std::invalid_argument if its
-// indexes lead outside its shape or its stored cells.
+// indices lead outside its shape or its stored cells.
 bool is_canonical(const Matrix& matrix, Index stored_count);
 
 class ColumnSummary {

@@ -75,7 +75,7 @@ SCARECROW_INLINE Lane apply_loss(CrossEntropy, const LossRows<Lane, Units>& rows
   FOR_UNITS (unit, rows.units, rows.width) {
     loss.add(rows.outputs[unit] - softmax.largest, target(unit));
   }
-  loss = {rows.units.sum(loss.mass), rows.units.sum(loss.agreement)};
+  loss = {rows.units.sum(loss.target_sum), rows.units.sum(loss.logit_sum)};
   const Lane inverse = 1.0f / softmax.total;
   FOR_UNITS (unit, rows.units, rows.width) {
     const Lane probability = rows.predictions[unit] * inverse;
@@ -134,13 +134,13 @@ SCARECROW_INLINE Lane apply_loss(Gaussian, const LossRows<Lane, Units>& rows) {
   return rows.units.sum(total);
 }
 
-// `loss_and_metrics` takes it apart, and no head is itself combined.
+// Never reached: `loss_and_metrics` applies each head's loss, and no head is itself combined.
 template <class Lane, class Units>
 SCARECROW_INLINE Lane apply_loss(Combined, const LossRows<Lane, Units>&) {
   return Lane{};
 }
 
-// The gradient was gathered where weights would be.
+// The caller's gradient has been gathered into the features for sample weights.
 template <class Lane, class Units>
 SCARECROW_INLINE Lane apply_loss(ExternalLoss, const LossRows<Lane, Units>& rows) {
   FOR_UNITS (unit, rows.units, rows.width) {
@@ -167,8 +167,8 @@ SCARECROW_INLINE Lane count_correct(const LossRows<Lane, Units>& rows) {
   if (rows.pass.multi_label) {
     Lane correct{};
     FOR_UNITS (unit, rows.units, rows.width) {
-      const Lane said = rows.predictions[unit] > 0.5f ? splat<Lane>(1) : Lane{};
-      correct += rows.target(unit) > 0.5f ? said : 1.0f - said;
+      const Lane predicted = rows.predictions[unit] > 0.5f ? splat<Lane>(1) : Lane{};
+      correct += rows.target(unit) > 0.5f ? predicted : 1.0f - predicted;
     }
     return rows.units.sum(correct) * rows.mask;
   }
@@ -204,15 +204,15 @@ SCARECROW_INLINE void loss_and_metrics(const LossRows<Lane, Units>& rows, Lane& 
   // In the user's units a square may be past float32, so scaled outputs are summed one by one.
   const Index group = pass.target_scaling.spread ? rows.units.step : rows.width;
   SCARECROW_ROLLED for (Index first = rows.units.first; first < rows.width; first += group) {
-    Lane sizes{}, squares{};
+    Lane absolutes{}, squares{};
     SCARECROW_ROLLED for (Index unit = first; unit < min(first + group, rows.width);
                           unit += rows.units.step) {
       const Lane error = (rows.predictions[unit] - rows.target(unit)) * rows.mask;
-      sizes += absolute(error);
+      absolutes += absolute(error);
       squares = multiply_add(error, error, squares);
     }
     const double spread = rows.spread(first);
-    sums.absolute_error += spread * total(sizes);
+    sums.absolute_error += spread * total(absolutes);
     sums.squared_error += spread * spread * total(squares);
   }
 }

@@ -38,26 +38,26 @@ double r_squared(const Comparison& comparison) {
   double total = 0;
   for (Index output = 0; output < comparison.outputs; ++output) {
     // Welford's running variance: exactly zero for a constant target.
-    double count = 0, mean = 0, variation = 0, residual = 0;
+    double count = 0, mean = 0, total_squares = 0, residual_squares = 0;
     for_each_pair(comparison, output, [&](double prediction, double target) {
       const double offset = target - mean;
       mean += offset / ++count;
-      variation += offset * (target - mean);
-      residual += (target - prediction) * (target - prediction);
+      total_squares += offset * (target - mean);
+      residual_squares += (target - prediction) * (target - prediction);
     });
-    total += variation > 0 ? 1 - residual / variation : residual == 0;
+    total += total_squares > 0 ? 1 - residual_squares / total_squares : residual_squares == 0;
   }
   return total / static_cast<double>(comparison.outputs);
 }
 
 // One class against the rest: the sorted predictions of its rows and of the others.
-struct Sides {
+struct SortedScores {
   std::vector<float> positives, negatives;
 };
 
 // Mann-Whitney U: the (positive, negative) pairs in the right order, with a tie as half.
-double roc_auc(const Sides& sides) {
-  const auto& [positives, negatives] = sides;
+double roc_auc(const SortedScores& sorted_scores) {
+  const auto& [positives, negatives] = sorted_scores;
   size_t below = 0, not_above = 0;
   double wins = 0;
   for (const float positive : positives) {
@@ -68,17 +68,17 @@ double roc_auc(const Sides& sides) {
   return wins / static_cast<double>(positives.size() * negatives.size());
 }
 
-// The mean, over the positive rows, of the precision at a threshold that just takes each in.
-double average_precision(const Sides& sides) {
+// The mean, over the positive rows, of the precision with that row's prediction as the threshold.
+double average_precision(const SortedScores& sorted_scores) {
   const auto at_least = [](const std::vector<float>& sorted, float threshold) {
     return static_cast<double>(sorted.end() - std::ranges::lower_bound(sorted, threshold));
   };
   double total = 0;
-  for (const float positive : sides.positives) {
-    const double hits = at_least(sides.positives, positive);
-    total += hits / (hits + at_least(sides.negatives, positive));
+  for (const float positive : sorted_scores.positives) {
+    const double true_positives = at_least(sorted_scores.positives, positive);
+    total += true_positives / (true_positives + at_least(sorted_scores.negatives, positive));
   }
-  return total / static_cast<double>(sides.positives.size());
+  return total / static_cast<double>(sorted_scores.positives.size());
 }
 
 // The mean of `score(output)`, without those for which it is NaN. Of two classes, the second's.
@@ -95,19 +95,19 @@ double mean_over_classes(const Comparison& comparison, const Score& score) {
   return counted > 0 ? total / counted : NAN;
 }
 
-// An output whose rows are all on one side is left out.
-double ranking_score(const Comparison& comparison, double (*score)(const Sides&)) {
+// An output with no positive rows, or no negative ones, is left out.
+double ranking_score(const Comparison& comparison, double (*score)(const SortedScores&)) {
   const std::span all(comparison.predictions, comparison.selection.count * comparison.outputs);
   if (std::ranges::any_of(all, [](float each) { return std::isnan(each); })) return NAN;
   return mean_over_classes(comparison, [&](Index output) -> double {
-    Sides sides;
+    SortedScores sorted_scores;
     for_each_pair(comparison, output, [&](float prediction, double target) {
-      (target > 0.5 ? sides.positives : sides.negatives).push_back(prediction);
+      (target > 0.5 ? sorted_scores.positives : sorted_scores.negatives).push_back(prediction);
     });
-    if (sides.positives.empty() || sides.negatives.empty()) return NAN;
-    std::ranges::sort(sides.positives);
-    std::ranges::sort(sides.negatives);
-    return score(sides);
+    if (sorted_scores.positives.empty() || sorted_scores.negatives.empty()) return NAN;
+    std::ranges::sort(sorted_scores.positives);
+    std::ranges::sort(sorted_scores.negatives);
+    return score(sorted_scores);
   });
 }
 
@@ -120,14 +120,15 @@ double f1(const Comparison& comparison) {
     likeliest[row] = std::max_element(first, first + outputs) - first;
   }
   return mean_over_classes(comparison, [&](Index output) {
-    double hits = 0, mentions = 0;
+    double true_positives = 0, denominator = 0;  // predicted positives plus actual ones
     Index row = 0;
     for_each_pair(comparison, output, [&](float prediction, double target) {
-      const bool said = comparison.multi_label ? prediction > 0.5f : likeliest[row++] == output;
-      hits += said && target > 0.5;
-      mentions += said + (target > 0.5);
+      const bool predicted =
+          comparison.multi_label ? prediction > 0.5f : likeliest[row++] == output;
+      true_positives += predicted && target > 0.5;
+      denominator += predicted + (target > 0.5);
     });
-    return mentions > 0 ? 2 * hits / mentions : NAN;
+    return denominator > 0 ? 2 * true_positives / denominator : NAN;
   });
 }
 

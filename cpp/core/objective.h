@@ -57,8 +57,8 @@ struct Reduction {
 
 struct Objective {
   int loss = 0;                   // in math::Losses
-  std::vector<float> parameters;  // of the loss: one, or one an output
-  bool skips_last_layer = false;  // the loss reads the logits under it
+  std::vector<float> parameters;  // of the loss: one, or one per output; see also Combined
+  bool skips_last_layer = false;  // the loss reads that layer's inputs, the logits
   bool multi_label = false;       // accuracy thresholds each output, and takes no argmax
   Domain domain = Domain::number;
   std::vector<Metric> metrics;

@@ -25,14 +25,14 @@ struct Exponent {
     // At these bounds the exponent field is that of zero and of infinity.
     x = clamp(x, -88.0f, 89.0f);
     const Lane shifted = multiply_add(x, splat<Lane>(1.44269504f), splat<Lane>(integer_shift));
-    const Lane twos = shifted - integer_shift;
+    const Lane exponent = shifted - integer_shift;
     // ln 2 in two parts; the first is short enough for its product to be exact.
-    Lane rest = multiply_add(twos, splat<Lane>(-0.693359375f), x);
-    rest = multiply_add(twos, splat<Lane>(2.12194440e-4f), rest);
+    Lane rest = multiply_add(exponent, splat<Lane>(-0.693359375f), x);
+    rest = multiply_add(exponent, splat<Lane>(2.12194440e-4f), rest);
     // A least-squares fit of (e^r - 1 - r) / r^2 at Chebyshev points of |r| < ln 2 / 2.
-    const Lane curve =
+    const Lane quotient =
         polynomial(rest, 0.00139336762f, 0.00836319738f, 0.0416664647f, 0.166665769f, 0.5f);
-    return {from_bits((to_bits(shifted) + 127u) << 23), multiply_add(rest * rest, curve, rest)};
+    return {from_bits((to_bits(shifted) + 127u) << 23), multiply_add(rest * rest, quotient, rest)};
   }
 };
 
@@ -51,22 +51,23 @@ SCARECROW_INLINE Lane exp_minus_one(Lane x) {
 
 template <class Lane>
 SCARECROW_INLINE Lane tanh(Lane x) {
-  const Lane grown = exp_minus_one(minimum(splat<Lane>(20), x + x));
-  return grown / (grown + 2.0f);
+  const Lane excess = exp_minus_one(minimum(splat<Lane>(20), x + x));
+  return excess / (excess + 2.0f);
 }
 
 // For positive, finite x.
 template <class Lane>
 SCARECROW_INLINE Lane log(Lane x) {
-  // Split x into 2^twos * mantissa, with the mantissa between 1/sqrt(2) and sqrt(2).
+  // Split x into 2^exponent * mantissa, with the mantissa between 1/sqrt(2) and sqrt(2).
   constexpr uint32_t root_half = 0x3f3504f3u, one = 0x3f800000u;
-  const auto moved = to_bits(x) + (one - root_half);
-  const Lane mantissa = from_bits((moved & 0x007fffffu) + root_half);
-  const Lane twos = from_bits((moved >> 23) + to_bits(integer_shift)) - (integer_shift + 127);
+  const auto offset_bits = to_bits(x) + (one - root_half);
+  const Lane mantissa = from_bits((offset_bits & 0x007fffffu) + root_half);
+  const Lane exponent =
+      from_bits((offset_bits >> 23) + to_bits(integer_shift)) - (integer_shift + 127);
   // ln m = 2 artanh((m - 1) / (m + 1)); five terms of the series leave an error of 2e-9.
   const Lane ratio = (mantissa - 1.0f) / (mantissa + 1.0f);
   const Lane series = polynomial(ratio * ratio, 2 / 9.0f, 2 / 7.0f, 2 / 5.0f, 2 / 3.0f, 2.0f);
-  return multiply_add(twos, splat<Lane>(0.693147181f), ratio * series);
+  return multiply_add(exponent, splat<Lane>(0.693147181f), ratio * series);
 }
 
 // For x from 0 to 1. The second term puts back what rounding 1 + x lost.
@@ -93,13 +94,14 @@ SCARECROW_INLINE Dual<Lane> cosine_of_turns(Lane x) {
 // The standard normal distribution function, whose derivative is the density.
 template <class Lane>
 SCARECROW_INLINE Dual<Lane> normal_distribution(Lane x) {
-  const Lane bell = exp(-0.5f * x * x);
+  const Lane gaussian = exp(-0.5f * x * x);
   const Lane t = 1.0f / multiply_add(absolute(x), splat<Lane>(0.25f), splat<Lane>(1));
-  // A least-squares fit of tail / bell for |x| up to 10, with a relative error under 1e-5 far out.
-  const Lane tail = bell * t *
+  // A least-squares fit of tail / gaussian for |x| up to 10. Far out, its relative error is under
+  // 1e-5.
+  const Lane tail = gaussian * t *
                     polynomial(t, -0.0933260408f, 0.349378272f, -0.281326467f, 0.294997266f,
                                0.017460051f, 0.114225822f, 0.0985910825f);
-  return {x > 0.0f ? 1.0f - tail : tail, bell * 0.398942280f};
+  return {x > 0.0f ? 1.0f - tail : tail, gaussian * 0.398942280f};
 }
 
 }  // namespace scarecrow::math

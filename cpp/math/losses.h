@@ -85,8 +85,10 @@ struct Tweedie : LossDefaults {
   }
   template <class Lane>
   static SCARECROW_INLINE Dual<Lane> at(Lane log_mean, Lane target, float power) {
-    const Dual<Lane> rising = box_cox(log_mean, 2 - power), falling = box_cox(log_mean, 1 - power);
-    return {rising.value - target * falling.value, rising.derivative - target * falling.derivative};
+    const Dual<Lane> mean_term = box_cox(log_mean, 2 - power),
+                     target_term = box_cox(log_mean, 1 - power);
+    return {mean_term.value - target * target_term.value,
+            mean_term.derivative - target * target_term.derivative};
   }
 };
 
@@ -111,9 +113,9 @@ struct BinaryCrossEntropy : LossDefaults {
 // The focal loss (Lin and others, 2017), -(1 - p)^gamma log p, with its derivative in log p.
 template <class Lane>
 SCARECROW_INLINE Dual<Lane> focal(Lane log_probability, float gamma) {
-  const Lane doubt = maximum(-exp_minus_one(log_probability), splat<Lane>(1e-30f));
-  const Lane factor = exp(log(doubt) * gamma);
-  const Lane odds_term = exp(log_probability) * (log_probability / doubt);
+  const Lane complement = maximum(-exp_minus_one(log_probability), splat<Lane>(1e-30f));  // 1 - p
+  const Lane factor = exp(log(complement) * gamma);
+  const Lane odds_term = exp(log_probability) * (log_probability / complement);
   return {-factor * log_probability, factor * (odds_term * gamma - 1.0f)};
 }
 
@@ -123,11 +125,12 @@ struct BinaryFocal : LossDefaults {
   template <class Lane>
   static SCARECROW_INLINE Dual<Lane> at(Lane logit, Lane target, float gamma) {
     // log p is -softplus(-x), and log(1 - p) is -softplus(x).
-    const Dual<Lane> surprise = Softplus::at(-logit), other_surprise = Softplus::at(logit);
-    const Dual<Lane> yes = focal(-surprise.value, gamma), no = focal(-other_surprise.value, gamma);
-    return {target * yes.value + (1.0f - target) * no.value,
-            target * yes.derivative * surprise.derivative -
-                (1.0f - target) * no.derivative * other_surprise.derivative};
+    const Dual<Lane> positive_nll = Softplus::at(-logit), negative_nll = Softplus::at(logit);
+    const Dual<Lane> of_positive = focal(-positive_nll.value, gamma),
+                     of_negative = focal(-negative_nll.value, gamma);
+    return {target * of_positive.value + (1.0f - target) * of_negative.value,
+            target * of_positive.derivative * positive_nll.derivative -
+                (1.0f - target) * of_negative.derivative * negative_nll.derivative};
   }
 };
 
@@ -155,17 +158,17 @@ struct CrossEntropy : LossDefaults {
 
   template <class Lane>
   struct Row {
-    Lane mass{}, agreement{};
+    Lane target_sum{}, logit_sum{};  // the second is weighted by the targets
 
     // `shifted` is the logit less the row's largest; `target` includes its weight.
     SCARECROW_INLINE void add(Lane shifted, Lane target) {
-      mass += target;
-      agreement = multiply_add(target, shifted, agreement);
+      target_sum += target;
+      logit_sum = multiply_add(target, shifted, logit_sum);
     }
     // `total` is the sum of e^shifted.
-    SCARECROW_INLINE Lane value(Lane total) const { return mass * log(total) - agreement; }
+    SCARECROW_INLINE Lane value(Lane total) const { return target_sum * log(total) - logit_sum; }
     SCARECROW_INLINE Lane derivative(Lane probability, Lane target) const {
-      return multiply_add(probability, mass, -target);
+      return multiply_add(probability, target_sum, -target);
     }
   };
 };

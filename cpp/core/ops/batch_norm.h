@@ -41,13 +41,14 @@ struct BatchNorm {
     const float *gain = rows.weights(), *bias = rows.bias();
     FOR_UNITS (unit, units, rows.width) {
       const Statistics of = of_unit(rows.pass, rows.layer, unit);
-      const Lane normal = (rows.input[unit] - of.mean) * of.inverse_deviation;
-      saved.set(unit, normal);
-      rows.output.set(unit, multiply_add(normal, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
+      const Lane normalised = (rows.input[unit] - of.mean) * of.inverse_deviation;
+      saved.set(unit, normalised);
+      rows.output.set(unit,
+                      multiply_add(normalised, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
     }
   }
 
-  // This gives a tile's padding deltas too, which the engine must clear.
+  // The means give a tile's padding rows nonzero deltas, which the engine must clear.
   template <class Lane, class Units>
   static SCARECROW_INLINE void backward(const Rows<Lane>& rows, Units units) {
     const Features<Lane> saved = rows.saved(), deltas = rows.deltas();

@@ -27,9 +27,10 @@ struct LayerNorm {
     if (rows.pass.with_gradient && units.first == 0) saved.set(rows.width, inverse);
     const float *gain = rows.weights(), *bias = rows.bias();
     FOR_UNITS (unit, units, rows.width) {
-      const Lane normal = (rows.input[unit] - mean) * inverse;
-      saved.set(unit, normal);
-      rows.output.set(unit, multiply_add(normal, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
+      const Lane normalised = (rows.input[unit] - mean) * inverse;
+      saved.set(unit, normalised);
+      rows.output.set(unit,
+                      multiply_add(normalised, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
     }
   }
 
