@@ -41,7 +41,7 @@ void jacobian(const Network& network, const Matrix& inputs, Range positions, flo
     Sums ignored[max_tile_vectors];
     run_tile(kernels, pass, tile, ignored, {0, loss_stage(pass)});
     for (Index output = 0; output < outputs; ++output) {
-      // An external loss's gradient lies where weights would.
+      // A one-hot gradient, which an external loss reads from the features for sample weights.
       std::fill_n(tile.at(plan.loss.weights), outputs * tile.stride, 0.0f);
       std::fill_n(tile.at(plan.loss.weights + output), tile.stride, 1.0f);
       run_tile(kernels, pass, tile, ignored, {loss_stage(pass), all_stages.end});

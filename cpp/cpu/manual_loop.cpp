@@ -9,7 +9,8 @@ const Plan& ManualLoop::traced_plan() {
   return traced_plan_.emplace(network_.plan.input().width, network_.layers, Style::traced);
 }
 
-TeamSize ManualLoop::fit(Workspace& workspace, const Plan& plan, Index rows, int threads) {
+TeamSize ManualLoop::size_workspace(Workspace& workspace, const Plan& plan, Index rows,
+                                    int threads) {
   const TeamSize team_size = TeamSize::for_one_call(threads, Stepper::work(plan, rows));
   if (workspace.plan != &plan || workspace.rows != rows || workspace.workers != team_size.workers) {
     workspace = {std::make_unique<Stepper>(network_, plan, rows, team_size.workers), &plan, rows,
@@ -25,7 +26,7 @@ void ManualLoop::run_and_keep(Workspace& workspace, const Plan& plan, const Pass
   workspace.kept_inputs = nullptr;
   const bool needs_batch = pass.dropout && plan.normalised_units > 0;
   if ((rows <= tuning::max_rows_by_weights || needs_batch) && !plan.is_quantized) {
-    const TeamSize team_size = fit(workspace, plan, rows, threads);
+    const TeamSize team_size = size_workspace(workspace, plan, rows, threads);
     if (workspace.stepper->can_keep(rows)) {
       workspace.kept_inputs = pass.data.inputs.cells;
       return Team::run(team_size,
@@ -40,7 +41,7 @@ template <class Then>
 void ManualLoop::run_batch(Workspace& workspace, const Plan& plan, Pass& pass, int threads,
                            const Then& then) {
   const Index rows = pass.selection.count;
-  const TeamSize team_size = fit(workspace, plan, rows, threads);
+  const TeamSize team_size = size_workspace(workspace, plan, rows, threads);
   Stepper& stepper = *workspace.stepper;
   if (workspace.kept_inputs != pass.data.inputs.cells || pass.loss != math::external_loss) {
     stepper.forget_forward();
@@ -63,7 +64,7 @@ bool ManualLoop::commit_or_restore(bool finite) {
 }
 
 double ManualLoop::step(const Plan& plan, const Objective& objective,
-                        const OptimizerConfig& optimizer, double schedule, uint64_t seed,
+                        const OptimizerConfig& optimizer, double rate_factor, uint64_t seed,
                         const Data& data, const Matrix& output_gradient, int threads) {
   Pass pass = forward_pass(network_, plan, data);
   add_objective(pass, plan, objective);
@@ -74,7 +75,7 @@ double ManualLoop::step(const Plan& plan, const Objective& objective,
   double loss = NAN;
   run_batch(fused_, plan, pass, threads, [&](Team& team, Stepper& stepper, const Sums& sums) {
     if (!std::isfinite(sums.loss)) return;
-    if (commit_or_restore(stepper.update(team, optimizer, {schedule}, true)))
+    if (commit_or_restore(stepper.update(team, optimizer, {rate_factor}, true)))
       loss = sums.loss * scale;
   });
   return loss;
@@ -122,7 +123,7 @@ void ManualLoop::backward(const Matrix& inputs, DropoutSeed seed, const Matrix& 
   });
 }
 
-bool ManualLoop::update(const OptimizerConfig& optimizer, double schedule, const float* gradient,
+bool ManualLoop::update(const OptimizerConfig& optimizer, double rate_factor, const float* gradient,
                         int threads) {
   const Plan& plan = network_.plan;
   if (!gradient_) gradient_ = Floats(plan.plane_size);
@@ -134,12 +135,12 @@ bool ManualLoop::update(const OptimizerConfig& optimizer, double schedule, const
     if (network_.tensors[tensor].frozen) continue;
     sparse.add(gradient + network_.count_parameters({0, tensor}));
   }
-  if (!traced_.stepper && plan.normalised_units > 0) fit(traced_, traced_plan(), 1, 1);
+  if (!traced_.stepper && plan.normalised_units > 0) size_workspace(traced_, traced_plan(), 1, 1);
   if (traced_.stepper) traced_.stepper->update_running_statistics(true);
   bool finite = false;
   Team::run(TeamSize::for_one_call(threads, Stepper::work(plan, 0)), [&](Team& team) {
-    finite =
-        commit_or_restore(updater_->update(team, optimizer, {schedule}, true, {gradient_.data()}));
+    finite = commit_or_restore(
+        updater_->update(team, optimizer, {rate_factor}, true, {gradient_.data()}));
   });
   return finite;
 }

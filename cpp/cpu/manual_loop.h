@@ -24,7 +24,7 @@ class ManualLoop {
   // Returns the batch's loss before the update. If that is not finite, or the update would not be,
   // the weights stay as they were and the result is NaN.
   double step(const Plan& plan, const Objective& objective, const OptimizerConfig& optimizer,
-              double schedule, uint64_t seed, const Data& data, const Matrix& output_gradient,
+              double rate_factor, uint64_t seed, const Data& data, const Matrix& output_gradient,
               int threads);
   // Writes the outputs that the next step will have. An external loss turns them into that step's
   // `output_gradient`, which is absent for any other.
@@ -42,7 +42,7 @@ class ManualLoop {
                 std::span<float* const> deltas, float* gradient, int threads);
 
   // From a flat gradient. Returns false, with the weights as they were, if it would diverge.
-  bool update(const OptimizerConfig& optimizer, double schedule, const float* gradient,
+  bool update(const OptimizerConfig& optimizer, double rate_factor, const float* gradient,
               int threads);
 
  private:
@@ -55,7 +55,7 @@ class ManualLoop {
   };
 
   const Plan& traced_plan();
-  TeamSize fit(Workspace& workspace, const Plan& plan, Index rows, int threads);
+  TeamSize size_workspace(Workspace& workspace, const Plan& plan, Index rows, int threads);
   void run_and_keep(Workspace& workspace, const Plan& plan, const Pass& pass, int threads);
   template <class Then>
   void run_batch(Workspace& workspace, const Plan& plan, Pass& pass, int threads, const Then& then);

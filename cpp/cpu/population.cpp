@@ -24,16 +24,16 @@ void Population::enqueue(Index run) { waiting_.push_front(run); }
 std::vector<int> Population::team_sizes() const {
   std::vector<int> sizes(min(std::ssize(waiting_), threads_), 1);
   for (Index spare = threads_ - std::ssize(sizes); spare > 0; --spare) {
-    int* neediest = nullptr;
+    int* busiest = nullptr;
     double max_work = 0;
     for (size_t team = 0; team < sizes.size(); ++team) {
       const Runnable& run = *runs_[waiting_[team]];
       const double work = run.work_left() / sizes[team];
       if (sizes[team] >= run.max_workers() || work <= max_work) continue;
-      neediest = &sizes[team];
+      busiest = &sizes[team];
       max_work = work;
     }
-    if (neediest) ++*neediest;
+    if (busiest) ++*busiest;
   }
   return sizes;
 }

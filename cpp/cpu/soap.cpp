@@ -8,7 +8,7 @@ namespace {
 
 // Added to the statistics' diagonal, as a share of their trace. It keeps orthogonal iteration from
 // losing the directions in which the gradient has been zero.
-constexpr float shift = 1e-6f;
+constexpr float diagonal_shift = 1e-6f;
 
 // Hands out consecutive matrices, or with no memory only counts their floats.
 struct Arena {
@@ -23,7 +23,7 @@ struct Arena {
 };
 
 Index rows_of(const Operation& layer) { return layer.input.width + (layer.bias >= 0); }
-// 0 for a side that is left plain.
+// 0 for a side that is not preconditioned.
 Index side_of(Index length) {
   return length > 1 && length <= tuning::max_preconditioned_side ? length : 0;
 }
@@ -96,10 +96,10 @@ struct Algebra {
     if (is_usable) std::ranges::sort(order);
     const float scale = is_usable ? static_cast<float>(1 / trace) : 0;
     for (Index row = 0; row < size; ++row) {
-      const float *const from = product.row(order[row].second), *const old = side.basis.row(
-                                                                    order[row].second);
+      const float* const from = product.row(order[row].second);
+      const float* const old = side.basis.row(order[row].second);
       for (Index at = 0; at < size; ++at)
-        scratch.basis.row(row)[at] = from[at] * scale + old[at] * shift;
+        scratch.basis.row(row)[at] = from[at] * scale + old[at] * diagonal_shift;
     }
     kernels.orthonormalise(scratch.basis);
     kernels.transpose(side.basis, scratch.transposed);
@@ -195,8 +195,9 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
   for (const Side& side : {left, right}) {
     for (Index row = 0; step == 1 && row < side.basis.rows; ++row) side.basis.row(row)[row] = 1;
   }
-  // The first moment turns with the basis, and the second as independent variances would.
-  const auto turn = [&](const Padded& rotation, bool is_left) {
+  // The first moment rotates with the basis. The second is a variance, so it takes the squares of
+  // the rotation's entries.
+  const auto rotate_moments = [&](const Padded& rotation, bool is_left) {
     for (const Padded& moment : {first, second}) {
       algebra.multiply(is_left ? MatrixProduct{other, rotation, moment}
                                : MatrixProduct{other, moment, rotation});
@@ -206,24 +207,25 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
   };
   if (refreshes && left) {
     algebra.refresh(left, scratch.left);
-    turn(scratch.left.rotation, true);
+    rotate_moments(scratch.left.rotation, true);
   }
   if (refreshes && right) {
     algebra.refresh(right, scratch.right);
     kernels.transpose(scratch.right.rotation, scratch.right.transposed);
-    turn(scratch.right.transposed, false);
+    rotate_moments(scratch.right.transposed, false);
   }
 
-  const auto replace = [&](const Padded& a, const Padded& b, bool transposes_left = false) {
+  const auto replace_by_product = [&](const Padded& a, const Padded& b,
+                                      bool transposes_left = false) {
     algebra.multiply({other, a, b, transposes_left});
     std::swap(gradient, other);
   };
-  if (left) replace(left.basis, gradient);
+  if (left) replace_by_product(left.basis, gradient);
   if (right) kernels.transpose(right.basis, scratch.right.transposed);
-  if (right) replace(gradient, scratch.right.transposed);
+  if (right) replace_by_product(gradient, scratch.right.transposed);
   kernels.adam_direction(gradient, first.cells, second.cells, with);
-  if (right) replace(gradient, right.basis);
-  if (left) replace(left.basis, gradient, true);
+  if (right) replace_by_product(gradient, right.basis);
+  if (left) replace_by_product(left.basis, gradient, true);
   for_each_span([&](Index offset, const float* cells, Index count, int) {
     std::copy_n(cells, count, plane + offset);
   });

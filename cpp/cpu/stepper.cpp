@@ -9,6 +9,7 @@ namespace {
 
 using namespace tuning;
 
+// With the narrowest vectors, of four lanes.
 constexpr Index max_group_tiles = group_rows / (4 * max_tile_vectors);
 
 Index chunks_for(const Plan& plan, Index rows) {
@@ -36,9 +37,9 @@ Index micro_batch_size(const Plan& plan, Index rows, bool by_rows) {
   return min(rows, round_up(std::clamp<Index>(affordable, 1, max_rows_by_weights), 32));
 }
 
-// The same number for each worker, so that no layer has to be shared out and joined. But a tile of
-// one vector would load a weight for every multiply-add, so then there are only as many as two
-// workers need.
+// Each worker gets the same number of tiles, so that no layer has to be split among them. If tiles
+// would then shrink to one vector, which loads a weight for every multiply-add, the count is only
+// made even.
 Index tiles_for(const Kernels& kernels, Index rows, Index workers) {
   const Index count = min_tiles(kernels, rows), each = round_up(count, workers);
   if (count == 1) return 1;
@@ -159,7 +160,8 @@ bool Stepper::uses_batch(const Operation& layer, Index rows) const {
   return layer.running >= 0 && rows > 1 && !network_.tensors[layer.weights_tensor].frozen;
 }
 
-// In training, all the tiles meet before each batch norm, in both directions.
+// A batch norm needs sums over the whole batch, so all the tiles synchronise before each one, in
+// both directions. That is only in training, which `dropout` marks.
 void Stepper::run_batch(Team& team, const Pass& given, std::span<const Tile> tiles) {
   if (statistics_.empty() || !given.dropout)
     return run_tiles(team, kernels_, given, tiles, sums_.data());
@@ -167,7 +169,7 @@ void Stepper::run_batch(Team& team, const Pass& given, std::span<const Tile> til
   pass.batch_statistics = &statistics_[0].mean;
   normalised_rows_ = tiles.back().position + tiles.back().rows - tiles[0].position;
   Index done = 0;
-  const auto meet = [&](const Operation& layer, Index stage, bool backward) {
+  const auto synchronise = [&](const Operation& layer, Index stage, bool backward) {
     const Index width = layer.output.width, panels = divide_up(width, kernels_.lanes);
     if (!uses_batch(layer, normalised_rows_)) {
       for (Index unit = 0; layer.running >= 0 && !backward && unit < width; ++unit) {
@@ -185,10 +187,10 @@ void Stepper::run_batch(Team& team, const Pass& given, std::span<const Tile> til
     });
   };
   for (int number = 0; !pass.skips_forward && number < pass.forward_count; ++number) {
-    meet(pass.operations[number], forward_stage(number), false);
+    synchronise(pass.operations[number], forward_stage(number), false);
   }
   for (int number = pass.forward_count - 1; number >= pass.backward_until; --number) {
-    meet(pass.operations[number], backward_stage(pass, number), true);
+    synchronise(pass.operations[number], backward_stage(pass, number), true);
   }
   run_tiles(team, kernels_, pass, tiles, sums_.data(), {done, all_stages.end});
 }
@@ -205,7 +207,7 @@ void Stepper::update_running_statistics(bool backs_up) {
     const float unbiased = static_cast<float>(rows) / static_cast<float>(rows - 1);
     for (Index unit = 0; unit < width; ++unit) {
       const auto& batch = statistics_[layer.normalised_before + unit];
-      // A variance past float32 must not reach the file, where it could never be loaded.
+      // An infinite variance would make the saved network impossible to load.
       const float variance = std::min(batch.variance * unbiased, 1e38f);
       means[unit] += momentum * (batch.mean - means[unit]);
       means[width + unit] += momentum * (variance - means[width + unit]);

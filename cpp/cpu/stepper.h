@@ -19,7 +19,7 @@ namespace scarecrow::cpu {
 class Stepper {
  public:
   // For batches of at most `rows` rows, by at most `workers`. Steps allocate nothing more,
-  // except while a sparse gradient grows.
+  // except for SOAP, and while a sparse gradient grows.
   Stepper(Network& network, const Plan& plan, Index rows, int workers);
 
   // Roughly the multiply-adds of a step.
@@ -75,7 +75,7 @@ class Stepper {
   std::vector<Sums> sums_;  // one for each chunk, or vector of rows
   Updater updater_;
   std::vector<ops::BatchNorm::Statistics> statistics_;
-  Index normalised_rows_ = 0;  // that those are from; 0 once the running ones have them
+  Index normalised_rows_ = 0;  // behind `statistics_`; 0 once the running ones are updated
   // Of the waiting tiles, for a first layer that reads sparse inputs but is updated everywhere.
   std::optional<SparseGradient> first_layer_;
 

@@ -98,8 +98,8 @@ class Team {
   }
 
  private:
-  // Both words hold a round's number above its size and a count, so a worker that wakes late can
-  // claim nothing.
+  // `round_` and each cursor pack a round's number, its team's size and a count of items, from the
+  // top bits down. So a worker that wakes after its round has ended can claim nothing.
   static constexpr int count_bits = 24, size_bits = 11;
   static constexpr uint64_t count_mask = (uint64_t{1} << count_bits) - 1, stopped = ~uint64_t{0};
 

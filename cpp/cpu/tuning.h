@@ -52,8 +52,9 @@ constexpr Index min_bfloat16_batch = 32;
 // in every plane, so this is about a grain of work.
 constexpr Index sparse_part = 256;
 
-// SOAP leaves a wider side of a weight matrix plain. Each side costs about its length in rows of
-// the batch, so past this it would be most of a step. It is part of a saved optimizer's layout.
+// SOAP does not precondition a side of a weight matrix that is longer than 512 and a bias. A side
+// costs about as much as that many rows of the batch, so past this it would be most of a step. The
+// layout of a saved optimizer depends on it.
 constexpr Index max_preconditioned_side = 513;
 
 // ---- These change only the speed. ----

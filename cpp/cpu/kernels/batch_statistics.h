@@ -27,23 +27,26 @@ SCARECROW_INLINE void batch_means(std::span<const Tile> tiles, Index first, floa
 
 void batch_statistics(const Pass& pass, const Operation& layer, std::span<const Tile> tiles,
                       Range units, bool backward) {
-  ops::BatchNorm::Statistics* const found = ops::BatchNorm::of_batch(pass, layer);
+  ops::BatchNorm::Statistics* const statistics = ops::BatchNorm::of_batch(pass, layer);
   for (Index first = units.begin; first < units.end; first += lanes) {
     const Index feature = backward ? layer.output.deltas : layer.input.values;
-    float means[lanes], seconds[lanes];
+    float means[lanes], second_moments[lanes];
     batch_means(tiles, first, means, [&](const Tile& tile, Index at, int) SCARECROW_INLINE_LAMBDA {
       return load(tile.at(feature) + at);
     });
-    batch_means(tiles, first, seconds,
+    batch_means(tiles, first, second_moments,
                 [&](const Tile& tile, Index at, int i) SCARECROW_INLINE_LAMBDA {
                   const Lanes value = load(tile.at(feature) + at);
                   return backward ? value * load(tile.at(layer.saved) + at)
                                   : (value - means[i]) * (value - means[i]);
                 });
     for (Index i = 0; i < min(lanes, units.end - first); ++i) {
-      if (!backward) found[first + i] = ops::BatchNorm::from(layer, means[i], seconds[i]);
-      if (backward) found[first + i].mean_delta = means[i];
-      if (backward) found[first + i].projection = seconds[i];
+      if (backward) {
+        statistics[first + i].mean_delta = means[i];
+        statistics[first + i].projection = second_moments[i];
+      } else {
+        statistics[first + i] = ops::BatchNorm::from(layer, means[i], second_moments[i]);
+      }
     }
   }
 }

@@ -9,14 +9,15 @@
 namespace scarecrow::cpu {
 namespace {
 
-// A layer's operands for one type of product, and what its sums start from and end as.
+// A layer's operands for one type of product. Sums start from the biases, except in int8, where
+// those are added as the integer sums are scaled back.
 template <class Product>
-struct Factors {
+struct DenseOperands {
   static constexpr bool is_int8 = std::is_same_v<Product, Int8>;
   Index depth;
   const float *inputs, *weights, *biases, *scales = nullptr;
 
-  SCARECROW_INLINE Factors(const Pass& pass, const Operation& layer, const Tile& tile)
+  SCARECROW_INLINE DenseOperands(const Pass& pass, const Operation& layer, const Tile& tile)
       : depth(divide_up(layer.input.width, Product::depth)),
         inputs(tile.at(Product::depth == 1 ? layer.input.values : layer.input.packed)),
         weights(Product::depth == 1 ? pass.parameters + layer.weights
@@ -30,10 +31,10 @@ struct Factors {
   }
 
   // `read(pointer)` gives the vector for the neuron, or the neurons, that start there.
-  SCARECROW_INLINE Lanes start(Index neuron, const auto& read) const {
+  SCARECROW_INLINE Lanes initial_sum(Index neuron, const auto& read) const {
     return is_int8 || !biases ? Lanes{} : read(biases + neuron);
   }
-  SCARECROW_INLINE Lanes finish(Lanes sum, Index neuron, const auto& read) const {
+  SCARECROW_INLINE Lanes dequantize(Lanes sum, Index neuron, const auto& read) const {
     if constexpr (!is_int8) return sum;
     return multiply_add(__builtin_convertvector((LaneInts)sum, Lanes), read(scales + neuron),
                         read(biases + neuron));
@@ -70,8 +71,8 @@ class UpcomingRows {
 template <class Product, int Vectors>
 void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& tile, Range neurons) {
   constexpr Index stride = Vectors * lanes;
-  const Factors<Product> factors(pass, layer, tile);
-  const Operand input{factors.inputs, lanes, stride};
+  const DenseOperands<Product> operands(pass, layer, tile);
+  const Operand input{operands.inputs, lanes, stride};
   const auto read = [](const float* at) SCARECROW_INLINE_LAMBDA { return splat(*at); };
   float* const output = tile.at(layer.output.values);
   const bool applies_relu = layer.output.gradient_mode == GradientMode::relu;
@@ -80,17 +81,18 @@ void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& ti
 
   for (Index first = neurons.begin; first < neurons.end; first += lanes) {
     const Index width = min(lanes, neurons.end - first);
-    const float* const panel = factors.weights + first * factors.depth;
+    const float* const panel = operands.weights + first * operands.depth;
     const auto micro_tile = [&]<int Height>(Index within) SCARECROW_INLINE_LAMBDA {
       upcoming.prefetch_part();
       MicroKernel<Height, Vectors> kernel;
       const Index neuron = first + within;
-      kernel.each([&](Lanes& sum, int i, int) { sum = factors.start(neuron + i, read); });
+      kernel.each([&](Lanes& sum, int i, int) { sum = operands.initial_sum(neuron + i, read); });
       // The micro-tiles of a panel share the fetching of the next one.
       kernel.template accumulate<Product>(
-          {panel + within, 1, Product::depth == 1 ? width : lanes}, input, factors.depth,
-          panel + (lanes + within) * factors.depth, micro_tile_height);
-      kernel.each([&](Lanes& sum, int i, int) { sum = factors.finish(sum, neuron + i, read); });
+          {panel + within, 1, Product::depth == 1 ? width : lanes}, input, operands.depth,
+          panel + (lanes + within) * operands.depth, micro_tile_height);
+      kernel.each(
+          [&](Lanes& sum, int i, int) { sum = operands.dequantize(sum, neuron + i, read); });
       if (applies_relu) kernel.each([](Lanes& sum, int, int) { sum = math::Relu::at(sum).value; });
       kernel.each([&](Lanes& sum, int i, int j) {
         store(output + (neuron + i) * stride + j * lanes, sum);
@@ -106,7 +108,7 @@ void forward_along_rows(const Pass& pass, const Operation& layer, const Tile& ti
 }
 
 // From `rows` vectors that run along neurons to `lanes` features of a one-vector tile.
-SCARECROW_INLINE void spread(const float* by_row, Index rows, float* features) {
+SCARECROW_INLINE void store_as_features(const float* by_row, Index rows, float* features) {
   if (rows == 1) {
     UNROLLED_FOR (i, lanes) store(features + i * lanes, splat(by_row[i]));
     return;
@@ -122,14 +124,15 @@ SCARECROW_INLINE void spread(const float* by_row, Index rows, float* features) {
 template <class Product, int Rows, int Panels>
 void forward_along_neurons(const Pass& pass, const Operation& layer, const Tile& tile,
                            Index first) {
-  const Factors<Product> factors(pass, layer, tile);
+  const DenseOperands<Product> operands(pass, layer, tile);
   const auto read = [](const float* at) SCARECROW_INLINE_LAMBDA { return load(at); };
   MicroKernel<Rows, Panels> kernel;
-  kernel.each([&](Lanes& sum, int, int j) { sum = factors.start(first + j * lanes, read); });
+  kernel.each([&](Lanes& sum, int, int j) { sum = operands.initial_sum(first + j * lanes, read); });
   kernel.template accumulate<Swapped<Product>>(
-      {factors.inputs, 1, lanes},
-      {factors.weights + first * factors.depth, factors.depth * lanes, lanes}, factors.depth);
-  kernel.each([&](Lanes& sum, int, int j) { sum = factors.finish(sum, first + j * lanes, read); });
+      {operands.inputs, 1, lanes},
+      {operands.weights + first * operands.depth, operands.depth * lanes, lanes}, operands.depth);
+  kernel.each(
+      [&](Lanes& sum, int, int j) { sum = operands.dequantize(sum, first + j * lanes, read); });
 
   alignas(64) float values[Panels * Rows * lanes], derivatives[Panels * Rows * lanes];
   kernel.each([&](Lanes& sum, int i, int j) { store(values + (j * Rows + i) * lanes, sum); });
@@ -137,8 +140,9 @@ void forward_along_neurons(const Pass& pass, const Operation& layer, const Tile&
   activate(layer.epilogue, values, values, saves ? derivatives : nullptr, Panels * Rows * lanes);
   for (Index panel = 0; panel < Panels; ++panel) {
     const Index neuron = first + panel * lanes, at = panel * Rows * lanes;
-    spread(values + at, Rows, tile.at(layer.output.values + neuron));
-    if (saves) spread(derivatives + at, Rows, tile.at(layer.output.derivatives + neuron));
+    store_as_features(values + at, Rows, tile.at(layer.output.values + neuron));
+    if (saves)
+      store_as_features(derivatives + at, Rows, tile.at(layer.output.derivatives + neuron));
   }
   if (drops_out(pass, layer)) drop_out(pass, layer, tile, {first, first + Panels * lanes});
   pack_values(pass, layer.output, tile, {first, first + Panels * lanes});

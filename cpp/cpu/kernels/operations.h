@@ -44,6 +44,7 @@ void backward(const Pass& pass, const Operation& layer, const Tile& tile, Range 
   for (Index row = 0; row < tile.stride; row += lanes) {
     ops::backward<Lanes>({pass, layer, tile, row});
   }
+  // A batch norm leaves deltas in the padding rows, which must have none.
   if (layer.running >= 0 && tile.rows < tile.stride) {
     const ops::Features<Lanes> last(tile, layer.input.deltas, tile.stride - lanes);
     for (Index unit = 0; unit < layer.input.width; ++unit) {

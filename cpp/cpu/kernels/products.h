@@ -84,9 +84,9 @@ struct Int8 {
     return (Lanes)total;
 #else
     using Shorts = int16_t __attribute__((vector_size(4 * lanes)));
-    using Bytes = uint16_t __attribute__((vector_size(4 * lanes)));
+    using UnsignedShorts = uint16_t __attribute__((vector_size(4 * lanes)));
     const Shorts a = (Shorts)weights, b = (Shorts)values;
-    const Shorts pairs = ((Shorts)((Bytes)a << 8) >> 8) * (b & 0xff) + (a >> 8) * (b >> 8);
+    const Shorts pairs = ((Shorts)((UnsignedShorts)a << 8) >> 8) * (b & 0xff) + (a >> 8) * (b >> 8);
 #if defined(__SSE2__)
     return (Lanes)((LaneInts)sum + (LaneInts)_mm_madd_epi16((__m128i)pairs, _mm_set1_epi16(1)));
 #else

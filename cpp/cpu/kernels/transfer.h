@@ -108,7 +108,7 @@ void prefetch_rows(const Pass& pass, Tile tile) {
   }
 }
 
-// Here, it costs no second pass over the caller's memory.
+// Checking the gathered tile saves a second pass over the caller's memory.
 void note_non_finite(const Pass& pass, const Tile& tile, Range columns) {
   LaneBits non_finite{};
   for (const float* at = tile.at(columns.begin); at < tile.at(columns.end); at += lanes) {
@@ -122,18 +122,18 @@ void note_non_finite(const Pass& pass, const Tile& tile, Range columns) {
 void gather(const Pass& pass, const Tile& tile, Range columns) {
   const RowNumbers numbers(pass.selection, tile);
   const auto& [inputs, targets, weights] = pass.data;
-  const auto finish = [&](Range part) {
+  const auto check_and_pack = [&](Range part) {
     if (pass.saw_non_finite) note_non_finite(pass, tile, part);
     if (pass.forward_count > 0) pack_values(pass, pass.operations[0].input, tile, part);
   };
   if (!inputs.sparsity) {
     for_each_range(columns, tuning::gathered_columns, [&](Range part) {
       fetch(inputs, pass.input_scaling, numbers, tile, 0, part);
-      finish(part);
+      check_and_pack(part);
     });
   } else if (!pass.operations[0].reads_sparse_inputs) {
     fetch_sparse(inputs, pass.input_scaling, numbers, tile);
-    finish(columns);
+    check_and_pack(columns);
   }
   if (columns.begin > 0 || pass.loss < 0) return;
   fetch(targets, pass.target_scaling, numbers, tile, pass.features.targets, {0, targets.columns});
