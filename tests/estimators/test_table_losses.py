@@ -88,7 +88,7 @@ def test_quantiles_hold_their_shares_and_never_cross():
     assert abs(one.predict(X) / (RATE * stats.gamma.ppf(0.9, 4) / 4) - 1).mean() < 0.07
     expected = metrics.d2_pinball_score(AMOUNTS, one.predict(X), alpha=0.9)
     assert one.score(X, AMOUNTS) == pytest.approx(expected, abs=1e-4)
-    weights = np.where(AMOUNTS > np.median(AMOUNTS), 20, 1)
+    weights = np.where(np.median(AMOUNTS) < AMOUNTS, 20, 1)
     expected = metrics.d2_pinball_score(AMOUNTS, one.predict(X), alpha=0.9, sample_weight=weights)
     assert one.score(X, AMOUNTS, weights) == pytest.approx(expected, abs=1e-4)
     for wrong in (AMOUNTS[1:], np.tile(AMOUNTS, 4), np.tile(AMOUNTS, (4, 1)).T):

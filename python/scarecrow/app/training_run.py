@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scarecrow._base.arrays import Rows
+from scarecrow._base.arrays import Doubles, Rows
 from scarecrow.estimators.table.design import Design
 from scarecrow.estimators.table.recipes import EFFORTS
 from scarecrow.workflow.dataset import Dataset
@@ -17,7 +17,7 @@ from scarecrow.workflow.scores import score
 from scarecrow.workflow.training import new_model
 
 _FRAME_SECONDS = 0.15
-_MAX_SCORED_ROWS = 2000
+MAX_SCORED_ROWS = 2000
 
 
 class TrainingRun:
@@ -51,8 +51,12 @@ class TrainingRun:
     @property
     def error(self) -> float:
         """A regressor's root mean squared error, on some of the validation rows."""
-        rows = self.holdout.test[:_MAX_SCORED_ROWS]
+        rows = self.holdout.test[:MAX_SCORED_ROWS]
         return float(self._scores(rows)["rmse"])
+
+    def outputs(self, rows: Rows) -> Doubles:
+        """Return the present model's probabilities or numbers for some rows of the dataset."""
+        return self.model.outputs_of(self.data.inputs.take(rows))
 
     def frames(self, seconds: float) -> Iterator[None]:
         """Train, for at least so long, and pause whenever a new frame is due."""
@@ -66,8 +70,7 @@ class TrainingRun:
                 self.stop.wait(start + seconds * (self.done + 1) / self.total - time.monotonic())
 
     def _scores(self, rows: Rows) -> dict[str, Any]:
-        outputs = self.model.outputs_of(self.data.inputs.take(rows))
-        return score(self.model, outputs, self.data.y[rows], np.ones(len(rows))).model
+        return score(self.model, self.outputs(rows), self.data.y[rows], np.ones(len(rows))).model
 
     def _steps(self) -> Iterator[None]:
         data, (training, test, _) = self.data, self.holdout
@@ -79,19 +82,13 @@ class TrainingRun:
                 yield
             return
         random = np.random.default_rng(0)
-        samples = [random.permutation(rows)[:_MAX_SCORED_ROWS] for rows in (training, test)]
-        groups = None if data.groups is None else data.groups[training]
-        for _ in self.model.fit_in_stages(
-            data.inputs.take(training), data.y[training], groups=groups, stop=self.stop
-        ):
+        samples = [random.permutation(rows)[:MAX_SCORED_ROWS] for rows in (training, test)]
+        inputs, y, groups = data.inputs.take(training), data.y[training], data.groups_of(training)
+        for _ in self.model.fit_in_stages(inputs, y, groups=groups, stop=self.stop):
             for prefix, sample in zip(("", "val_"), samples, strict=True):
                 found = self._scores(sample)
                 # In the units of a network's own loss.
-                loss = (
-                    found["log_loss"]
-                    if data.classifies
-                    else found["rmse"] ** 2 / data.y[training].var()
-                )
+                loss = found["log_loss"] if data.classifies else found["rmse"] ** 2 / y.var()
                 self.history[prefix + "loss"].append(loss)
                 self.history[prefix + self.score].append(found[self.score])
             yield

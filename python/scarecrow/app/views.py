@@ -14,7 +14,7 @@ from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles
 from scarecrow.app.examples import COLOUR_COLUMNS
 from scarecrow.app.html import part
-from scarecrow.app.training_run import TrainingRun
+from scarecrow.app.training_run import MAX_SCORED_ROWS, TrainingRun
 from scarecrow.app.wording import rounded
 from scarecrow.plot.drawing import class_colours, class_legend, dots, plain
 from scarecrow.workflow import plots
@@ -45,7 +45,7 @@ def coloured_table(run: TrainingRun) -> str:
     """Return the first rows, each with its prediction, and in the colour of it."""
     data, (names, count) = run.data, _shown(run.data.sheet)
     rows = np.arange(min(count, len(data.y)))
-    outputs = run.model.outputs_of(data.inputs.take(rows))
+    outputs = run.outputs(rows)
     names = [data.target, *(name for name in names if name != data.target)]
     sides = np.where(np.isin(rows, run.holdout.test), "validation", "training")
     columns = [
@@ -159,14 +159,14 @@ def progress(run: TrainingRun) -> str:
         ax.set(xlabel=run.unit, ylabel=score.replace("r2", "R²"), xlim=(0, run.total + 0.5))
         ax.legend(loc="best")  # an ensemble's curves are flat, and may pass through any corner
 
-    data, model, rows = run.data, run.model, run.holdout.test[:2000]
+    data, model, rows = run.data, run.model, run.holdout.test[:MAX_SCORED_ROWS]
     fit = None
     with suppress(ValueError):  # a model is worth having even if its inputs are too large to plot
         fit = plots.fit_plot(data, model)
     drawn = [
         plots.plot_image("Loss", partial(curves, "loss")),
         plots.plot_image("Accuracy" if data.classifies else "R²", partial(curves, run.score)),
-        fit or plots.result_plot(data, model, rows, model.outputs_of(data.inputs.take(rows))),
+        fit or plots.result_plot(data, model, rows, run.outputs(rows)),
     ]
     return part("plots", drawn) + _swatches(run)
 
@@ -180,7 +180,7 @@ def _swatches(run: TrainingRun) -> str:
     }:
         return ""
     colours = np.nan_to_num([data.inputs[name][rows] for name in COLOUR_COLUMNS]).T.clip(0, 255)
-    chosen = run.model.classes_[run.model.outputs_of(data.inputs.take(rows)).argmax(axis=1)]
+    chosen = run.model.classes_[run.outputs(rows).argmax(axis=1)]
     return part("swatches", zip(colours.astype(int).tolist(), chosen, data.y[rows], strict=True))
 
 

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from scarecrow import __version__
 from scarecrow.export.c_columns import row_code
-from scarecrow.export.c_functions import ACTIVATIONS, FUNCTIONS, HEADER, commented, float_literal
+from scarecrow.export.c_functions import (
+    ACTIVATIONS,
+    FUNCTIONS,
+    HEADER,
+    commented,
+    float_literal,
+    initialiser,
+)
 from scarecrow.export.steps import (
     Affine,
     Average,
@@ -178,9 +185,9 @@ class _Code:
             ("signed char", str, 18) if values.dtype == np.int8 else ("float", float_literal, 6)
         )
         name, numbers = f"$_weights{len(self.constants)}", [*map(write, values.ravel())]
-        lines = (", ".join(numbers[at : at + count]) for at in range(0, len(numbers), count))
-        listed = ",\n  ".join(lines)
-        self.constants.append(f"static const {kind} {name}[{len(numbers)}] = {{\n  {listed}}};")
+        self.constants.append(
+            f"static const {kind} {name}[{values.size}] = {initialiser(numbers, count)};"
+        )
         self.weight_bytes += values.nbytes
         return name
 

@@ -1,14 +1,20 @@
 """A table model's encoders in C: a struct for a row, and a function that predicts from it."""
 
-import math
 import re
 import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from scarecrow.export.c_functions import COLUMN_FUNCTIONS, ROW, commented, float_literal
-from scarecrow.export.columns import missing_codes, raw_columns, spellings
+from scarecrow.export.c_functions import (
+    COLUMN_FUNCTIONS,
+    ROW,
+    commented,
+    float_literal,
+    initialiser,
+)
+from scarecrow.export.columns import spellings
 from scarecrow.tabular.encoders import SOFT_LIMIT, Category, Date, Number
+from scarecrow.tabular.numbers import missing_codes
 from scarecrow.tabular.schema import Schema
 from scarecrow.tabular.target_encoding import CODE_BITS, key_offsets
 
@@ -49,7 +55,7 @@ def _string(data: bytes) -> str:
 
 class _RowCode:
     def __init__(self, schema: Schema) -> None:
-        self._schema, self._fields = schema, _identifiers(raw_columns(schema))
+        self._schema, self._fields = schema, _identifiers(schema.used)
         self._constants: list[str] = []
         self._lines: list[str] = []
         self._functions: dict[str, str] = {}
@@ -97,7 +103,7 @@ class _RowCode:
         )
 
     def _unless_missing(self, cell: str) -> str:
-        for code in missing_codes(self._schema):
+        for code in missing_codes(self._schema.hints.missing):
             cell = self._call("unless", cell, repr(code))
         return cell
 
@@ -110,7 +116,7 @@ class _RowCode:
             plain = f"({value} - {encoder.centre!r}) / {encoder.spread!r}"
             self._lines.append(f"in[{scaled}] = {self._call('soft_clipped', plain, SOFT_LIMIT)};")
         if rank >= 0:
-            ranks = (encoder.ranks - 0.5) * math.sqrt(12)
+            ranks = encoder.standard_ranks
             tables = (
                 self._array("double", map(repr, each.tolist())) for each in (encoder.knots, ranks)
             )
@@ -150,7 +156,6 @@ class _RowCode:
         return f"$_{function}({', '.join(map(str, arguments))})"
 
     def _array(self, kind: str, literals: Iterable[str]) -> str:
-        name, listed = f"$_table{len(self._constants)}", [*literals]
-        lines = ",\n  ".join(", ".join(listed[at : at + 4]) for at in range(0, len(listed), 4))
-        self._constants.append(f"static const {kind} {name}[] = {{\n  {lines}}};")
+        name = f"$_table{len(self._constants)}"
+        self._constants.append(f"static const {kind} {name}[] = {initialiser([*literals], 4)};")
         return name

@@ -16,6 +16,12 @@ def float_literal(value: float | np.float32) -> str:
     return np.format_float_scientific(np.float32(value), trim="0") + "f"
 
 
+def initialiser(literals: list[str], per_line: int) -> str:
+    """Return the braces that fill an array."""
+    lines = (", ".join(literals[at : at + per_line]) for at in range(0, len(literals), per_line))
+    return "{\n  " + ",\n  ".join(lines) + "}"
+
+
 # Expressions in a float `x`, and the layer's parameter `a`.
 ACTIVATIONS = {
     "relu": "x < 0.0f ? 0.0f : x",

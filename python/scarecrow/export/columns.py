@@ -5,7 +5,6 @@ import numpy as np
 from scarecrow._base import checks
 from scarecrow.tabular.cells import MISSING_WORDS, Cells
 from scarecrow.tabular.encoders import Category
-from scarecrow.tabular.numbers import number_readings
 from scarecrow.tabular.schema import Schema
 
 
@@ -20,17 +19,6 @@ def raw_schema(model: object) -> Schema:
             "without raw, or train again without that column."
         )
     return schema
-
-
-def raw_columns(schema: Schema) -> dict[str, str]:
-    """Return the kind of each column that a raw export takes."""
-    return {name: kind for name, kind in schema.kinds.items() if kind != "ignored"}
-
-
-def missing_codes(schema: Schema) -> list[float]:
-    """Return the numbers, such as -999, that training was told stand for a missing value."""
-    readings = {value for word in schema.hints.missing for value in number_readings(word)}
-    return sorted(value for value in readings if value == value)
 
 
 def spellings(schema: Schema, category: Category) -> dict[str, int]:

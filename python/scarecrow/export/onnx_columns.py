@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from onnx import TensorProto
 
-from scarecrow.export.columns import missing_codes, spellings
+from scarecrow.export.columns import spellings
 from scarecrow.tabular.encoders import SOFT_LIMIT, Category, Date, Number
+from scarecrow.tabular.numbers import missing_codes
 from scarecrow.tabular.schema import Schema
 from scarecrow.tabular.target_encoding import CODE_BITS, key_offsets
 
@@ -64,7 +65,7 @@ class ColumnEncoder:
     def numbers(self, name: str) -> str:
         """Return a column of numbers as [rows, 1], with NaN for any code that means missing."""
         values = self._graph.node("Unsqueeze", name, [1])
-        for code in missing_codes(self._schema):
+        for code in missing_codes(self._schema.hints.missing):
             values = self._double("Where", self._double("Equal", values, code), math.nan, values)
         return values
 
@@ -108,7 +109,7 @@ class ColumnEncoder:
             self._parts[scaled] = self._single(node("Div", node("Mul", plain, SOFT_LIMIT), length))
         if rank >= 0:
             # Linear interpolation, as a sum of how far the value is through each segment.
-            halves, ranks = encoder.knots / 2, (encoder.ranks - 0.5) * math.sqrt(12)
+            halves, ranks = encoder.knots / 2, encoder.standard_ranks
             shares = node(
                 "Div", node("Sub", node("Mul", values, 0.5), halves[:-1]), np.diff(halves)
             )

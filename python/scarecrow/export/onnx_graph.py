@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 from scarecrow import __version__
-from scarecrow.export.columns import raw_columns
 from scarecrow.export.onnx_columns import ML_DOMAIN, ColumnEncoder
 from scarecrow.export.steps import (
     Affine,
@@ -57,11 +56,11 @@ def serialise(program: Program) -> bytes:
     schema, value = program.schema, helper.make_tensor_value_info
     graph = Graph(wide, schema.fields if schema else ())
     if schema:
-        if "" in (columns := raw_columns(schema)):
+        if "" in schema.used:
             raise ValueError("An ONNX input needs a name, but one of the columns has none.")
         inputs = [
             value(name, TensorProto.STRING if kind == "category" else TensorProto.DOUBLE, ["rows"])
-            for name, kind in columns.items()
+            for name, kind in schema.used.items()
         ]
         result = graph.run(program.steps, (encoder := ColumnEncoder(graph, schema)).matrix())
         if schema.exposure:

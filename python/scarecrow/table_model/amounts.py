@@ -98,6 +98,11 @@ def exposures_of(columns: Columns, given: ArrayLike | None) -> Doubles:
     return values
 
 
+def per_exposure(totals: Doubles, exposures: Doubles) -> Doubles:
+    """Return the rates. A row without exposure keeps its total."""
+    return totals / np.where(exposures > 0, exposures, 1)
+
+
 class FittedRegressor(Fitted):
     """See `TableRegressor`."""
 

@@ -1,6 +1,6 @@
 """A user's table, and each of its columns, as they arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -14,6 +14,11 @@ from scarecrow._base.arrays import Rows
 
 # Among numbers or dates, these mean a missing value.
 MISSING_WORDS = {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "."}
+
+
+def folded(words: Iterable[str]) -> set[str]:
+    """Return a user's words for a missing value, as they are compared with cells."""
+    return {word.strip().casefold() for word in words}
 
 
 def text_of(cell: Any) -> str:

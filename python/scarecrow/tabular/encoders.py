@@ -1,5 +1,6 @@
 """How each kind of column becomes a network's inputs. Each is plain data, fitted once."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -93,6 +94,11 @@ class Number:
         """What each input adds to the column's name."""
         return [*compress((":rank", ":missing", ""), self._present)]
 
+    @property
+    def standard_ranks(self) -> Doubles:
+        """The quantile transform at each knot, with mean 0 and variance 1 as the core gives it."""
+        return (self.ranks - 0.5) * math.sqrt(12)
+
     def places(self, positions: list[int]) -> list[int]:
         """Return the positions of the quantile, the indicator and the scaled copy; -1 for none."""
         left = iter(positions)
@@ -171,8 +177,7 @@ class Category:
     def fit(cls, names: NDArray[Any]) -> Self:
         """Return the encoder for a column of levels."""
         counts = Counter(names.tolist())
-        # By name among equals, so that the order of the rows does not matter.
-        common = sorted(counts, key=lambda name: (-counts[name], name or ""))
+        common = commonest_first(counts)
         if len(common) > _MAX_ONE_HOT:
             kept = [name for name in common[:_MAX_LEVELS] if counts[name] >= _MIN_ROWS_PER_LEVEL]
             # A pool of a few rows would lend their quirks to every new level.
@@ -242,6 +247,11 @@ class Category:
             return np.where(indices < 0, -1, indices + first_level)[:, None].astype(np.float32)
         hot = (indices[:, None] == np.arange(self.size)).astype(np.float32)
         return np.asarray(hot if self.size > 2 else hot[:, : self.size - 1] - hot[:, 1:])
+
+
+def commonest_first(counts: Counter[str | None]) -> list[str | None]:
+    """Return the levels. Equals go by name, so that the order of the rows does not matter."""
+    return sorted(counts, key=lambda name: (-counts[name], name or ""))
 
 
 Encoder: TypeAlias = Number | Date | Category | Text

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells, Frame, is_missing, text_of
+from scarecrow.tabular.cells import Cells, Frame, folded, is_missing, text_of
 from scarecrow.tabular.conventions import Hints
 from scarecrow.tabular.levels import Levels
+from scarecrow.tabular.names import as_words
 from scarecrow.tabular.notes import Notes
 from scarecrow.tabular.numbers import shared_unit
 from scarecrow.tabular.reader import Reader
@@ -59,7 +60,7 @@ def _field(cells: Cells, given: str | None, hints: Hints) -> Field:
         dtype in "iuf" and not hints.date_format and not (abs(cells.values) > 1e7).any()
     ):
         return Field("number")
-    words = {"", *(word.strip().casefold() for word in hints.missing)}
+    words = {"", *folded(hints.missing)}
     for step in (len(cells) // _SAMPLE_CELLS + 1, 1):  # a mostly empty column needs all its rows
         some = cells.take(slice(None, None, step)).values
         picked = [cell for cell in some if text_of(cell).strip().casefold() not in words]
@@ -169,7 +170,7 @@ def _why_not(name: str, kind: str, values: NDArray[Any], cells: Cells, order: Ro
         return IDENTIFIER
     if values.dtype.kind != "f" or not np.isfinite(present).all() or (present % 1).any():
         return ""
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    words = as_words(name)
     mostly_distinct = len(np.unique(present)) > len(present) / 2
     # A name of dots and digits alone, such as readr's "...1", stands for none.
     if mostly_distinct and (_IDENTIFIER.fullmatch(words) or re.fullmatch(r"\.+\d+", name)):

@@ -15,7 +15,7 @@ def match_columns(
     """Return a table's columns under the schema's names. `owner` names the file, or the model."""
     origin, inputs = schema.origin, [*schema.fields]
     if frame.named and schema.named:
-        needed = [name for name, kind in schema.kinds.items() if kind != "ignored"]
+        needed = [*schema.used]
         if all(name in frame.columns for name in needed):
             return frame.columns
         found = dict(zip(needed, map(Finder([*frame.columns]).get, needed), strict=True))

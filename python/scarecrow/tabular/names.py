@@ -20,6 +20,11 @@ def key(name: str) -> str:
     return tidy(name.replace("_", " ")).casefold()
 
 
+def as_words(name: str) -> str:
+    """Return "sale year" for "saleYear" or "SALE_YEAR"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
 def distinct_names(names: Iterable[str]) -> list[str]:
     """Return the names, with a number for each that is blank or repeats another."""
     found: dict[str, None] = {}

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import time, timedelta
 from typing import Any
@@ -89,6 +90,12 @@ def number_readings(text: str) -> tuple[float, ...]:
             value = sign * float(f"0{whole}.{parts[2] or ''}{found['exponent'] or ''}")
         values.append(math.nan if math.isinf(value) else value / (100 if found["percent"] else 1))
     return tuple(values)
+
+
+def missing_codes(words: Iterable[str]) -> list[float]:
+    """Return the numbers, such as -999, among a user's words for a missing value."""
+    readings = {value for word in words for value in number_readings(word)}
+    return sorted(value for value in readings if not math.isnan(value))
 
 
 def point_is_plain(doubtful: list[str], others: int, separator: str) -> bool:

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells, Frame, is_missing, text_of
+from scarecrow.tabular.cells import Cells, Frame, folded, is_missing, text_of
 from scarecrow.tabular.conventions import Conventions, Hints
 from scarecrow.tabular.dates import has_zone
 from scarecrow.tabular.encoders import Category, Date, Number
 from scarecrow.tabular.levels import Levels, are_numbers
 from scarecrow.tabular.matching import match_columns
 from scarecrow.tabular.notes import Notes
-from scarecrow.tabular.numbers import MARKS, number_readings
+from scarecrow.tabular.numbers import MARKS, missing_codes
 from scarecrow.tabular.schema import Columns, Schema
 from scarecrow.tabular.spellings import Spellings
 
@@ -42,7 +42,7 @@ class Reader:
         self._from_file, trained = hints.separator is not None, schema.hints
         self._date_format = hints.date_format or trained.date_format
         self._missing = (*trained.missing, *hints.missing)
-        self._codes = [value for word in self._missing for value in number_readings(word)]
+        self._codes = missing_codes(self._missing)
         # Whoever separates with commas, and whoever does not, seldom share a decimal mark.
         moved = hints.separator and (hints.separator == ",") != ((trained.separator or ",") == ",")
         remembered = {
@@ -57,13 +57,8 @@ class Reader:
 
     def read(self, frame: Frame) -> Columns:
         """Return the values of the columns that are not ignored."""
-        cells, lines = (
-            match_columns(self._schema, frame, self._notes, self._name, self._from_file),
-            frame.lines,
-        )
-        fields = {
-            name: each for name, each in self._schema.fields.items() if each.kind != "ignored"
-        }
+        cells = match_columns(self._schema, frame, self._notes, self._name, self._from_file)
+        lines, fields = frame.lines, {name: self._schema.fields[name] for name in self._schema.used}
         spelled = {
             name: Spellings(cells[name], each.kind, each.unit, self._date_format)
             for name, each in fields.items()
@@ -97,9 +92,7 @@ class Reader:
             sentence = f"Column {name!r} writes its {kind}s another way in {{rows}}"
             self._notes.add(sentence, lines[odd], column.cells.texts(odd))
         values, texts = column.values(convention), column.cells.texts(failed)
-        words = {
-            word.strip().casefold() for word in (*self._missing, *self.fields[name].placeholders)
-        }
+        words = folded((*self._missing, *self.fields[name].placeholders))
         if texts:
             failed[failed] = [text.casefold() not in words for text in texts]
             texts = column.cells.texts(failed)

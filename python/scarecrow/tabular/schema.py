@@ -83,8 +83,13 @@ class Schema:
 
     @cached_property
     def kinds(self) -> dict[str, str]:
-        """Every column's."""
+        """Every column's kind."""
         return {name: each.kind for name, each in self.fields.items()}
+
+    @cached_property
+    def used(self) -> dict[str, str]:
+        """The kinds of the columns that are not ignored."""
+        return {name: kind for name, kind in self.kinds.items() if kind != "ignored"}
 
     def fitted(self, columns: "Columns") -> Self:
         """Return the schema with its encoders fitted to some rows."""
@@ -252,5 +257,5 @@ class Columns(dict[str, NDArray[Any]]):
 
     def under(self, schema: Schema) -> "Columns":
         """Return the columns that another schema does not ignore, with that schema."""
-        values = {name: self[name] for name, kind in schema.kinds.items() if kind != "ignored"}
+        values = {name: self[name] for name in schema.used}
         return Columns(values, schema, self.lines, self.place)

@@ -63,6 +63,10 @@ class Dataset:
             if name != self.target
         }
 
+    def groups_of(self, rows: Rows) -> Rows | None:
+        """Return the groups of some rows, if there are groups."""
+        return None if self.groups is None else self.groups[rows]
+
 
 def make_dataset(sheet: Sheet, roles: Roles) -> Dataset:
     """Return the dataset for a target."""

@@ -60,8 +60,7 @@ def new_model(data: Dataset, **settings: Any) -> TableModel:
 def fit(data: Dataset, rows: Rows, distill: bool = False, **settings: Any) -> TableModel:
     """Return a model of some rows, which remembers how their file was read."""
     model = new_model(data, cv=folds(data, rows), **settings)
-    groups = None if data.groups is None else data.groups[rows]
-    model.fit(inputs := data.inputs.take(rows), data.y[rows], groups=groups)
+    model.fit(inputs := data.inputs.take(rows), data.y[rows], groups=data.groups_of(rows))
     return model.distill(inputs) if distill else model
 
 

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats, Rows
+from scarecrow.table_model.amounts import per_exposure
 from scarecrow.tabular.schema import Columns
 
 # Such as -1, -200, -9.99, 99, 888, 999.9, 9998 and the ends of integer types.
@@ -136,6 +137,5 @@ def find_wild_totals(
     """Return what `find_outliers` does, unless the rows' exposures account for it."""
     found = find_outliers(totals, rows, inputs)
     if found and np.ptp(exposures[rows]):
-        rates = totals / np.where(exposures > 0, exposures, 1)
-        return found if find_outliers(rates, rows, inputs) else None
+        return found if find_outliers(per_exposure(totals, exposures), rows, inputs) else None
     return found

@@ -26,7 +26,13 @@ from scarecrow.estimators.table.scorers import as_score
 from scarecrow.estimators.table.selection import Task
 from scarecrow.estimators.table.trend import find_trend
 from scarecrow.model.losses import Loss, MeanAbsoluteLoss, MeanSquaredLoss, TweedieLoss
-from scarecrow.table_model.amounts import MAX_LOGARITHM, FittedRegressor, TargetScaling, Trend
+from scarecrow.table_model.amounts import (
+    MAX_LOGARITHM,
+    FittedRegressor,
+    TargetScaling,
+    Trend,
+    per_exposure,
+)
 from scarecrow.table_model.fitted import MAX_TARGET
 from scarecrow.table_model.intervals import Intervals
 from scarecrow.table_model.losses import name_of, quantiles_of, table_loss
@@ -169,7 +175,7 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
                 (totals == 0) & is_gamma,
                 "but the loss 'gamma' takes only positive ones. Use 'tweedie'",
             )
-        rates = totals / np.where(exposures > 0, exposures, 1)[:, None]
+        rates = per_exposure(totals, exposures[:, None])
         if (count := len(quantiles_of(loss))) < 2:
             return rates.reshape(y.shape)
         if rates.shape[1] > 1:
@@ -285,7 +291,7 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         predicted, actual = predicted * exposures[:, None], actual * exposures[:, None]
         everywhere = data.by_given_row(predicted, held)
         self.oof_predictions_ = everywhere[:, 0] if self.postprocessing_.flat else everywhere
-        weights = data.weights[held] / np.where(exposures > 0, exposures, 1)
+        weights = per_exposure(data.weights[held], exposures)
         self.oof_scores_ = {
             name: float(score(actual, predicted, sample_weight=weights))
             for name, score in scores_for(self.loss_).items()

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles, Floats, Rows
-from scarecrow.tabular.encoders import Category
+from scarecrow.tabular.encoders import Category, commonest_first
 from scarecrow.tabular.schema import Columns, Schema
 from scarecrow.tabular.target_encoding import TargetEncoding, keys_of
 
@@ -86,7 +86,7 @@ def _with_rare_levels(encoder: Category, names: NDArray[Any]) -> Category:
     if not encoder.pools:
         return encoder
     counts = Counter(names[encoder.codes(names) < 0].tolist())
-    rare = sorted(counts, key=lambda name: (-counts[name], name or ""))[:_MAX_RARE_LEVELS]
+    rare = commonest_first(counts)[:_MAX_RARE_LEVELS]
     return dataclasses.replace(encoder, rare=rare)
 
 

@@ -12,6 +12,7 @@ from scarecrow.data.repeated_folds import Partition
 from scarecrow.table_model.amounts import MAX_SCALED_TIME, Trend
 from scarecrow.tabular.dates import seconds_of
 from scarecrow.tabular.encoders import Category, Date, Number, soft_clipped
+from scarecrow.tabular.names import as_words
 from scarecrow.tabular.schema import Columns, Schema
 
 # Both search a name's words, in lower case and joined by spaces.
@@ -66,7 +67,7 @@ def _clocks(columns: Columns, schema: Schema, folds: Partition) -> dict[str, Dou
     found = {}
     for name in schema.encoders:
         values = columns[name]
-        words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+        words = as_words(name)
         if (kind := schema.kinds[name]) in ("category", "text") or np.isnan(values).all():
             continue
         times = seconds_of(values) if kind == "date" else values
