@@ -7,6 +7,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import inspection, metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -114,6 +115,29 @@ def test_importance_agrees_with_scikit_learn(ax, kind):
     assert_allclose(
         [bar.get_width() for bar in ax.patches], theirs.importances_mean[::-1], rtol=0.05
     )
+
+
+@pytest.mark.parametrize("plot", ["fitted_curve", "decision_boundary", "permutation_importance"])
+@pytest.mark.parametrize(
+    ("x", "rows", "message"),
+    [
+        (X, 10, "but x has 400 rows"),
+        (pd.DataFrame(X[:10]), 400, "but x has 10 rows"),
+        ({"a": X[:10, 0]}, 400, "but x has 10 rows"),
+        (X[:0], 0, "no rows"),
+        (sparse.csr_array(X), 400, "toarray"),
+    ],
+)
+def test_data_that_cannot_be_drawn_is_refused(plot, x, rows, message):
+    with pytest.raises(ValueError, match=message):
+        getattr(sc.plot, plot)(sc.mlp([2, 1]), x, np.zeros(rows))
+
+
+def test_classes_that_cannot_be_drawn_are_refused():
+    with pytest.raises(ValueError, match="3 names for 2 classes"):
+        sc.plot.decision_boundary(sc.mlp([2, 2], output="softmax"), X, X[:, 0] > 0, [*"abc"])
+    with pytest.raises(ValueError, match="actual has 0 rows"):
+        sc.plot.confusion_matrix([], [])
 
 
 @pytest.mark.slow

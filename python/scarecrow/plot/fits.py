@@ -30,20 +30,15 @@ def fitted_curve(
 
     Leave `y` out to add another model's curve to the same axes.
     """
-    inputs = Inputs(x)
+    inputs = Inputs(x, y)
     (values,) = inputs.numbers(1, "A curve")
     grid, ax = _span(values, 0, 200), axes(ax)
     if y is not None:
         dots(ax, values, np.asarray(y, np.float64).reshape(len(values)))
         ax.set(xlabel=plain(inputs.names[0]), ylabel=plain(getattr(y, "name", None) or "target"))
     colour = f"C{len(ax.lines) + 1}"
-    ax.plot(
-        grid,
-        model.predict(inputs.made_of([grid])),
-        colour,
-        linewidth=2.5,
-        label=label and plain(label),
-    )
+    predictions = model.predict(inputs.made_of([grid]))
+    ax.plot(grid, predictions, colour, linewidth=2.5, label=label and plain(label))
     if label:
         ax.legend()
     return ax
@@ -62,31 +57,23 @@ def decision_boundary(
     Args:
         names: For a network's class indices, a name for each.
     """
-    inputs = Inputs(x)
+    inputs = Inputs(x, y)
     across, up = inputs.numbers(2, "A decision boundary")
     grid = np.meshgrid(_span(across, 0.08, 100), _span(up, 0.08, 100))
     probabilities = class_probabilities(model, inputs.made_of([side.ravel() for side in grid]))
     classes = np.asarray(getattr(model, "classes_", range(probabilities.shape[1]))).tolist()
+    if names is not None and len(names) != len(classes):
+        raise ValueError(f"There are {len(names)} names for {len(classes)} classes.")
     colours, ax = class_colours(len(classes)), axes(ax)
     runner_up, best = np.sort(probabilities.clip(0, 1), axis=1)[:, -2:].T
     shades = np.column_stack(
         [colours[probabilities.argmax(axis=1)], 0.35 * np.sqrt(best - runner_up)]
     )
     extent = grid[0].min(), grid[0].max(), grid[1].min(), grid[1].max()
-    ax.imshow(
-        shades.reshape(100, 100, 4),
-        extent=extent,
-        origin="lower",
-        aspect="auto",
-        interpolation="bilinear",
-    )
-    colour_of = dict(zip(classes, colours, strict=True))
-    dots(
-        ax,
-        across,
-        up,
-        np.array([colour_of.get(label, np.zeros(3)) for label in as_labels(y).tolist()]),
-    )
+    image = shades.reshape(100, 100, 4)
+    ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="bilinear")
+    colour_of, black = dict(zip(classes, colours, strict=True)), np.zeros(3)
+    dots(ax, across, up, np.array([colour_of.get(each, black) for each in as_labels(y).tolist()]))
     class_legend(ax, classes if names is None else names)
     ax.set(xlabel=plain(inputs.names[0]), ylabel=plain(inputs.names[1]))
     return ax

@@ -1,4 +1,4 @@
-"""How much a model leans on each column."""
+"""Permutation importance: how much a model relies on each column."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,7 +35,7 @@ def permutation_importance(
         most: How many of the longest bars to draw.
         time_limit: For a table model, about how many seconds to take, by using fewer rows.
     """
-    inputs, random, rows = Inputs(x), np.random.default_rng(seed), len(np.asarray(y))
+    inputs, random = Inputs(x, y), np.random.default_rng(seed)
     names = inputs.names if names is None else list(names)
     if len(names) != len(inputs.names):
         raise ValueError(f"There are {len(names)} names for {len(inputs.names)} columns.")
@@ -51,15 +51,13 @@ def permutation_importance(
         by_name = model.schema_.named and {*found} <= {*map(str, inputs.names)}
         order = [*map(str, inputs.names)] if by_name else known
         measured = [at for at, name in enumerate(order) if name in found]
-        names, rises = (
-            [names[at] for at in measured],
-            np.array([found[order[at]] for at in measured]),
-        )
+        names = [names[at] for at in measured]
+        rises = np.array([found[order[at]] for at in measured])
     else:
         title, loss = _loss(model, y)
-        orders = [random.permutation(rows) for _ in range(repeats)]
+        orders = [random.permutation(inputs.rows) for _ in range(repeats)]
         losses = [[loss(inputs.reordered(at, each)) for each in orders] for at in range(len(names))]
-        rises = np.array(losses) - loss(inputs.reordered(0, np.arange(rows)))
+        rises = np.array(losses) - loss(inputs.reordered(0, np.arange(inputs.rows)))
     rises = rises.reshape(-1, repeats)
     shown = np.argsort(-rises.mean(axis=1), kind="stable")[:most][::-1]
     ax = axes(ax)

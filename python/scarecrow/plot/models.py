@@ -1,33 +1,44 @@
 """Treating every kind of model, and of table, alike."""
 
+import math
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scarecrow._base.arrays import Doubles, Rows
+from scarecrow._base.arrays import Doubles, Rows, softmax
+from scarecrow._base.sparse import is_sparse
 
 
 class Inputs:
-    """A frame, a dict of columns or an array, from which others of its kind can be made."""
+    """A frame, a dict of columns or an array, from which others of its kind can be made.
 
-    def __init__(self, x: Any) -> None:
-        self._frame = (
-            nw.from_native(x, eager_only=True) if nw.dependencies.is_into_dataframe(x) else None
-        )
+    `y`, if it is given, must have as many rows.
+    """
+
+    def __init__(self, x: Any, y: Any = None) -> None:
+        if is_sparse(x):
+            raise ValueError("x is a sparse matrix. To plot it, make it dense with .toarray().")
+        is_frame = nw.dependencies.is_into_dataframe(x)
+        self._frame = nw.from_native(x, eager_only=True) if is_frame else None
         self._given = x
         self.names: list[Any]
         if self._frame is not None:
-            self.names = self._frame.columns
+            self.names, self.rows = self._frame.columns, len(self._frame)
         elif isinstance(x, dict):
-            self.names = list(x)
+            self.names, self.rows = list(x), min(map(len, x.values()), default=0)
         else:
-            array = np.asarray(x)
-            self._given = array.reshape(len(array), -1)
+            array = np.atleast_1d(np.asarray(x))
+            self.rows = len(array)
+            self._given = array.reshape(self.rows, math.prod(array.shape[1:]))
             self.names = [f"input {number}" for number in range(self._given.shape[1])]
             if array.ndim == 1:
                 self.names = [getattr(x, "name", None) or "input"]
+        if not self.rows:
+            raise ValueError("x has no rows.")
+        if y is not None and np.shape(y)[:1] != (self.rows,):
+            raise ValueError(f"y has shape {np.shape(y)}, but x has {self.rows:,} rows.")
 
     def column(self, position: int) -> NDArray[Any]:
         """Return one column."""
@@ -89,6 +100,5 @@ def class_probabilities(model: Any, x: Any) -> Doubles:
         return np.asarray(model.predict(x)[:, None] == model.classes_, np.float64)
     outputs = np.asarray(model.predict(x), np.float64)
     if getattr(model, "networks", [model])[0].output_kind in ("logit", "log-rate"):
-        logits = outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs])
-        return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
+        return softmax(outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs]))
     return outputs if outputs.shape[1] > 1 else np.hstack([1 - outputs, outputs])

@@ -30,15 +30,15 @@ def confusion_matrix(
         names: For class indices, a name for each.
     """
     truth, guess = as_labels(actual), as_labels(predicted)
+    if len(truth) != len(guess) or not len(truth):
+        raise ValueError(f"actual has {len(truth):,} rows, and predicted {len(guess):,}.")
     scores = np.asarray(predicted)
     if scores.dtype.kind == "f" and (scores.ndim == 2 or (scores % 1).any()):
         # A column a class: `actual` has their positions, or else every one of their labels.
         columns, present = max(scores.size // len(scores), 2), np.unique(truth)
         if len(present) == columns:
-            names, truth = (
-                names if names is not None else present.tolist(),
-                present.searchsorted(truth),
-            )
+            names = present.tolist() if names is None else names
+            truth = present.searchsorted(truth)
         elif truth.dtype.kind not in "biu" or not 0 <= truth.min() <= truth.max() < columns:
             raise ValueError(
                 f"actual has {len(present)} of the {columns} classes, so pass predicted labels."

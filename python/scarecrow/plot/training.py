@@ -24,12 +24,8 @@ def training_curves(
     ax = axes(ax)
     for label, values in curves.items():
         if values is not None:
-            ax.plot(
-                range(1, len(values) + 1),
-                values,
-                label=label,
-                marker="o" if len(values) < 15 else "",
-            )
+            marker = "o" if len(values) < 15 else ""
+            ax.plot(range(1, len(values) + 1), values, label=label, marker=marker)
     if (best := getattr(history, "best_epoch", None)) is not None:
         ax.axvline(best + 1, color="grey", linestyle=":", label="best epoch")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
