@@ -57,7 +57,7 @@ class BatchNormLayer(NormalisingLayer):
 
     @property
     def running_variance(self) -> Floats:
-        """Likewise."""
+        """A read-only snapshot [size]. Assign an array to change it."""
         return np.asarray(self._read("statistics")[1])
 
     @running_variance.setter
@@ -73,7 +73,15 @@ class BatchNormLayer(NormalisingLayer):
     def _initial(self, name: str, random: np.random.Generator) -> Floats:
         if name != "statistics":
             return super()._initial(name, random)
-        return np.array([np.zeros_like(ones := self.draw_weights(random)), ones])
+        ones = np.ones(self._shapes()["weights"], np.float32)
+        return np.array([0 * ones, ones])  # the mean and the variance
+
+    def _folded_into(self, dense: DenseLayer) -> DenseLayer:
+        """Return one dense layer that predicts as that one and then this one do."""
+        both, factors = DenseLayer(**dense._settings() | {"bias": True}), self._factors()
+        centred = (0 if dense.bias is None else dense.bias) - self.running_mean.astype(np.float64)
+        both.weights, both.bias = dense.weights * factors, centred * factors + self._read("bias")
+        return both
 
     def _factors(self) -> Doubles:
         """Return what prediction multiplies each unit by, once its mean is subtracted."""
@@ -85,25 +93,15 @@ class BatchNormLayer(NormalisingLayer):
         return super()._settings() | {"momentum": self._momentum}
 
     def _describe(self, blueprint: Blueprint) -> None:
-        floats = [self._epsilon, self._momentum]
-        blueprint.append("batch_norm", self, 2 * blueprint.width, has_bias=True, floats=floats)
+        self._append(blueprint, "batch_norm", self._momentum)
 
 
 def folded(layers: Sequence[Layer]) -> list[Layer]:
     """Return copies that predict alike, with batch norms folded into the dense layers before."""
     result: list[Layer] = []
     for layer in layers:
-        if (
-            isinstance(layer, BatchNormLayer)
-            and result
-            and isinstance(dense := result[-1], DenseLayer)
-        ):
-            result[-1] = both = DenseLayer(**dense._settings() | {"bias": True})
-            factors, bias = layer._factors(), 0 if dense.bias is None else dense.bias
-            both.weights = dense.weights * factors
-            both.bias = (bias - layer.running_mean.astype(np.float64)) * factors + layer._read(
-                "bias"
-            )
+        if isinstance(layer, BatchNormLayer) and result and isinstance(result[-1], DenseLayer):
+            result[-1] = layer._folded_into(result[-1])
         elif isinstance(layer, ResidualLayer):
             result.append(ResidualLayer(folded(layer.layers)))
         else:

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence, Sized
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from scarecrow import _core
 from scarecrow._base import checks
 
-if TYPE_CHECKING:
-    from scarecrow.layers.base import Layer
-    from scarecrow.layers.parameter_layer import ParameterLayer
+
+class Describable(Protocol):
+    """What a blueprint needs of a `Layer`."""
+
+    @property
+    def input_count(self) -> int | None: ...
+    def _describe(self, blueprint: Blueprint) -> None: ...
+
+
+class Learner(Protocol):
+    """What it needs of a `ParameterLayer`, to move its parameters into an engine."""
+
+    def _shapes(self) -> Sized: ...
+    def _stored_shapes(self) -> Sized: ...
+    def _check_free(self) -> None: ...
+    def _adopt_width(self, width: int) -> None: ...
+    def _copy_to(self, home: Home, random: Callable[[], np.random.Generator]) -> None: ...
+    def _move_to(self, home: Home) -> None: ...
 
 
 class Home(NamedTuple):
@@ -21,8 +36,9 @@ class Home(NamedTuple):
 
     engine: _core.Engine
     first_tensor: int
-    # For a plain list, its hidden network. Such a layer is free to move on.
-    loose_network: object
+    # The `State` of a plain list of layers, or None in a `Sequential`. Only a layer of a plain
+    # list may join another network.
+    list_state: object
     statistics_tensor: int  # these follow all the parameters
 
     def tensor(self, name: str) -> int:
@@ -32,7 +48,7 @@ class Home(NamedTuple):
         )
 
 
-def first_width(layers: Sequence[Layer]) -> int | None:
+def first_width(layers: Sequence[Describable]) -> int | None:
     """Return how many inputs the layers take. Those of no fixed size pass their width on."""
     return next((layer.input_count for layer in layers if layer.input_count), None)
 
@@ -43,7 +59,7 @@ class Blueprint:
     Making one allocates nothing and changes no layer.
     """
 
-    def __init__(self, layers: Sequence[Layer], inputs: int | None = None) -> None:
+    def __init__(self, layers: Sequence[Describable], inputs: int | None = None) -> None:
         inputs = first_width(layers) if inputs is None else inputs
         if inputs is None:
             raise ValueError("No layer says how many inputs there are. Add a DenseLayer.")
@@ -52,7 +68,7 @@ class Blueprint:
         )
         self.specs: list[_core.LayerSpec] = []
         self.widths: list[int] = []  # of each spec's output
-        self.learners: dict[ParameterLayer, int] = {}  # with the width of each one's input
+        self.learners: dict[Learner, int] = {}  # with the width of each one's input
         self.quantized: list[Any] = []  # the layers in int8, which have no tensors
         self.parameter_count = self.tensor_count = 0
         self.stored_count = 0  # of tensors, with the running statistics
@@ -61,7 +77,7 @@ class Blueprint:
         # The position in `specs` at which each of the given layers ends.
         self.ends = [self.add(layer) for layer in layers]
 
-    def add(self, layer: Layer) -> int:
+    def add(self, layer: Describable) -> int:
         """Append a layer, and return the position of its last spec."""
         if layer.input_count not in (None, self.width):
             raise ValueError(
@@ -75,7 +91,7 @@ class Blueprint:
     def append(
         self,
         operation: str,
-        learner: ParameterLayer | None = None,
+        learner: Learner | None = None,
         parameters: int = 0,
         *,
         width: int | None = None,
@@ -104,7 +120,7 @@ class Blueprint:
             if count > limit:
                 raise ValueError(f"The network has more than {limit:,} {noun}, which is the limit.")
 
-    def build(self, seed: int | None, loose_network: object = None) -> _core.Engine:
+    def build(self, seed: int | None, list_state: object = None) -> _core.Engine:
         """Make the engine and move the layers' parameters into it, drawing any that are missing."""
         engine = _core.Engine(self.inputs, self.specs)
         random = cache(lambda: np.random.default_rng(seed))  # made only if it is needed
@@ -113,7 +129,7 @@ class Blueprint:
         homes, first = [], 0
         self.tensor_count = self.stored_count = sum(len(each._shapes()) for each in self.learners)
         for layer in self.learners:
-            homes.append(Home(engine, first, loose_network, self.stored_count))
+            homes.append(Home(engine, first, list_state, self.stored_count))
             layer._copy_to(homes[-1], random)
             first += len(layer._shapes())
             self.stored_count += len(layer._stored_shapes()) - len(layer._shapes())

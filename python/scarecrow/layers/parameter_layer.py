@@ -149,7 +149,7 @@ class ParameterLayer(Layer, Versioned, abstract=True):
         return np.zeros(self._shapes()[name], np.float32)
 
     def _check_free(self) -> None:
-        if self._home and self._home.loose_network is None:
+        if self._home and self._home.list_state is None:
             raise ValueError(
                 f"{self!r} already belongs to a Sequential. Use that network itself, or "
                 "layer.copy() for a layer with the same weights."

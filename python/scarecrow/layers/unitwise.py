@@ -98,7 +98,7 @@ class LearnedActivationLayer(UnitwiseLayer):
 
 
 class NormalisingLayer(UnitwiseLayer, abstract=True):
-    """It has a `bias` too, and adds `epsilon` to a variance."""
+    """What layer norm and batch norm share: a `bias`, and an `epsilon` added to the variance."""
 
     __slots__ = ("_epsilon",)
 
@@ -121,6 +121,10 @@ class NormalisingLayer(UnitwiseLayer, abstract=True):
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"epsilon": self._epsilon}
 
+    def _append(self, blueprint: Blueprint, operation: str, *more: float) -> None:
+        floats = [self._epsilon, *more]
+        blueprint.append(operation, self, 2 * blueprint.width, has_bias=True, floats=floats)
+
 
 class LayerNormLayer(NormalisingLayer):
     """Gives each row mean 0 and variance 1, then multiplies by `weights` and adds `bias`.
@@ -131,5 +135,4 @@ class LayerNormLayer(NormalisingLayer):
     __slots__ = ()
 
     def _describe(self, blueprint: Blueprint) -> None:
-        parameters = 2 * blueprint.width
-        blueprint.append("layer_norm", self, parameters, has_bias=True, floats=[self._epsilon])
+        self._append(blueprint, "layer_norm")

@@ -117,7 +117,7 @@ class State:
         """Return the state of a plain list: the same one as before, if the list is unchanged."""
         listed = as_layers(layers)
         homes = [layer._home for _, layer in walk(listed) if isinstance(layer, ParameterLayer)]
-        owners = {home and home.loose_network for home in homes}
+        owners = {home and home.list_state for home in homes}
         if len(owners) == 1 and isinstance(state := owners.pop(), State) and state.layers == listed:
             return state
         return cls(listed, seed, from_list=True)
