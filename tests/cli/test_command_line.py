@@ -161,7 +161,7 @@ def test_the_scored_rows_play_no_part(train, monkeypatch):
 
     divisions, original = [], holdout.divide
     monkeypatch.setattr(holdout, "divide", divide)
-    scores, model = train(TABLE)["scores"], Path("model.safetensors").read_bytes()
+    scores = train(TABLE)["scores"]
     test = TABLE.iloc[divisions[0].test]
     assert scores["rmse"] == pytest.approx(
         metrics.root_mean_squared_error(test.price, sc.load("model.safetensors").predict(test))
@@ -172,7 +172,7 @@ def test_the_scored_rows_play_no_part(train, monkeypatch):
     train(altered)
     assert (sc.load("model.safetensors").predict(NEW) == before).all()
     assert train(TABLE, "--refit")["scores"] == scores
-    assert Path("model.safetensors").read_bytes() != model
+    assert (sc.load("model.safetensors").predict(NEW) != before).any()
 
 
 def test_a_group_stays_on_one_side(train, random):
