@@ -76,9 +76,9 @@ def _class_colours(run: TrainingRun, outputs: Doubles) -> tuple[list[str], str]:
     count = outputs.shape[1]
     hues, strengths = class_colours(count), (count * outputs.max(axis=1) - 1) / (count - 1)
     key = [*zip(_rgba(hues, np.ones(count)), run.model.classes_, strict=True)]
-    remark = "Fainter is less sure." + " Further classes reuse the hues." * (
-        count > _MAX_KEYED_CLASSES
-    )
+    remark = "Fainter is less sure."
+    if count > _MAX_KEYED_CLASSES:
+        remark += " Further classes reuse the hues."
     colours = _rgba(hues[outputs.argmax(axis=1)], strengths)
     return colours, part("key", key[:_MAX_KEYED_CLASSES], remark)
 
@@ -174,10 +174,8 @@ def progress(run: TrainingRun) -> str:
 def _swatches(run: TrainingRun) -> str:
     """Return, for a table of colours, the network's choice of text beside the formula's."""
     data, rows = run.data, run.holdout.test[:_SWATCHES]
-    if [data.kinds.get(name) for name in COLOUR_COLUMNS] != ["number"] * 3 or set(data.y) != {
-        "black",
-        "white",
-    }:
+    has_colours = all(data.kinds.get(name) == "number" for name in COLOUR_COLUMNS)
+    if not has_colours or set(data.y) != {"black", "white"}:
         return ""
     colours = np.nan_to_num([data.inputs[name][rows] for name in COLOUR_COLUMNS]).T.clip(0, 255)
     chosen = run.model.classes_[run.outputs(rows).argmax(axis=1)]

@@ -122,11 +122,8 @@ def evaluate(
     if as_json:
         task = "classification" if scores.counts else "regression"
         facts = {"task": task, "rows": scores.rows, "columns": loaded.column_types_}
-        print(
-            json.dumps(
-                facts | {"scores": scores.model, "baseline": scores.baseline, "notes": notes}
-            )
-        )
+        facts |= {"scores": scores.model, "baseline": scores.baseline, "notes": notes}
+        print(json.dumps(facts))
     else:
         say_scores(scores, f"of {data.name}", stream)
 
@@ -162,18 +159,11 @@ def _describe(model: Any) -> None:
         else "a number"
     )
     say(f"Predicts {origin.target or 'its target'}: {what}", out)
-    rows = [
-        (
-            name,
-            "exposure" if name == model.schema_.exposure else fields[name].kind,
-            notation(fields[name]),
-        )
-        if name in fields
-        else (name, "ignored", "")
-        for name in origin.names
-        if name != origin.target
-    ]
-    say_table(rows, "<<<", out)
+    rows = {name: (name, "ignored", "") for name in origin.names if name != origin.target}
+    for name, field in fields.items():
+        kind = "exposure" if name == model.schema_.exposure else field.kind
+        rows[name] = name, kind, notation(field)
+    say_table([*rows.values()], "<<<", out)
     parameters = sum(net.parameter_count for net in model.networks_)
     say(f"Networks: {len(model.networks_)}, with {parameters:,} parameters in all", out)
     if model.oof_scores_:

@@ -59,4 +59,4 @@ def to_torch(net: Any) -> nn.Sequential:
     """Return a PyTorch copy of a network, in evaluation mode. Frozen layers stay frozen."""
     with needing_extra("to_torch", "torch"):
         from scarecrow.export import pytorch
-    return pytorch.module_of(program_of(net, folds=False))
+    return pytorch.module_of(program_of(net, fold_batch_norm=False))

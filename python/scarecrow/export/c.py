@@ -91,13 +91,10 @@ class _Code:
         constant = self._constant
         match step:
             case DenseLayer():
-                weights, bias = (
-                    constant(step.weights.T),
-                    "0" if step.bias is None else constant(step.bias),
-                )
-                return self._call(
-                    "dense", x, self._array(step.output_count, x), step.output_count, weights, bias
-                )
+                weights = constant(step.weights.T)
+                bias = "0" if step.bias is None else constant(step.bias)
+                y = self._array(step.output_count, x)
+                return self._call("dense", x, y, step.output_count, weights, bias)
             case QuantizedDenseLayer():
                 return self._quantized(step, x)
             case SoftmaxLayer():

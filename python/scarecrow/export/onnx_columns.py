@@ -76,7 +76,7 @@ class ColumnEncoder:
         )
         return graph.node(operator, *names, **attributes)
 
-    def _single(self, values: str) -> str:
+    def _float32(self, values: str) -> str:
         return self._graph.node("Cast", values, to=TensorProto.FLOAT)
 
     def _lookup(self, keys: str, values: list[int], **known: Any) -> str:
@@ -86,10 +86,8 @@ class ColumnEncoder:
         )
 
     def _category(self, name: str, encoder: Category) -> str:
-        known, (positions, table) = (
-            spellings(self._schema, encoder),
-            self._schema.level_inputs[name],
-        )
+        known = spellings(self._schema, encoder)
+        positions, table = self._schema.level_inputs[name]
         codes = self._lookup(name, [*known.values()], keys_strings=[*known])
         if table.shape[1]:
             self._parts[positions.start] = self._graph.node("Gather", table, codes)
@@ -100,13 +98,13 @@ class ColumnEncoder:
         is_present = node("Equal", given, given)
         values = node("Where", is_present, given, encoder.centre)
         if missing >= 0:
-            self._parts[missing] = self._single(node("Not", is_present))
+            self._parts[missing] = self._float32(node("Not", is_present))
         if scaled >= 0:
             plain = node(
                 "Clip", node("Div", node("Sub", values, encoder.centre), encoder.spread), -1e6, 1e6
             )
             length = node("Sqrt", node("Add", node("Mul", plain, plain), SOFT_LIMIT**2))
-            self._parts[scaled] = self._single(node("Div", node("Mul", plain, SOFT_LIMIT), length))
+            self._parts[scaled] = self._float32(node("Div", node("Mul", plain, SOFT_LIMIT), length))
         if rank >= 0:
             # Linear interpolation, as a sum of how far the value is through each segment.
             halves, ranks = encoder.knots / 2, encoder.standard_ranks
@@ -114,11 +112,11 @@ class ColumnEncoder:
                 "Div", node("Sub", node("Mul", values, 0.5), halves[:-1]), np.diff(halves)
             )
             rise = node("MatMul", node("Clip", shares, 0, 1), np.diff(ranks)[:, None])
-            self._parts[rank] = self._single(node("Add", rise, ranks[0]))
+            self._parts[rank] = self._float32(node("Add", rise, ranks[0]))
 
     def _phases(self, periods: list[int], seconds: str) -> str:
         node, each = self._graph.node, np.repeat(periods, 2)
-        turns = self._single(self._double("Div", self._double("Mod", seconds, each, fmod=1), each))
+        turns = self._float32(self._double("Div", self._double("Mod", seconds, each, fmod=1), each))
         # A sine is a cosine a quarter of a turn later.
         angles = node("Mul", node("Sub", turns, np.tile([0, 0.25], len(periods))), math.tau)
         waves = node("Mul", node("Cos", angles), math.sqrt(2))

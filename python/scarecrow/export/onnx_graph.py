@@ -67,11 +67,8 @@ def serialise(program: Program) -> bytes:
             exposure = graph.node("Cast", encoder.numbers(schema.exposure), to=TensorProto.FLOAT)
             result = graph.node("Mul", result, exposure)
     else:
-        inputs = [
-            value(
-                "input", TensorProto.DOUBLE if wide else TensorProto.FLOAT, ["rows", program.inputs]
-            )
-        ]
+        dtype = TensorProto.DOUBLE if wide else TensorProto.FLOAT
+        inputs = [value("input", dtype, ["rows", program.inputs])]
         narrowed = graph.node("Cast", "input", to=TensorProto.FLOAT) if wide else "input"
         result = graph.run(program.steps, narrowed)
     output = graph.unused("output")

@@ -18,7 +18,7 @@ from scarecrow.export.steps import (
     Step,
     Unclip,
     affine,
-    single,
+    to_float32,
 )
 from scarecrow.importing.scikit_learn import from_sklearn
 from scarecrow.layers.activations import ExponentialLayer, SoftmaxLayer
@@ -35,12 +35,12 @@ from scarecrow.table_model.losses import quantiles_of
 from scarecrow.tabular.encoders import SOFT_LIMIT
 
 
-def program_of(model: Any, raw: bool = False, folds: bool = True) -> Program:
+def program_of(model: Any, raw: bool = False, fold_batch_norm: bool = True) -> Program:
     """Return the steps of a network, a list of layers, an ensemble or an estimator.
 
     Args:
         raw: Whether the export is to encode a table model's columns.
-        folds: Whether a batch norm goes into the dense layer before it.
+        fold_batch_norm: Whether a batch norm goes into the dense layer before it.
     """
     if checks.flag("raw", raw):
         program = program_of(model)
@@ -50,7 +50,8 @@ def program_of(model: Any, raw: bool = False, folds: bool = True) -> Program:
         model = Sequential(layer.copy() for layer in as_layers(model))
     if isinstance(model, Sequential):
         names = {"inputs": list(model.input_names)} if model.input_names else {}
-        return Program(model.input_count, model.output_count, _network_steps(model, folds), names)
+        steps = _network_steps(model, fold_batch_norm)
+        return Program(model.input_count, model.output_count, steps, names)
     if isinstance(model, Ensemble):
         return _mean(model.networks, np.full(len(model), 1 / len(model)))
     if not hasattr(model, "get_params"):
@@ -74,9 +75,10 @@ def _layer_steps(layers: Sequence[Layer]) -> list[Step]:
     ]
 
 
-def _network_steps(net: Sequential, folds: bool) -> list[Step]:
+def _network_steps(net: Sequential, fold_batch_norm: bool) -> list[Step]:
     state_of(net).check_scaling_fitted()
-    steps, scalings = _layer_steps(folded(net.layers) if folds else net.copy().layers), net.scaling
+    steps = _layer_steps(folded(net.layers) if fold_batch_norm else net.copy().layers)
+    scalings = net.scaling
     if "inputs" in scalings:
         steps.insert(0, Standardise(scalings["inputs"]))
     if "targets" in scalings:
@@ -86,7 +88,8 @@ def _network_steps(net: Sequential, folds: bool) -> list[Step]:
 
 def _mean(networks: Sequence[Sequential], shares: Doubles) -> Program:
     programs = [*map(program_of, networks)]
-    return programs[0]._replace(steps=[Average([each.steps for each in programs], single(shares))])
+    mean = Average([each.steps for each in programs], to_float32(shares))
+    return programs[0]._replace(steps=[mean])
 
 
 def _perceptron_program(model: Any) -> Program:
@@ -105,11 +108,12 @@ def _table_program(model: Any) -> Program:
     program = _mean(model.networks_, model.shares_)
     program.names["inputs"] = model.schema_.input_names
     if hasattr(model, "classes_"):
-        usual, (sharper, against), shifts = map(np.array, model.postprocessing_)
+        # `Calibration.apply`, since softplus(evidence) is the part of the evidence above zero.
+        log_priors, (above, below), shifts = map(np.array, model.postprocessing_)
         bend = LearnedActivationLayer(program.outputs, activation="softplus")
-        bend.weights = np.full(program.outputs, 1 - against / sharper)
-        program.steps.extend([LogSoftmax(), affine(1, -usual), bend])
-        program.steps.extend([affine(sharper, shifts + usual), SoftmaxLayer()])
+        bend.weights = np.full(program.outputs, 1 - below / above)
+        program.steps.extend([LogSoftmax(), affine(1, -log_priors), bend])
+        program.steps.extend([affine(above, shifts + log_priors), SoftmaxLayer()])
     else:
         _, offset, spread, lowest, highest = model.postprocessing_
         if isinstance(model.loss_, TweedieLoss):
@@ -119,7 +123,7 @@ def _table_program(model: Any) -> Program:
             program.steps.extend(_uncrossed(program.outputs))
         program.steps.append(affine(spread, model.baseline_ - offset * spread))
         if model.clip:
-            program.steps.append(Clip(single(lowest), single(highest)))
+            program.steps.append(Clip(to_float32(lowest), to_float32(highest)))
         if model.trend_:
             return program._replace(steps=_with_trend(program, model.trend_, model.clip))
     return program
@@ -135,13 +139,11 @@ def _uncrossed(count: int) -> list[Step]:
 
 
 def _with_trend(program: Program, trend: Any, clip: bool) -> list[Step]:
-    pick, line = (
-        DenseLayer(program.inputs, 1, bias=False),
-        DenseLayer(1, program.outputs, bias=False),
-    )
+    pick = DenseLayer(program.inputs, 1, bias=False)
+    line = DenseLayer(1, program.outputs, bias=False)
     pick.weights = np.arange(program.inputs)[:, None] == [[trend.position]]
-    line.weights = single(np.array([trend.slopes]))
-    ends = single(np.array([[trend.earliest], [trend.latest]]))
+    line.weights = to_float32(np.array([trend.slopes]))
+    ends = to_float32(np.array([[trend.earliest], [trend.latest]]))
     branch: list[Step] = [pick, Clip(*ends), Unclip(SOFT_LIMIT), affine(1, [-trend.centre]), line]
     total = Average([program.steps, branch], np.ones(2, np.float32))
     largest = np.full(program.outputs, checks.FLOAT32_MAX, np.float32)

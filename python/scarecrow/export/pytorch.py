@@ -24,7 +24,7 @@ def module_of(program: Program) -> nn.Sequential:
 def _module(step: Step) -> nn.Module:
     match step:
         case ParameterLayer():
-            return _learner(step).requires_grad_(not step.frozen)
+            return _module_with_weights(step).requires_grad_(not step.frozen)
         case ExponentialLayer():
             return modules.Exponential()
         case ActivationLayer() if step.name == "softmax":
@@ -43,7 +43,7 @@ def _module(step: Step) -> nn.Module:
     raise inexpressible(step, "to_torch")
 
 
-def _learner(layer: ParameterLayer) -> nn.Module:
+def _module_with_weights(layer: ParameterLayer) -> nn.Module:
     weights = torch.tensor(layer.weights)
     module: nn.Module
     match layer:

@@ -120,10 +120,10 @@ class Program(NamedTuple):
 
 def affine(scale: ArrayLike, shift: ArrayLike) -> Affine:
     """Return the step, with both as long as the longer."""
-    return Affine(*map(single, np.broadcast_arrays(scale, shift)))
+    return Affine(*map(to_float32, np.broadcast_arrays(scale, shift)))
 
 
-def single(values: Doubles) -> Floats:
+def to_float32(values: Doubles) -> Floats:
     """Return the values in float32, if it can hold them."""
     if (abs(values) > checks.FLOAT32_MAX).any():
         raise ValueError("The model's scaling is beyond the range of float32.")

@@ -26,7 +26,7 @@ class Start(NamedTuple):
 
 
 def find_start(
-    rows: Sequence[Sequence[str]], known: Collection[str], header: bool | None, usual: bool
+    rows: Sequence[Sequence[str]], known: Collection[str], header: bool | None, expected: bool
 ) -> Start:
     """Return where the table starts.
 
@@ -34,7 +34,7 @@ def find_start(
         rows: The first that are not empty.
         known: Names that the header is expected to have.
         header: Whether there is one, if the user has said.
-        usual: Whether to expect one, where nothing shows.
+        expected: Whether to expect one, where nothing shows.
     """
     head = _Head(rows)
     data = head.first_data()
@@ -43,7 +43,7 @@ def find_start(
     found = head.best_match(known, data)
     if found is None:
         found = head.best_above(data)
-    if found is None and (header or head.stands_out(data, usual)):
+    if found is None and (header or head.stands_out(data, expected)):
         found = data
     if found is None:
         return Start(None, data)
@@ -125,18 +125,18 @@ class _Head:
 
         return max((row for row in self._full if row < data), key=merit, default=None)
 
-    def stands_out(self, row: int, usual: bool) -> bool:
+    def stands_out(self, row: int, expected: bool) -> bool:
         """Return whether a row is a header, although most of it could be data."""
         steps = [
             int(each[row]) for each in self._columns if each[row].isdecimal() and len(each[row]) < 5
         ]
         # 0, 1, 2 is what pandas calls columns, and 2020, 2021, 2022 are years.
         if len(steps) > 2 and steps == list(range(steps[0], steps[0] + len(steps))):
-            return usual and (steps[0] == 0 or steps[0] > 1000)
+            return expected and (steps[0] == 0 or steps[0] > 1000)
         if self._valued:
-            return usual and self._values_in(row) < 1
+            return expected and self._values_in(row) < 1
         recurring = sum(column[row] in column[row + 1 :] for column in self._columns if column[row])
-        return usual and recurring <= len(self._columns) / 2
+        return expected and recurring <= len(self._columns) / 2
 
 
 @lru_cache(1024)

@@ -10,7 +10,7 @@ HEAD_ROWS = 200  # how far the header and the separator are looked for
 
 @dataclass(frozen=True)
 class Options:
-    """Each settles what the file alone may leave open. None is for no say.
+    """Each settles what the file alone may leave open. With None, it is inferred.
 
     Attributes:
         encoding: Any of Python's codecs.

@@ -41,12 +41,12 @@ class Block(NamedTuple):
 
     @property
     def rows(self) -> int:
-        """How many it has."""
+        """The number of rows."""
         return len(self.columns[0])
 
     @property
     def lines(self) -> Rows:
-        """Each row's."""
+        """Each row's line number."""
         return self.line + np.arange(self.rows)
 
     def part(self, start: int, stop: int) -> "Block":

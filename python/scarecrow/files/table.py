@@ -25,6 +25,7 @@ PARQUET, JSON, WORKBOOKS = (".parquet", ".pq"), (".json", ".jsonl", ".ndjson"), 
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".safetensors")
 NOT_TEXT = PARQUET + JSON + WORKBOOKS
 TABLES = (*NOT_TEXT, ".csv", ".tsv", ".txt", ".arff", ".gz")
+_NOT_A_TABLE = "is not in CSV, TSV, ARFF, xlsx, Parquet or JSON. Save it as one."
 _BATCH_CELLS = 200_000
 
 
@@ -60,26 +61,24 @@ def open_table(
     path: Path,
     options: Options,
     known: Collection[str] = (),
-    headed: bool = True,
+    expects_header: bool = True,
     lenient: bool = True,
 ) -> Iterator[TableFile]:
     """Yield a file's table.
 
     Args:
         known: Names that help to find its header.
-        headed: Whether to expect one, where nothing shows.
+        expects_header: Whether to expect one, where nothing shows.
         lenient: Whether to leave out remarks, totals, and a few rows with too many cells.
     """
 
     def open_text() -> TextIO:
-        return cast(
-            TextIO, (gzip.open if suffix == ".gz" else open)(path, "rt", encoding=options.encoding)
-        )
+        opener = gzip.open if suffix == ".gz" else open
+        return cast(TextIO, opener(path, "rt", encoding=options.encoding))
 
     name, suffix = path.name, path.suffix.lower()
-    not_a_table = f"{name} is not in CSV, TSV, ARFF, xlsx, Parquet or JSON. Save it as one."
     if suffix in _UNREAD:
-        raise ValueError(not_a_table)
+        raise ValueError(f"{name} {_NOT_A_TABLE}")
     with ExitStack() as held:
         try:
             if suffix in PARQUET:
@@ -94,25 +93,23 @@ def open_table(
                 stream = RecordStream(json_records(open_text, name), named=True)
             else:
                 stream = read_delimited(held.enter_context(open_text()), name, known)
-            yield _table_of(stream, name, known, options.header, headed, lenient)
+            yield _table_of(stream, name, known, options.header, expects_header, lenient)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"Cannot read {name}. {error}") from error
         except UnicodeError:
-            with path.open("rb") as file:
-                start = file.read(1024)
-            # Text has none of these control bytes, unless it is UTF-16 with its byte order mark.
-            if (
-                suffix != ".gz"
-                and start[:1] < b"\xfe"
-                and {*start} & {*range(1, 8), *range(14, 26)}
-            ):
-                raise ValueError(
-                    f"{name} is not text. {not_a_table.replace(name, 'It', 1)}"
-                ) from None
+            if suffix != ".gz" and _is_binary(path):
+                raise ValueError(f"{name} is not text. It {_NOT_A_TABLE}") from None
             raise ValueError(
                 f"{name} is not text in {options.encoding}. If Excel saved it as CSV, pass "
                 "--encoding cp1252; if as Unicode Text, --encoding utf-16."
             ) from None
+
+
+def _is_binary(path: Path) -> bool:
+    """Text has none of these control bytes, unless it is UTF-16 with its byte order mark."""
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return start[:1] < b"\xfe" and not {*start}.isdisjoint([*range(1, 8), *range(14, 26)])
 
 
 def _table_of(
@@ -120,7 +117,7 @@ def _table_of(
     name: str,
     known: Collection[str],
     has_header: bool | None,
-    headed: bool,
+    expects_header: bool,
     lenient: bool,
 ) -> TableFile:
     records, notes = without_blanks(stream.records), Notes(stream.unit)
@@ -130,7 +127,9 @@ def _table_of(
     head += islice(first, min(HEAD_ROWS, 20 + 5 * _BATCH_CELLS // len(head[0].cells)))
     rows = [each.cells for each in head]
     check_width(max(map(len, rows)), name)
-    header_row, data = (0, 1) if stream.named else find_start(rows, known, has_header, headed)
+    header_row, data = (
+        (0, 1) if stream.named else find_start(rows, known, has_header, expects_header)
+    )
     notes.add(
         "Left out {rows} above the table", [head[at].line for at in range(data) if at != header_row]
     )

@@ -42,10 +42,8 @@ def owners(schema: Schema) -> tuple[Rows, Rows]:
 def completed(schema: Schema, mixed: Encoded, threads: int = 1) -> Floats:
     """Return the matrix of rows whose cells are from several rows. Pairs must be encoded again."""
     if encoding := schema.target_encoding:
-        inputs = encoding.inputs(
-            dict(zip(schema.level_inputs, mixed.codes.T, strict=True)), threads
-        )
-        end = schema.learned_positions.stop
+        codes = dict(zip(schema.level_inputs, mixed.codes.T, strict=True))
+        inputs, end = encoding.inputs(codes, threads), schema.learned_positions.stop
         mixed.x[:, end - inputs.shape[1] : end] = inputs
     return mixed.x
 
@@ -65,13 +63,9 @@ def synthetic_background(
     sample = random.permutation(weights.cumsum().searchsorted(marks))
     real = Encoded.of(schema, columns.take(sample), x[sample])
     of_inputs, of_codes = owners(schema)
-    keys = real.x[
-        :,
-        [
-            (schema.own_positions[name] or each or [0])[-1]
-            for name, each in schema.positions.items()
-        ],
-    ]
+    # Each column is sorted by its last input, which for a number is its scaled value.
+    own = schema.own_positions
+    keys = real.x[:, [(own[name] or each or [0])[-1] for name, each in schema.positions.items()]]
     keys[:, of_codes] = real.codes
     orders = keys.argsort(axis=0, kind="stable")
     ranks = orders.argsort(axis=0) - (_SAMPLE_ROWS - 1) / 2

@@ -36,9 +36,9 @@ class Calibration(NamedTuple):
         return calibrated
 
 
-def split_evidence(logits: Doubles, usual: Doubles) -> tuple[Doubles, Doubles]:
+def split_evidence(logits: Doubles, log_priors: Doubles) -> tuple[Doubles, Doubles]:
     """Return smooth parts above and below zero, which add up to the whole."""
-    ratios = np.maximum(softmax(logits), 1e-300) * np.exp(-usual)
+    ratios = np.maximum(softmax(logits), 1e-300) * np.exp(-log_priors)
     above, whole = np.log1p(ratios), np.log(ratios)
     return above, whole - above
 

@@ -152,9 +152,8 @@ class Fitted(ABC):
         self._adopt(schema)
         self.networks_ = networks = restore_networks(saved)
         outputs = networks[0].output_count
-        if {(net.input_count, net.output_count) for net in networks} != {
-            (schema.layout.inputs, outputs)
-        }:
+        shapes = {(net.input_count, net.output_count) for net in networks}
+        if shapes != {(schema.layout.inputs, outputs)}:
             raise ValueError("Its networks do not fit its columns, or each other.")
         self.shares_ = numbers(described, "shares", len(networks), 0, 1)
         if not math.isclose(self.shares_.sum(), 1, rel_tol=1e-6):

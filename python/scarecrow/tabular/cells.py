@@ -16,7 +16,7 @@ from scarecrow._base.arrays import Rows
 MISSING_WORDS = {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "."}
 
 
-def folded(words: Iterable[str]) -> set[str]:
+def casefolded(words: Iterable[str]) -> set[str]:
     """Return a user's words for a missing value, as they are compared with cells."""
     return {word.strip().casefold() for word in words}
 
@@ -63,7 +63,7 @@ class Cells:
 
     @property
     def kind(self) -> str:
-        """That of their dtype."""
+        """NumPy's letter for the kind of their dtype."""
         return self.values.dtype.kind
 
     def __len__(self) -> int:
@@ -103,9 +103,8 @@ class Cells:
         if self.kind in "biufmM":
             return np.asarray(np.isnan(self.values))
         distinct, positions = self.distinct
-        return np.array([type(cell) is str and not cell.strip(",;") for cell in distinct])[
-            positions
-        ]
+        blank = [type(cell) is str and not cell.strip(",;") for cell in distinct]
+        return np.array(blank)[positions]
 
     def texts(self, rows: Any) -> list[str]:
         """Return some cells as text."""

@@ -25,7 +25,10 @@ class Hints(NamedTuple):
 
 
 class Conventions:
-    """Each column's: from an option, its own cells, the training table, or the other columns."""
+    """Chooses each column's decimal mark or order of dates.
+
+    In order of precedence: from an option, its own cells, the training table, or the other columns.
+    """
 
     def __init__(self, hints: Hints, notes: Notes, remembered: Mapping[str, str]) -> None:
         self._separator, self._notes, self.chosen = hints.separator, notes, dict(remembered)
@@ -38,16 +41,16 @@ class Conventions:
         """Update `chosen` for a batch of rows. It leaves out columns for which nothing matters."""
         for kind, given in self._given.items():
             alike = {name: column for name, column in columns.items() if column.kind == kind}
-            shown = {name: found for name, column in alike.items() if (found := _shown(column))}
+            evident = {name: found for name, column in alike.items() if (found := _evident(column))}
             # A file from elsewhere may follow other conventions than the training file did.
-            changed = any(self.chosen.get(name, each) != each for name, each in shown.items())
-            self._marks_seen |= {given} if given else set(shown.values())
+            changed = any(self.chosen.get(name, each) != each for name, each in evident.items())
+            self._marks_seen |= {given} if given else set(evident.values())
             for name, column in alike.items():
                 known = None if changed and name not in self._relied_on else self.chosen.get(name)
                 found = (
                     given
-                    or shown.get(name)
-                    or self._choose(name, column, known, set(shown.values()), lines)
+                    or evident.get(name)
+                    or self._choose(name, column, known, set(evident.values()), lines)
                 )
                 if name in self._relied_on and found != known:
                     raise ValueError(
@@ -69,29 +72,22 @@ class Conventions:
         self, name: str, column: Spellings, known: str | None, elsewhere: set[str], lines: Rows
     ) -> str | None:
         """Return the convention of a column whose own cells say little, or that disagree."""
-        favourites, ambiguous = column.favourites(), column.ambiguous(column.candidates)
+        likeliest, ambiguous = column.likeliest(), column.ambiguous(column.candidates)
         if hint := known or (min(elsewhere) if len(elsewhere) == 1 else None):
-            if (
-                hint in favourites
-                or hint == "ymd"
-                or not ambiguous.any()
-                or name in self._relied_on
-            ):
+            fits = hint in likeliest or hint == "ymd" or not ambiguous.any()
+            if fits or name in self._relied_on:
                 return hint
         elif not ambiguous.any():
             return None
-        if (
-            len(favourites) == 1
-            and not known
-            and ambiguous.sum() < 20 * column.votes(favourites[0])
-        ):
-            return favourites[0]
+        is_clear = len(likeliest) == 1 and ambiguous.sum() < 20 * column.votes(likeliest[0])
+        if is_clear and not known:
+            return likeliest[0]
         examples = column.cells.texts(ambiguous)
-        if column.kind == "number" and "." in favourites and not known:
+        if column.kind == "number" and "." in likeliest and not known:
             others = [
                 text for text in column.cells.texts(~ambiguous) if any(map(str.isdigit, text))
             ]
-            mixed = any("," in text for text in others) and len(favourites) > 1
+            mixed = any("," in text for text in others) and len(likeliest) > 1
             unmarked = sum("." not in text and "," not in text for text in others)
             if not mixed and point_is_plain(examples, unmarked, self._separator or ","):
                 return "."
@@ -114,9 +110,9 @@ class Conventions:
         return f"Pass --date-format {formats}, where %d is the day and %m the month."
 
 
-def _shown(column: Spellings) -> str | None:
+def _evident(column: Spellings) -> str | None:
     """Return the convention that a column's own cells put beyond doubt."""
-    if len(favourites := column.favourites()) > 1:
+    if len(likeliest := column.likeliest()) > 1:
         return None
-    votes = column.votes(favourites[0])
-    return favourites[0] if votes >= _ENOUGH_VOTES or votes > len(column.failures) / 2 else None
+    votes = column.votes(likeliest[0])
+    return likeliest[0] if votes >= _ENOUGH_VOTES or votes > len(column.failures) / 2 else None

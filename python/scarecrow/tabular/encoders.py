@@ -77,8 +77,7 @@ class Number:
         # In halves, since a difference can overflow.
         lowest, lower, middle, upper, highest = (marks[:: _KNOTS // 4] / 2).tolist()
         spread = 2 * (upper - lower) or highest - lowest or 1.0
-        is_missing = bool(np.isnan(values).any())
-        return cls(knots, ranks, 2 * middle, min(spread, 1e308), is_missing)
+        return cls(knots, ranks, 2 * middle, min(spread, 1e308), len(known) < len(values))
 
     @property
     def widths(self) -> Widths:
@@ -144,8 +143,8 @@ class Date:
     def suffixes(self) -> list[str]:
         """What each input adds to the column's name."""
         own, first = self.moment.suffixes, self.moment.widths.periodic
-        waves = [f":{_CYCLES[each]}_{wave}" for each in self.periods for wave in ("cos", "sin")]
-        return [*own[:first], *waves, *own[first:]]
+        phases = [f":{_CYCLES[each]}_{part}" for each in self.periods for part in ("cos", "sin")]
+        return [*own[:first], *phases, *own[first:]]
 
     def split(self, positions: list[int]) -> tuple[list[int], list[int]]:
         """Return which of its positions in a matrix are the number's, and which the phases'."""

@@ -22,9 +22,8 @@ _PERIODS |= {"H": _PERIODS["h"], "T": _PERIODS["min"]}  # before pandas 2.2
 
 def read_frame(table: Any) -> Frame:
     """Return the columns of any table."""
-    if nw.dependencies.is_pandas_dataframe(
-        table
-    ):  # first, since the other tests would slow one row
+    # First, since the other tests would slow one row.
+    if nw.dependencies.is_pandas_dataframe(table):
         return _read_data_frame(table)
     if nw.dependencies.is_into_lazyframe(table):
         raise ValueError("X is a lazy frame. Call .collect() on it first.")
@@ -123,8 +122,8 @@ def _read_columns(table: Mapping[Any, Any]) -> Frame:
     }
     shapes = sorted(
         {
-            np.shape(cells.stored) if type(cells) is Cells else (len(cells),)
-            for cells in columns.values()
+            np.shape(each.stored) if type(each) is Cells else (len(each),)
+            for each in columns.values()
         }
     )
     if len(shapes) != 1 or len(shapes[0]) != 1 or shapes == [(0,)]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells, Frame, folded, is_missing, text_of
+from scarecrow.tabular.cells import Cells, Frame, casefolded, is_missing, text_of
 from scarecrow.tabular.conventions import Hints
 from scarecrow.tabular.levels import Levels
 from scarecrow.tabular.names import as_words
@@ -60,7 +60,7 @@ def _field(cells: Cells, given: str | None, hints: Hints) -> Field:
         dtype in "iuf" and not hints.date_format and not (abs(cells.values) > 1e7).any()
     ):
         return Field("number")
-    words = {"", *folded(hints.missing)}
+    words = {"", *casefolded(hints.missing)}
     for step in (len(cells) // _SAMPLE_CELLS + 1, 1):  # a mostly empty column needs all its rows
         some = cells.take(slice(None, None, step)).values
         picked = [cell for cell in some if text_of(cell).strip().casefold() not in words]
@@ -139,29 +139,26 @@ def select_inputs(
     """Return the columns without those that could only mislead, unless they are to be `kept`."""
     targets = [Cells(each) for each in y.reshape(len(y), -1).T]
     order = None if frame.labels is None else frame.labels.argsort(kind="stable")
-    reasons = {
-        name: _why_not(
-            name if frame.named else "",
-            columns.schema.kinds[name],
-            values,
-            frame.columns[name],
-            order,
-        )
-        or (TARGET if any(_is_copy(values, target) for target in targets) else "")
-        for name, values in columns.items()
-        if name not in kept
-    }
+    reasons = {}
+    for name, values in columns.items():
+        if name not in kept:
+            kind, cells = columns.schema.kinds[name], frame.columns[name]
+            why = _reason_to_ignore(name if frame.named else "", kind, values, cells, order)
+            reasons[name] = why or (
+                TARGET if any(_is_copy(values, each) for each in targets) else ""
+            )
     if len(reasons) == len(columns) and all(reasons.values()):  # a table's only input stays
         counters = [name for name, why in reasons.items() if why == ROW_NUMBER]
         copies = [name for name, why in reasons.items() if why == TARGET]
         reasons |= dict.fromkeys(counters or copies, "")
     ignored = {name: Field("ignored", why) for name, why in reasons.items() if why}
-    return columns.under(
-        dataclasses.replace(columns.schema, fields=columns.schema.fields | ignored)
-    )
+    fields = columns.schema.fields | ignored
+    return columns.under(dataclasses.replace(columns.schema, fields=fields))
 
 
-def _why_not(name: str, kind: str, values: NDArray[Any], cells: Cells, order: Rows | None) -> str:
+def _reason_to_ignore(
+    name: str, kind: str, values: NDArray[Any], cells: Cells, order: Rows | None
+) -> str:
     if not (present := values[~is_missing(values)]).size:
         return "empty"
     if len(present) == len(values) and (values == values[0]).all():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scarecrow.tabular.cells import MISSING_WORDS, Cells, folded, text_of
+from scarecrow.tabular.cells import MISSING_WORDS, Cells, casefolded, text_of
 from scarecrow.tabular.dates import read_date
 from scarecrow.tabular.numbers import number_readings
 
@@ -93,7 +93,7 @@ class Levels:
 
     @cached_property
     def are_numbers(self) -> set[bool]:
-        """See the function."""
+        """Has True if some known levels are numbers, and False if some are not."""
         return are_numbers(self._known)
 
     def read(self, cells: Cells, missing: Sequence[str] = ()) -> NDArray[Any]:
@@ -109,7 +109,7 @@ class Levels:
         ]
         counts = np.bincount(positions).tolist()
         codes = {*map(meaning, missing)} - {None}
-        words = folded(missing)
+        words = casefolded(missing)
         na_is_code = "NA" in texts and _are_codes({*filter(None, self._known or texts)} - {"NA"})
         names, spellings = np.fromiter(texts, object, len(texts)), dict[str, str]()
         unknown = [at for at, text in enumerate(texts) if missing or text not in self._known]

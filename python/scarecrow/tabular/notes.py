@@ -7,7 +7,7 @@ from scarecrow._base import checks
 from scarecrow._base.arrays import Rows
 
 _MAX_EXAMPLES = 5
-_FILE_LINES = 10**12
+_FILE_LINES = 10**12  # in a folder, a line is numbered `file * _FILE_LINES + line`
 
 
 @dataclass
@@ -39,9 +39,8 @@ class Notes:
         for sentence, theirs in other._tallies.items():  # noqa: SLF001
             tally = self._tallies.setdefault(sentence, _Tally())
             tally.count += theirs.count
-            tally.examples = [*tally.examples, *(f"{name} {each}" for each in theirs.examples)][
-                :_MAX_EXAMPLES
-            ]
+            tally.examples += [f"{name} {each}" for each in theirs.examples]
+            del tally.examples[_MAX_EXAMPLES:]
 
     def remark(self, sentence: str) -> None:
         """Add a sentence that is about no rows in particular."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Rows
-from scarecrow.tabular.cells import Cells, Frame, folded, is_missing, text_of
+from scarecrow.tabular.cells import Cells, Frame, casefolded, is_missing, text_of
 from scarecrow.tabular.conventions import Conventions, Hints
 from scarecrow.tabular.dates import has_zone
 from scarecrow.tabular.encoders import Category, Date, Number
@@ -71,9 +71,8 @@ class Reader:
             column = cells[name]
             if each.kind == "text":
                 distinct, positions = column.distinct
-                values[name] = np.array([text_of(cell) or None for cell in distinct], object)[
-                    positions
-                ]
+                texts = np.array([text_of(cell) or None for cell in distinct], object)
+                values[name] = texts[positions]
             elif each.kind == "category":
                 values[name] = self._levels(name, column, lines, codes)
             else:
@@ -92,7 +91,7 @@ class Reader:
             sentence = f"Column {name!r} writes its {kind}s another way in {{rows}}"
             self._notes.add(sentence, lines[odd], column.cells.texts(odd))
         values, texts = column.values(convention), column.cells.texts(failed)
-        words = folded((*self._missing, *self.fields[name].placeholders))
+        words = casefolded((*self._missing, *self.fields[name].placeholders))
         if texts:
             failed[failed] = [text.casefold() not in words for text in texts]
             texts = column.cells.texts(failed)
@@ -123,9 +122,8 @@ class Reader:
             numbers[np.isin(numbers, self._codes)] = np.nan
         encoder = self._schema.encoders.get(name)
         known = encoder.knots if isinstance(encoder, Number) else None
-        numbers = _in_one_scale(
-            numbers, cells, unusual, self._schema.fields[name].unit == "%", known
-        )
+        is_percent = self._schema.fields[name].unit == "%"
+        numbers = _in_one_scale(numbers, cells, unusual, is_percent, known)
         if known is not None and len(known) > 1:
             low, high = known.item(0), known.item(-1)
             far = abs(numbers - (low / 2 + high / 2)) > (_FAR + 0.5) * (high - low)
@@ -170,19 +168,15 @@ class Reader:
         all_new = new.sum() == present.sum() and name not in self._seen
         if new.any() and all_new:
             given, trained = are_numbers(cells.texts(present)), encoder.matcher.are_numbers
-            if (
-                len(given) == len(trained) == 1
-                and given != trained
-                and (True in given or not encoder.pools)
-            ):
+            # Numbers in place of words, or words in place of numbers, are probably another column.
+            swapped = len(given) == len(trained) == 1 and given != trained
+            if swapped and (True in given or not encoder.pools):
                 raise ValueError(
                     f"Column {name!r} has {names[new][0]!r:.60}, but the model was trained on "
                     f"levels such as {checks.quoted([*filter(None, encoder.levels)], 3)}."
                 )
         # A pool's rare levels were met in training, and a few new ones are usual in any table.
-        if (all_new and (not encoder.pools or new.sum() > 20)) or (
-            self._from_file and not encoder.pools
-        ):
+        if (all_new and new.sum() > 20) if encoder.pools else (all_new or self._from_file):
             sentence = f"Column {name!r} has a level that the model has never met, in {{rows}}"
             self._notes.add(sentence, lines[new], names[new].tolist())
         return names
@@ -210,9 +204,8 @@ def _in_one_scale(
     unlike = np.full(len(numbers), percent)
     if len(unusual):
         distinct, positions = cells.take(unusual).distinct
-        unlike[unusual] ^= np.array([type(cell) is str and "%" in cell for cell in distinct])[
-            positions
-        ]
+        has_sign = np.array([type(cell) is str and "%" in cell for cell in distinct])
+        unlike[unusual] ^= has_sign[positions]
     known = numbers[~unlike & np.isfinite(numbers)] if known is None and unlike.any() else known
     if known is None or not known.size or not unlike.any():
         return numbers

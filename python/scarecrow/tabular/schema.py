@@ -145,19 +145,15 @@ class Schema:
         names, learned = ["constant"] * self.layout.inputs, []
         for name, each in self.encoders.items():
             if isinstance(each, Text):
-                learned += _numbered(
-                    f"{name}:score", 0 if each.weights is None else each.weights.shape[1]
-                )
+                scores = 0 if each.weights is None else each.weights.shape[1]
+                learned += _numbered(f"{name}:score", scores)
                 continue
             for position, suffix in zip(self.own_positions[name], each.suffixes, strict=True):
                 names[position] = name + suffix
         if encoding := self.target_encoding:
             for pair in encoding.pairs:
-                both = "*".join(dict.fromkeys(pair))
-                learned += [
-                    *_numbered(f"{both}:mean", encoding.values.shape[1] - 1),
-                    f"{both}:count",
-                ]
+                both, means = "*".join(dict.fromkeys(pair)), encoding.values.shape[1] - 1
+                learned += [*_numbered(f"{both}:mean", means), f"{both}:count"]
         names[self.learned_positions] = learned
         return distinct_names(names)
 

@@ -61,12 +61,10 @@ class Spellings:
             not isinstance(cell, str) or (bool(cell) and cell.lower() not in MISSING_WORDS)
             for cell in compress(distinct, failed.tolist())
         ]
-        self.failures[self.unusual], values[:, self.unusual] = (
-            failed[positions],
-            parsed[:, positions],
-        )
+        self.failures[self.unusual] = failed[positions]
+        values[:, self.unusual] = parsed[:, positions]
 
-    def favourites(self) -> list[str]:
+    def likeliest(self) -> list[str]:
         """Return the conventions that read the most cells: all, if the cells do not tell."""
         misses = {name: self._misses[name] for name in self.candidates}
         min_misses, read = min(misses.values()), np.count_nonzero(self._read)

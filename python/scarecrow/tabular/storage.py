@@ -52,11 +52,9 @@ def describe(schema: Schema) -> tuple[dict[str, Any], dict[str, Any]]:
     if encoding := schema.target_encoding:
         described["target_encoded"] = [[*pair] for pair in encoding.pairs]
         tensors |= {"schema.target_keys": encoding.keys, "schema.target_values": encoding.values}
-    text = np.frombuffer(json.dumps(levels).encode(), np.uint8)
-    return described, tensors | {
-        "schema.quantiles": np.concatenate(quantiles),
-        "schema.levels": text,
-    }
+    tensors["schema.quantiles"] = np.concatenate(quantiles)
+    tensors["schema.levels"] = np.frombuffer(json.dumps(levels).encode(), np.uint8)
+    return described, tensors
 
 
 def restore(described: dict[str, Any], tensors: dict[str, Any]) -> Schema:
@@ -83,10 +81,8 @@ def restore(described: dict[str, Any], tensors: dict[str, Any]) -> Schema:
         origin = origin._replace(target_field=Field(*origin.target_field))
     hints, encoding = Hints(**described["hints"]), None
     if pairs := described["target_encoded"]:
-        keys, values = (
-            tensors["schema.target_keys"].astype(np.int64),
-            tensors["schema.target_values"],
-        )
+        keys = tensors["schema.target_keys"].astype(np.int64)
+        values = tensors["schema.target_values"]
         values = as_parameters(values, (len(keys) + 1, values.shape[-1]), "target_values")
         if not all(isinstance(encoders[name], Category) for pair in pairs for name in pair):
             raise ValueError("Its target encoding is of a column that is no category.")

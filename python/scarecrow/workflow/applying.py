@@ -33,8 +33,8 @@ def reading(
 ) -> Iterator[tuple[TableFile, Reader]]:
     """Yield a file's table, and a reader of its inputs."""
     origin = origin_of(schema)
-    headed = origin.has_header or origin.target is None
-    with open_table(path, options, origin.names, headed, lenient) as table:
+    expects_header = origin.has_header or origin.target is None
+    with open_table(path, options, origin.names, expects_header, lenient) as table:
         yield table, Reader(schema, hints_of(table, options), table.notes, path.name)
 
 
@@ -55,9 +55,8 @@ def predict_file(
     with reading(model.schema_, path, options, lenient=False) as (table, reader):
         writer, mark = None, "."
         for frame, texts in table.batches:
-            names, added = zip(
-                *_added_columns(model, reader.read(frame), level, explains), strict=True
-            )
+            columns = reader.read(frame)
+            names, added = zip(*_added_columns(model, columns, level, explains), strict=True)
             if writer is None:  # not before the file has proved readable
                 writer, mark = Writer(output, table.dialect), reader.conventions.decimal_mark()
                 if table.header is not None:
@@ -74,9 +73,8 @@ def read_record(schema: Schema, record: dict[str, Any]) -> tuple[Columns, list[s
     from scarecrow.tabular.frames import read_frame
 
     notes = Notes()
-    columns = Reader(schema, schema.hints, notes).read(
-        read_frame(record)._replace(lines=np.ones(1, int))
-    )
+    frame = read_frame(record)._replace(lines=np.ones(1, int))
+    columns = Reader(schema, schema.hints, notes).read(frame)
     return columns, [*notes]
 
 
@@ -86,17 +84,16 @@ def _added_columns(
     """Yield the name and the values of each."""
     outputs = model.outputs_of(columns)
     if isinstance(model, FittedRegressor):
-        tails = [
+        suffixes = [
             f"_{each:g}" for each in quantiles_of(model.loss_) or range(1, outputs.shape[1] + 1)
         ]
-        tails = tails if len(tails) > 1 else [""]
-        chosen = {tail: np.full(len(outputs), number) for number, tail in enumerate(tails)}
-        yield from zip((f"prediction{tail}" for tail in tails), outputs.T, strict=True)
+        suffixes = suffixes if len(suffixes) > 1 else [""]
+        chosen = {suffix: np.full(len(outputs), number) for number, suffix in enumerate(suffixes)}
+        yield from zip((f"prediction{suffix}" for suffix in suffixes), outputs.T, strict=True)
         if level is not None:
-            for tail, ends in zip(
-                tails, model.intervals_of(columns, level).transpose(1, 2, 0), strict=True
-            ):
-                yield from zip((f"lower{tail}", f"upper{tail}"), ends, strict=True)
+            intervals = model.intervals_of(columns, level).transpose(1, 2, 0)
+            for suffix, ends in zip(suffixes, intervals, strict=True):
+                yield from zip((f"lower{suffix}", f"upper{suffix}"), ends, strict=True)
     else:
         assert isinstance(model, FittedClassifier)
         if level is not None:
@@ -109,11 +106,11 @@ def _added_columns(
         yield from zip((f"probability_{label}" for label in labels), outputs.T, strict=True)
     if explains:
         found, rows = model.explanation_of(columns), np.arange(len(outputs))
-        for tail, output in chosen.items():
-            yield f"base{tail}", found.base_values[rows, output]
+        for suffix, output in chosen.items():
+            yield f"base{suffix}", found.base_values[rows, output]
             for position, name in enumerate(found.feature_names):
                 if name in model.schema_.encoders:
-                    yield f"effect{tail}_{name}", found.values[rows, position, output]
+                    yield f"effect{suffix}_{name}", found.values[rows, position, output]
 
 
 def _written(values: NDArray[Any], pattern: str, mark: str) -> list[str]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scarecrow._base.arrays import Doubles
 from scarecrow.tabular.cells import is_missing
-from scarecrow.workflow.scores import figure
+from scarecrow.workflow.scores import format_score
 from scarecrow.workflow.training import Outcome
 
 _MAX_COLUMNS, _SHOWN_COLUMNS = 200, 12
@@ -35,9 +35,8 @@ def drivers(outcome: Outcome, deadline: float) -> list[Driver]:
     rows, parts = rows[: min(_MAX_ROWS, _MAX_CELLS // len(names))], []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         if time.monotonic() < deadline:
-            parts.append(
-                model.explanation_of(data.inputs.take(rows[start : start + _ROWS_AT_ONCE])).values
-            )
+            batch = data.inputs.take(rows[start : start + _ROWS_AT_ONCE])
+            parts.append(model.explanation_of(batch).values)
     if not parts:
         return []
     values, found = np.concatenate(parts), []
@@ -50,14 +49,8 @@ def drivers(outcome: Outcome, deadline: float) -> list[Driver]:
         )
         output = f"probability of {model.classes_[chosen]}" if data.classifies else data.target
         groups = {} if data.kinds[name] == "text" else _groups(cells[name])
-        found.append(
-            Driver(
-                name,
-                output,
-                float(abs(effects[:, chosen]).mean()),
-                *_extremes(groups, effects[:, chosen]),
-            )
-        )
+        size = float(abs(effects[:, chosen]).mean())
+        found.append(Driver(name, output, size, *_extremes(groups, effects[:, chosen])))
     return sorted(found, key=lambda each: -each.size)[:_SHOWN_COLUMNS]
 
 
@@ -92,6 +85,6 @@ def _extremes(groups: dict[str, NDArray[np.bool_]], effects: Doubles) -> tuple[s
     }
     highest, lowest = (pick(means, key=means.__getitem__, default="") for pick in (max, min))
     return (
-        f"{highest} (+{figure(means[highest])})" if means.get(highest, 0) > 0 else "",
-        f"{lowest} ({figure(means[lowest])})" if means.get(lowest, 0) < 0 else "",
+        f"{highest} (+{format_score(means[highest])})" if means.get(highest, 0) > 0 else "",
+        f"{lowest} ({format_score(means[lowest])})" if means.get(lowest, 0) < 0 else "",
     )

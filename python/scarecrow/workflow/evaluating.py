@@ -28,9 +28,8 @@ def evaluate_file(
     schema, classes = model.schema_, getattr(model, "classes_", None)
     if (target := target or origin_of(schema).target) is None:
         raise ValueError("This model does not know its target's name. Pass --target.")
-    if isinstance(model, FittedRegressor) and len(model.baseline_) > max(
-        len(quantiles_of(model.loss_)), 1
-    ):
+    are_quantiles = isinstance(model, FittedRegressor) and len(quantiles_of(model.loss_)) > 1
+    if classes is None and len(model.baseline_) > 1 and not are_quantiles:
         raise ValueError("This model has several targets. Score it from Python.")
     labels = {} if classes is None else {text_of(label): label for label in classes.tolist()}
     parts = []

@@ -35,10 +35,10 @@ def divide(data: Dataset, seed: int) -> Holdout:
             raise ValueError(f"--group needs at least 3 groups, but there are {groups}.")
         held, how = splitting.hold_out(groups, share, seed, None)[data.groups], "whole groups"
     else:
-        kinds = _kinds_of_row(data)
-        first = np.unique(kinds, return_index=True)[1]
+        copies = _duplicate_groups(data)
+        first = np.unique(copies, return_index=True)[1]
         classes = np.unique(data.y[first], return_inverse=True)[1] if data.classifies else None
-        held, how = splitting.hold_out(len(first), share, seed, classes)[kinds], "picked at random"
+        held, how = splitting.hold_out(len(first), share, seed, classes)[copies], "picked at random"
     return Holdout(np.flatnonzero(~held), np.flatnonzero(held), how)
 
 
@@ -55,7 +55,7 @@ def folds(data: Dataset, rows: Rows) -> Any:
     ]
 
 
-def _kinds_of_row(data: Dataset) -> Rows:
+def _duplicate_groups(data: Dataset) -> Rows:
     """Return a number a row, which copies share."""
     numbers = [cells for cells in data.inputs.values() if cells.dtype != object]
     levels = (cells.astype(str) for cells in data.inputs.values() if cells.dtype == object)

@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 
 from scarecrow.workflow import describing
-from scarecrow.workflow.scores import figure
+from scarecrow.workflow.scores import format_score
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("scarecrow.workflow"),
@@ -15,7 +15,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals["describing"] = describing
-TEMPLATES.filters["figure"] = figure
+TEMPLATES.filters["format_score"] = format_score
 
 
 def render(template: str, **values: Any) -> str:

@@ -13,8 +13,8 @@ from scarecrow.workflow.dataset import Dataset
 
 _MAX_ROWS = 4000
 # The share of a constant guess's error that such a column removes.
-_TELLING = 0.9
-_TELLING_CORRELATION = 0.95
+_MIN_EXPLAINED = 0.9
+_MIN_CORRELATION = 0.95
 
 
 def leaking_columns(data: Dataset) -> list[str]:
@@ -25,7 +25,7 @@ def leaking_columns(data: Dataset) -> list[str]:
         name
         for name, values in data.inputs.take(rows).items()
         if name not in (data.time, data.inputs.schema.exposure)
-        and _tells(_ordered(values, y), y, data.classifies)
+        and _predicts_target(_ordered(values, y), y, data.classifies)
     ]
 
 
@@ -46,7 +46,7 @@ def _roughness(y: NDArray[Any], classifies: bool) -> float:
     return float((steps != 0).sum() if classifies else abs(steps).sum())
 
 
-def _tells(ranks: Doubles, y: NDArray[Any], classifies: bool) -> bool:
+def _predicts_target(ranks: Doubles, y: NDArray[Any], classifies: bool) -> bool:
     """Return whether a small tree, grown on half of the rows, gets the rest nearly right."""
     # Most columns need no tree: sorting by them leaves neighbouring targets as unlike as before.
     order = ranks.argsort(kind="stable")
@@ -64,13 +64,13 @@ def _tells(ranks: Doubles, y: NDArray[Any], classifies: bool) -> bool:
         missed_by_constant = len(y) - half - np.bincount(y[half:]).max()
         return bool(
             missed_by_constant >= 3
-            and (predicted != y[half:]).sum() <= (1 - _TELLING) * missed_by_constant
+            and (predicted != y[half:]).sum() <= (1 - _MIN_EXPLAINED) * missed_by_constant
         )
-    if np.mean((predicted - scaled[half:]) ** 2) < (1 - _TELLING) / 2 * scaled[half:].var():
+    if np.mean((predicted - scaled[half:]) ** 2) < (1 - _MIN_EXPLAINED) / 2 * scaled[half:].var():
         return True
     # A tree misses a skewed target's few largest values.
     return bool(
         np.ptp(ranks)
         and np.ptp(y)
-        and abs(np.corrcoef(ranks, rankdata(y))[0, 1]) > _TELLING_CORRELATION
+        and abs(np.corrcoef(ranks, rankdata(y))[0, 1]) > _MIN_CORRELATION
     )

@@ -89,9 +89,8 @@ def result_plot(data: Dataset, model: TableModel, rows: Rows, outputs: Doubles) 
 def importance_plot(outcome: Outcome, seconds: float) -> Image:
     """Return what each column is worth on the test rows, measured within about so long."""
     data, test = outcome.data, outcome.holdout.test
-    rows = np.random.default_rng(0).permutation(test)[
-        : max(_MAX_IMPORTANCE_CELLS // len(data.inputs), 50)
-    ]
+    count = max(_MAX_IMPORTANCE_CELLS // len(data.inputs), 50)
+    rows = np.random.default_rng(0).permutation(test)[:count]
     limit = max(seconds, 1e-3) if seconds < np.inf else None
     return plot_image(
         "What each column is worth",

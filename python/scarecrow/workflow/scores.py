@@ -57,18 +57,13 @@ class Scores(NamedTuple):
             for name, title in _TITLES.items()
             if name in self.model
         ]
-        rows += [
-            (
-                f"recall of {label} ({count:,})",
-                self.model["recall"][label],
-                self.baseline["recall"][label],
-            )
-            for label, count in self.counts.items()
-        ]
-        return [(title, figure(ours), figure(theirs)) for title, ours, theirs in rows]
+        for label, count in self.counts.items():
+            ours, theirs = self.model["recall"][label], self.baseline["recall"][label]
+            rows.append((f"recall of {label} ({count:,})", ours, theirs))
+        return [(title, format_score(ours), format_score(theirs)) for title, ours, theirs in rows]
 
 
-def figure(value: float | None) -> str:
+def format_score(value: float | None) -> str:
     """Return a number with three or four digits that matter."""
     if value is None:
         return "n/a"
@@ -106,8 +101,7 @@ def score(model: Fitted, outputs: Doubles, y: NDArray[Any], exposures: Doubles) 
             name: hit / counts[name] if counts[name] else None
             for name, hit in zip(names, hits, strict=True)
         }
-        return {name: None if math.isnan(value) else value for name, value in found.items()} | {
-            "recall": recall
-        }
+        defined = {name: None if math.isnan(value) else value for name, value in found.items()}
+        return defined | {"recall": recall}
 
     return Scores(class_scores(both[0]), class_scores(both[1]), len(y), counts)

@@ -33,15 +33,16 @@ class Outcome:
 
 def refuse_outliers(data: Dataset, remedy: str) -> None:
     """Raise if the target has wild values or a code, in any row. `remedy` says how to keep them."""
+    if data.classifies:
+        return
     inputs, rows = data.inputs, np.arange(len(data.y))
-    if not data.classifies and (
-        found := find_wild_totals(
-            data.y,
-            exposures_of(inputs, None),
-            rows,
-            lambda: inputs.schema.fitted(inputs).encode(inputs),
-        )
-    ):
+    found = find_wild_totals(
+        data.y,
+        exposures_of(inputs, None),
+        rows,
+        lambda: inputs.schema.fitted(inputs).encode(inputs),
+    )
+    if found:
         raise ValueError(
             f"{found.describe(repr(data.target), inputs)} Correct the file, or pass --missing "
             f"{found.values[0]:.15g} to leave out a value that stands for a missing one. If the "

@@ -117,9 +117,8 @@ class MLPClassifier(ClassifierMixin, Perceptron):
             )
         present = np.arange(y.shape[1]) if y.ndim == 2 else np.unique(y)
         if not fresh:
-            if (y.ndim == 2) != self._is_multi_label() or not np.array_equal(
-                present, self.classes_
-            ):
+            same_form = (y.ndim == 2) == self._is_multi_label()
+            if not (same_form and np.array_equal(present, self.classes_)):
                 raise ValueError(
                     f"To go on, y must have the classes {self.classes_}, not {present}."
                 )

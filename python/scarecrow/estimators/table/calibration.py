@@ -19,24 +19,22 @@ def uncalibrated(labels: Rows, weights: Doubles, classes: int) -> Calibration:
     return Calibration(special.log_softmax(np.log1p(counts)).tolist(), [1, 1], [0] * classes)
 
 
-def calibrate(logits: Doubles, labels: Rows, weights: Doubles, biased: bool = True) -> Calibration:
-    """Return the calibration with the least log loss on some rows that were held out.
-
-    Args:
-        biased: Whether the classes get biases.
-    """
+def calibrate(logits: Doubles, labels: Rows, weights: Doubles, fit_biases: bool) -> Calibration:
+    """Return the calibration with the least log loss on some rows that were held out."""
     classes = logits.shape[1]
-    usual = np.array(uncalibrated(labels, weights, classes).usual)
+    log_priors = np.array(uncalibrated(labels, weights, classes).usual)
     # With many classes, a sample settles the temperatures, but has too few rows for biases.
     if classes > _MANY_CLASSES and logits.size > _MAX_OUTPUTS:
         sample = np.random.default_rng(0).permutation(len(labels))[: _MAX_OUTPUTS // classes]
-        logits, labels, weights, biased = logits[sample], labels[sample], weights[sample], False
+        logits, labels, weights, fit_biases = logits[sample], labels[sample], weights[sample], False
     rows, weights = np.arange(len(labels)), weights / weights.mean()
-    evidence = np.stack(split_evidence(logits, usual), axis=2)
+    evidence = np.stack(split_evidence(logits, log_priors), axis=2)
     identity = np.r_[1, 1, np.zeros(classes)]
 
     def loss(parameters: Doubles) -> tuple[float, Doubles]:
-        fitted = special.log_softmax(evidence @ parameters[:2] + parameters[2:] + usual, axis=1)
+        fitted = special.log_softmax(
+            evidence @ parameters[:2] + parameters[2:] + log_priors, axis=1
+        )
         residuals = np.exp(fitted)
         residuals[rows, labels] -= 1
         residuals *= weights[:, None]
@@ -47,6 +45,6 @@ def calibrate(logits: Doubles, labels: Rows, weights: Doubles, biased: bool = Tr
         )
         return value / len(rows), gradient / len(rows)
 
-    bounds = [(_MIN_SHARPNESS, None)] * 2 + [(None, None) if biased else (0, 0)] * classes
+    bounds = [(_MIN_SHARPNESS, None)] * 2 + [(None, None) if fit_biases else (0, 0)] * classes
     best = optimize.minimize(loss, identity, jac=True, method="L-BFGS-B", bounds=bounds).x.tolist()
-    return Calibration(usual.tolist(), best[:2], best[2:])
+    return Calibration(log_priors.tolist(), best[:2], best[2:])

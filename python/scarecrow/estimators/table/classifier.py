@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -68,7 +68,8 @@ def _f1(probabilities: Doubles, labels: Rows, weights: Doubles, each: int) -> fl
     return float(2 * weights[said & actual].sum() / (weights[said].sum() + weights[actual].sum()))
 
 
-SCORES = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
+_Score: TypeAlias = Callable[[Doubles, Rows, Doubles], float]
+SCORES: dict[str, _Score] = {"log_loss": _log_loss, "accuracy": _accuracy, "roc_auc": _roc_auc}
 _OF_ONE_CLASS = {"average_precision": _average_precision, "f1": _f1}
 
 
@@ -104,8 +105,7 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
             NaN for a row that no fold held out.
         oof_predictions_: The likeliest labels, in an array that masks such rows.
         oof_scores_: Their "log_loss", "accuracy" and "roc_auc", and any other `metric`. These rows
-            also picked epochs and weights,
-            so on a small table the scores are somewhat too good.
+            also picked epochs and weights, so on a small table the scores are somewhat too good.
         recipes_: The kinds of network, each with its "share".
         networks_: All the networks, which take what `transform` returns.
         shares_: Their weights.
@@ -171,24 +171,20 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
             raise ValueError("Every class_weight is zero.")
         return np.asarray(np.log(np.maximum(factors / factors.max(), 1e-100)))
 
-    def _metric(self) -> Callable[[Doubles, Rows, Doubles], float]:
+    def _metric(self) -> _Score:
         """Return the function of probabilities, labels and weights that `metric` stands for."""
         metric, classes = self.metric or "log_loss", self.classes_
         if isinstance(metric, str) and metric in SCORES:
             return SCORES[metric]
         if isinstance(metric, str) and metric in _OF_ONE_CLASS:
             of_class = _OF_ONE_CLASS[metric]
-            compared = np.array(
-                [int(self.baseline_[1] <= self.baseline_[0])]
-                if len(classes) == 2
-                else range(len(classes))
-            )
+            rarer = int(self.baseline_[1] <= self.baseline_[0])
+            compared = [rarer] if len(classes) == 2 else [*range(len(classes))]
 
             def mean(probabilities: Doubles, labels: Rows, weights: Doubles) -> float:
-                present = np.intersect1d(compared, labels[weights > 0])
-                return sum(
-                    of_class(probabilities, labels, weights, each) for each in present.tolist()
-                ) / max(len(present), 1)
+                present = np.intersect1d(compared, labels[weights > 0]).tolist()
+                scores = [of_class(probabilities, labels, weights, each) for each in present]
+                return sum(scores) / max(len(scores), 1)
 
             return mean
         score = as_score(metric, [*SCORES, *_OF_ONE_CLASS], classes)
@@ -207,13 +203,8 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
             score = metric(softmax(logits + shifts), labels[rows], weights[rows])
             return 1e-9 * log_loss(logits, rows) - score  # the loss breaks ties
 
-        return Task(
-            "cross_entropy",
-            len(self.classes_),
-            validation_loss,
-            log_loss,
-            closing_cost=_CLOSING_COST,
-        )
+        classes = len(self.classes_)
+        return Task("cross_entropy", classes, validation_loss, log_loss, closing_cost=_CLOSING_COST)
 
     def _whitened(self, deviations: Doubles, blend: Doubles) -> Doubles:
         probabilities = softmax(blend)
@@ -223,23 +214,17 @@ class TableClassifier(ClassifierMixin, TableModel, FittedClassifier):
     def _conclude(
         self, blend: Doubles, held: Rows, targets: Matrix, data: TrainingSet, is_late: bool
     ) -> None:
-        scored = targets[held, 0], data.weights[held]
+        labels, weights = targets[held, 0], _validation_weights(targets[:, 0], data)[held]
         # Biases would make up for what the folds had not yet seen, but the final networks have.
-        self.postprocessing_ = calibrate(
-            blend,
-            targets[held, 0],
-            _validation_weights(targets[:, 0], data)[held],
-            not data.is_forward,
-        )
-        shifts = self.postprocessing_.shifts + self._class_shifts(targets[:, 0])
-        self.postprocessing_ = self.postprocessing_._replace(shifts=shifts.tolist())
-        probabilities = self._in_batches(blend, self.postprocessing_.apply)
-        scores = (
-            SCORES | {self.metric if isinstance(self.metric, str) else "score": self._metric()}
-            if self.metric
-            else SCORES
-        )
-        self.oof_scores_ = {name: score(probabilities, *scored) for name, score in scores.items()}
+        calibration = calibrate(blend, labels, weights, fit_biases=not data.is_forward)
+        shifts = calibration.shifts + self._class_shifts(targets[:, 0])
+        self.postprocessing_ = calibration._replace(shifts=shifts.tolist())
+        probabilities, scores = self._in_batches(blend, self.postprocessing_.apply), dict(SCORES)
+        if self.metric:
+            scores[self.metric if isinstance(self.metric, str) else "score"] = self._metric()
+        self.oof_scores_ = {
+            name: score(probabilities, labels, data.weights[held]) for name, score in scores.items()
+        }
         self.oof_probabilities_ = data.by_given_row(probabilities, held)
         likeliest = self.oof_probabilities_.argmax(axis=1)
         absent = np.isnan(self.oof_probabilities_[:, 0])

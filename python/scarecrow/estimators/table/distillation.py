@@ -32,9 +32,9 @@ def synthetic_rows(schema: Schema, columns: Columns, seed: int) -> Floats:
     count = max(min(max(_COPIES * rows, _MIN_ROWS), _MAX_CELLS // schema.layout.inputs), rows)
     count += CHECKED_ROWS
     own, other = np.arange(count) % rows, random.integers(rows, size=count)
-    chances = random.uniform(0, _MAX_SWAPPED, count) * (np.arange(count) >= rows)
+    probabilities = random.uniform(0, _MAX_SWAPPED, count) * (np.arange(count) >= rows)
     mixed = {
-        name: values[np.where(random.random(count) < chances, other, own)]
+        name: values[np.where(random.random(count) < probabilities, other, own)]
         for name, values in columns.items()
     }
     return schema.encode(Columns(mixed, schema, own, columns.place))

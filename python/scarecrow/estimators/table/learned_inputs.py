@@ -73,14 +73,14 @@ def with_target_encoding(
 
 
 def is_better(
-    challenger: TrainingSet,
-    holder: TrainingSet,
+    candidate: TrainingSet,
+    baseline: TrainingSet,
     task: Task,
     executor_for: Callable[[Any], Executor],
     on_progress: Callable[[float], None],
 ) -> bool:
-    """Return whether a small network does better on the first's inputs, in the largest fold."""
-    fold = max(holder.folds, key=lambda fold: len(fold[0]))
+    """Return whether a small network does better on the candidate's inputs, in the largest fold."""
+    fold = max(baseline.folds, key=lambda fold: len(fold[0]))
 
     def loss(data: TrainingSet) -> float:
         executor, layout, rows = executor_for(data.x), data.schema.layout, len(data.x)
@@ -88,15 +88,14 @@ def is_better(
         trainer = _PROBE.trainer(rows, _PROBE.epochs_for(rows, layout), task.loss, 0)
         predict = out_of_fold(executor, [fold], task.outputs)
 
-        def validation_loss() -> float:
-            return task.validation_loss(*predict([net]))
-
-        return train_together(executor, [Job(net, trainer, fold[0])], validation_loss, on_progress)[
-            1
-        ]
+        jobs = [Job(net, trainer, fold[0])]
+        _, lowest = train_together(
+            executor, jobs, lambda: task.validation_loss(*predict([net])), on_progress
+        )
+        return lowest
 
     try:
-        return loss(challenger) < loss(holder)
+        return loss(candidate) < loss(baseline)
     except (TimeoutError, DivergenceError):
         return False
 

@@ -28,8 +28,7 @@ def read_training_data(
     owner: str,
     exposure: str | None = None,
 ) -> tuple[Columns, NDArray[Any], NDArray[np.bool_]]:
-    """Return the inputs, with the schema that was inferred for them; the targets; and which of the
-    given rows those are."""
+    """Return the inputs with their inferred schema, the targets, and which rows were not empty."""
     if isinstance(X, Columns):
         return X, _read_targets(y, len(X.lines), owner), np.ones(len(X.lines), bool)
     frame, notes = read_frame(X), Notes()

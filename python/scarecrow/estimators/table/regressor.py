@@ -171,10 +171,8 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         if isinstance(loss, TweedieLoss):
             refuse(totals < 0, f"but the loss {name_of(loss)!r} takes no negative one")
             is_gamma = (loss.power == 2) & (exposures[:, None] > 0)
-            refuse(
-                (totals == 0) & is_gamma,
-                "but the loss 'gamma' takes only positive ones. Use 'tweedie'",
-            )
+            why = "but the loss 'gamma' takes only positive ones. Use 'tweedie'"
+            refuse((totals == 0) & is_gamma, why)
         rates = per_exposure(totals, exposures[:, None])
         if (count := len(quantiles_of(loss))) < 2:
             return rates.reshape(y.shape)
@@ -258,10 +256,8 @@ class TableRegressor(RegressorMixin, TableModel, FittedRegressor):
         smooth_loss = partial(by_loss, loss if is_logarithm else MeanSquaredLoss())
         task = Task(loss, targets.shape[1], validation_loss, smooth_loss)
         mean, spread = self._above_zero(), self.postprocessing_.spread
-        signed = not all(
-            self.trend_.nonnegative if self.trend_ else self.postprocessing_.lowest >= 0
-        )
-        if not is_squared or signed or (mean >= _MAX_COUNT_OFFSET * spread).any():
+        nonnegative = self.trend_.nonnegative if self.trend_ else self.postprocessing_.lowest >= 0
+        if not is_squared or not all(nonnegative) or (mean >= _MAX_COUNT_OFFSET * spread).any():
             return task
         return task._replace(counts=True, offset=mean / spread)
 

@@ -211,7 +211,7 @@ class EnsembleSelection:
         def validation_loss() -> float:
             losses.append(self._task.validation_loss(*predict(networks)))
             if len(losses) == _HALFWAY:
-                self._race(min(losses))
+                self._abandon_if_behind(min(losses))
             return losses[-1]
 
         fold_deadline = final_deadline = self._deadline
@@ -243,7 +243,7 @@ class EnsembleSelection:
         predictions, _ = self._predictor(recipe, self._folds)(networks)
         return Candidate(recipe, kept, sizes / sizes.sum(), predictions)
 
-    def _race(self, loss: float) -> None:
+    def _abandon_if_behind(self, loss: float) -> None:
         """End a recipe that is far behind the best one halfway through its training."""
         self._best_halfway = min(self._best_halfway, loss)
         if loss - self._best_halfway > _MAX_LAG * abs(self._best_halfway):

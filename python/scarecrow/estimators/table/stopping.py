@@ -35,10 +35,9 @@ def train_together(
     def report(start: int, end: int, share: float) -> None:
         on_progress(min(start + share * end, end) / epochs)
 
+    checkpoints = sorted({number * epochs // EVALUATIONS for number in range(EVALUATIONS + 1)})
     try:
-        for start, end in pairwise(
-            sorted({number * epochs // EVALUATIONS for number in range(EVALUATIONS + 1)})
-        ):
+        for start, end in pairwise(checkpoints):
             _advance(executor, jobs, start, end, partial(report, start, end))
             if (loss := validation_loss()) <= min_loss:
                 min_loss, best_epoch, best = loss, end, [job.net.parameters for job in jobs]

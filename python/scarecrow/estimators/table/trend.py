@@ -1,7 +1,7 @@
 """Finding a steady linear trend over time, which networks could not continue by themselves."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import sparse, stats
@@ -17,7 +17,7 @@ from scarecrow.tabular.schema import Columns, Schema
 
 # Both search a name's words, in lower case and joined by spaces.
 _TIME = re.compile(r"\b(year|yr|quarter|month|week|day|date|time|timestamp|t|period|step)\b")
-_NOT_A_CLOCK = re.compile(r"\b(birth\w*|born|dob|built|blt|per|of)\b")
+_NOT_A_TIME = re.compile(r"\b(birth\w*|born|dob|built|blt|per|of)\b")
 # The lengths of a week or a year, in the units that a number may count.
 _SEASONS = (4, 7, 12, 24, 52, 365.25)
 _MAX_COLUMNS, _MAX_COVARIATES, _MIN_ROWS = 4, 100, 20
@@ -31,8 +31,8 @@ def find_trend(
     columns: Columns, schema: Schema, x: Floats, y: Doubles, weights: Doubles, folds: Partition
 ) -> Trend | None:
     """Return the trend along the first column of times on which some target has a steady one."""
-    clocks = _clocks(columns, schema, folds)
-    for name, times in [*clocks.items()][:_MAX_COLUMNS]:
+    time_columns = _time_columns(columns, schema, folds)
+    for name, times in [*time_columns.items()][:_MAX_COLUMNS]:
         encoder = schema.encoders[name]
         number = encoder.moment if isinstance(encoder, Date) else encoder
         assert isinstance(number, Number)
@@ -44,13 +44,8 @@ def find_trend(
         if len(rows) > (sample := _MAX_CELLS // np.clip(len(columns), 20, _MAX_COVARIATES)):
             rows = np.random.default_rng(0).choice(rows, sample, replace=False)
         periods = encoder.periods if isinstance(encoder, Date) else _SEASONS
-        covariates = sparse.hstack(
-            [
-                _seasons(times[rows], periods),
-                *_covariates(columns.take(rows), schema, x[rows], scaled[rows], name, {*clocks}),
-            ],
-            "csr",
-        )
+        others = _covariates(columns.take(rows), schema, x[rows], scaled[rows], name, time_columns)
+        covariates = sparse.hstack([_seasons(times[rows], periods), *others], "csr")
         slopes = _steady_slopes(scaled[rows], covariates, y[rows], weights[rows])
         if any(slopes):
             ends = np.array([first, min(last + _HORIZON * (last - first), MAX_SCALED_TIME)])
@@ -62,7 +57,7 @@ def find_trend(
     return None
 
 
-def _clocks(columns: Columns, schema: Schema, folds: Partition) -> dict[str, Doubles]:
+def _time_columns(columns: Columns, schema: Schema, folds: Partition) -> dict[str, Doubles]:
     """Return the columns that may tell the time. Dates come first, then the finer ones."""
     found = {}
     for name in schema.encoders:
@@ -75,10 +70,9 @@ def _clocks(columns: Columns, schema: Schema, folds: Partition) -> dict[str, Dou
         if not np.isfinite(known).all():
             continue
         are_years = 1900 <= known.min() <= known.max() <= 2100 and not (known % 1).any()
-        named = (kind == "date" or are_years or _TIME.search(words)) and not _NOT_A_CLOCK.search(
-            words
-        )
-        if (ordered := all(_is_later(times, *fold) for fold in folds)) or named:
+        is_time = kind == "date" or are_years or _TIME.search(words)
+        ordered = all(_is_later(times, *fold) for fold in folds)
+        if ordered or (is_time and not _NOT_A_TIME.search(words)):
             found[name] = (kind != "date", not ordered, -len(np.unique(known))), times
     return {name: found[name][1] for name in sorted(found, key=lambda name: found[name][0])}
 
@@ -102,7 +96,7 @@ def _usual_rows(times: Doubles, weights: Doubles) -> Rows:
 
 def _seasons(times: Doubles, periods: Sequence[float]) -> sparse.csr_array:
     """Return a constant, and the harmonics of each period that the times cover 1.5 times."""
-    count = len(np.unique(times))  # with few, the waves could fit anything
+    count = len(np.unique(times))  # with few, the harmonics could fit anything
     covered = [period for period in periods if np.ptp(times) >= 1.5 * period and count >= 24]
     angles = [
         2 * np.pi * harmonic * (times % period) / period
@@ -111,7 +105,7 @@ def _seasons(times: Doubles, periods: Sequence[float]) -> sparse.csr_array:
             (1, 2, 3) if count >= 24 * len(covered) and np.ptp(times) > 1.9 * period else (1,)
         )
     ]
-    waves = [wave(each) for each in angles for wave in (np.cos, np.sin)]
+    harmonics = [wave(each) for each in angles for wave in (np.cos, np.sin)]
     # Seasons often grow with the trend.
     growing = [
         (times - times.mean()) / np.ptp(times) * wave(2 * np.pi * (times % period) / period)
@@ -119,15 +113,20 @@ def _seasons(times: Doubles, periods: Sequence[float]) -> sparse.csr_array:
         for wave in (np.cos, np.sin)
         if np.ptp(times) >= 2.5 * period
     ]
-    return sparse.csr_array(np.column_stack([np.ones(len(times)), *waves, *growing]))
+    return sparse.csr_array(np.column_stack([np.ones(len(times)), *harmonics, *growing]))
 
 
 def _covariates(
-    columns: Columns, schema: Schema, x: Floats, times: Doubles, clock: str, clocks: set[str]
+    columns: Columns,
+    schema: Schema,
+    x: Floats,
+    times: Doubles,
+    along: str,
+    time_columns: Collection[str],
 ) -> list[sparse.csr_array]:
     """Return regressors for the other columns, but for those that only tell the time again."""
     blocks, centred, rows = [], times - times.mean(), np.arange(len(times))
-    others = [name for name in schema.encoders if name != clock and schema.positions[name]]
+    others = [name for name in schema.encoders if name != along and schema.positions[name]]
     for name in others[: min(_MAX_COVARIATES, len(times) // 10)]:
         if isinstance(encoder := schema.encoders[name], Category):
             levels = np.unique(encoder.indices(columns[name]), return_inverse=True)[1]
@@ -138,7 +137,7 @@ def _covariates(
             value = parts[:, -1] - parts[:, -1].mean()
             explained = (value * centred).sum() ** 2 / ((value**2).sum() or 1)
             block = sparse.csr_array(np.c_[parts, parts[:, 0] ** 2, parts[:, 0] ** 3])
-            limit = 0.5 if name in clocks else 0.98
+            limit = 0.5 if name in time_columns else 0.98
         if explained < limit * (centred**2).sum():
             blocks.append(block)
     return blocks
