@@ -157,3 +157,9 @@ def test_scores_are_those_of_the_rounded_predictions(offset, wrap, random):
     errors = wrap(net).predict(x) - y
     expected = {"loss": (errors**2).mean(), "mae": abs(errors).mean()}
     assert wrap(net).evaluate(x, y, metrics="mae") == pytest.approx(expected, rel=1e-3)
+
+
+def test_one_target_of_a_loss_function_scales_all_its_outputs():
+    net, y = sc.mlp([1, 2], scale_targets="standard"), np.array([1.0, 5.0])
+    sc.SGDTrainer(1, loss=lambda outputs, targets: (0.0, outputs - targets)).train(net, y, y)
+    assert np.array(net.scaling["targets"]).tolist() == [[3, 3], [2, 2]]

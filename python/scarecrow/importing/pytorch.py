@@ -83,7 +83,7 @@ def _layers(listed: list[Any]) -> list[Layer]:
 
 def _layer(module: Any, outputs: int) -> Layer:
     """Match exact types, since a subclass may compute anything."""
-    kind, layer = type(module), None
+    kind = type(module)
     if kind is nn.Linear:
         layer = DenseLayer(module.in_features, module.out_features, bias=module.bias is not None)
         return _filled(layer, module, _array(module.weight).T)
@@ -101,21 +101,13 @@ def _layer(module: Any, outputs: int) -> Layer:
         name = getattr(_layer(module.function, 0), "name", "")
         return _filled(LearnedActivationLayer(len(module.weight), activation=name), module)
     if kind is modules.Periodic and outputs:
-        columns, waves, width = (
-            module.weight.shape[0],
-            module.weight.shape[1],
-            module.weight.shape[2] - 2,
-        )
-        return _filled(
-            PeriodicLayer(outputs - columns * width, columns=columns, waves=waves, width=width),
-            module,
-        )
+        columns, waves, width = module.weight[..., 2:].shape  # after a frequency and a phase
+        inputs = outputs - columns * width
+        return _filled(PeriodicLayer(inputs, columns=columns, waves=waves, width=width), module)
     if kind is modules.Embedding and outputs:
         (levels, width), columns = module.weight.shape, module.columns
-        return _filled(
-            EmbeddingLayer(outputs - columns * (width - 1), levels, columns=columns, width=width),
-            module,
-        )
+        inputs = outputs - columns * (width - 1)
+        return _filled(EmbeddingLayer(inputs, levels, columns=columns, width=width), module)
     return _activation(module)
 
 
@@ -159,10 +151,8 @@ def _batch_norm(module: Any) -> Layer:
     """PyTorch's momentum of None, a mean over all the batches, has no counterpart here."""
     momentum = 0.1 if module.momentum is None else module.momentum
     layer = BatchNormLayer(module.num_features, epsilon=module.eps, momentum=momentum)
-    layer.running_mean, layer.running_variance = (
-        _array(module.running_mean),
-        _array(module.running_var),
-    )
+    layer.running_mean = _array(module.running_mean)
+    layer.running_variance = _array(module.running_var)
     _filled(layer, module)
     if not module.affine:  # its statistics still follow the batches
         layer.frozen, layer.rate_factor = False, 0

@@ -7,7 +7,6 @@ import numpy as np
 from scarecrow.layers.activations import ACTIVATIONS
 from scarecrow.model.network import Sequential
 from scarecrow.model.perceptrons import perceptron_layers
-from scarecrow.model.scaling import Scaling
 
 _ENDINGS = {"softmax": "softmax", "logistic": "sigmoid", "exp": "exponential"}
 
@@ -33,12 +32,9 @@ def from_sklearn(mlp: Any) -> Sequential:
     layers = perceptron_layers(last.coefs_, last.intercepts_, last.activation, dropout)
     net = Sequential([*layers, *ending])
     for scaler in before:
-        zeros = np.zeros(net.input_count)
-        centre, spread = (
-            scaler.mean_ if scaler.with_mean else 0,
-            scaler.scale_ if scaler.with_std else 1,
-        )
-        net.scaling = {"inputs": Scaling(zeros + centre, zeros + spread)}
+        centre = scaler.mean_ if scaler.with_mean else np.zeros(net.input_count)
+        spread = scaler.scale_ if scaler.with_std else np.ones(net.input_count)
+        net.scaling = {"inputs": (centre, spread)}
     if hasattr(mlp, "feature_names_in_"):
         net.input_names = mlp.feature_names_in_
     return net

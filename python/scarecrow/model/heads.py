@@ -47,30 +47,24 @@ class Head(NamedTuple):
         """Whether one column of targets can serve all its outputs, as class indices do."""
         return self.link == "softmax" or len(self.parameters) > 1
 
-    def spread_out(self, targets: Matrix, name: str) -> Matrix:
+    def expand_targets(self, targets: Matrix, name: str) -> Matrix:
         """Return its checked targets, with a column for each output."""
         are_indices = self.link == "softmax" and targets.shape[1] == 1
-        _core.check(
-            targets, name, _core.Domain.class_index if are_indices else self.domain, self.outputs
-        )
+        domain = _core.Domain.class_index if are_indices else self.domain
+        _core.check(targets, name, domain, self.outputs)
         if are_indices:
             return np.asarray(targets == np.arange(self.outputs), np.float32)
         return np.tile(targets, self.outputs // targets.shape[1])
 
     def scaling(self, fitted: Scaling) -> Scaling:
-        """Return how its outputs are scaled, given the scaling of `spread_out`'s columns."""
-        centre, spread = fitted
-        is_plain = np.arange(self.outputs) < self.target_columns * (self.link is None)
-        # The logarithm of a variance is only shifted.
-        shift = (
-            2 * np.log(spread[: self.target_columns]).reshape(-1)
-            if self.name == "gaussian"
-            else 0 * spread
-        )
-        return Scaling(
-            np.where(is_plain, centre, np.resize(shift, self.outputs)),
-            np.where(is_plain, spread, 1),
-        )
+        """Return how its outputs are scaled, given the scaling of `expand_targets`'s columns."""
+        if self.link:  # logits and logarithms are not scaled
+            return Scaling(np.zeros(self.outputs), np.ones(self.outputs))
+        if self.name != "gaussian":  # a loss function may have one target for several outputs
+            return Scaling(*np.broadcast_to(fitted, (2, self.outputs)))
+        # The means are scaled like their targets. The logarithm of a variance is only shifted.
+        centre, spread = (each[: self.target_columns] for each in fitted)
+        return Scaling(np.r_[centre, 2 * np.log(spread)], np.r_[spread, np.ones_like(spread)])
 
 
 def heads_of(loss: Loss | LossFunction, last: str | None, outputs: int) -> list[Head]:
@@ -128,13 +122,12 @@ def combined_parameters(heads: list[Head], weights: list[float]) -> list[float]:
     return described + each_output
 
 
-def spread_out(heads: list[Head], targets: Matrix, name: str) -> Matrix:
+def expand_targets(heads: list[Head], targets: Matrix, name: str) -> Matrix:
     """Return the heads' targets with a column for each output."""
     short = [1 if each.takes_one_column else each.target_columns for each in heads]
     full = [each.target_columns for each in heads]
-    if not (
-        widths := next((each for each in (short, full) if sum(each) == targets.shape[1]), None)
-    ):
+    widths = short if sum(short) == targets.shape[1] else full
+    if sum(widths) != targets.shape[1]:
         counts = " or ".join(dict.fromkeys(str(sum(each)) for each in (short, full)))
         raise ValueError(
             f"{name} has {plural(targets.shape[1], 'column')}, but the loss takes {counts}."
@@ -143,4 +136,4 @@ def spread_out(heads: list[Head], targets: Matrix, name: str) -> Matrix:
     places = [
         f"{name}, in head {number}," if len(heads) > 1 else name for number in range(len(heads))
     ]
-    return np.hstack([*map(Head.spread_out, heads, parts, places)])
+    return np.hstack([*map(Head.expand_targets, heads, parts, places)])

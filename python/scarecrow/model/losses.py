@@ -23,7 +23,9 @@ class Loss:
     name: ClassVar[str]
 
     def _parameters(self) -> tuple[float, ...]:
-        return (0.0,)
+        """Return its one setting, which may be several numbers, or a placeholder."""
+        settings = [getattr(self, field.name) for field in dataclasses.fields(self)]
+        return tuple(np.ravel(settings[:1] or 0.0).tolist())
 
 
 class MeanSquaredLoss(Loss):
@@ -60,9 +62,6 @@ class HuberLoss(Loss):
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", checks.real("delta", self.delta, above=0))
 
-    def _parameters(self) -> tuple[float, ...]:
-        return (self.delta,)
-
 
 @dataclass(frozen=True)
 class QuantileLoss(Loss):
@@ -76,9 +75,6 @@ class QuantileLoss(Loss):
             checks.real("quantile", level, above=0, below=1) for level in np.ravel(self.quantile)
         )
         object.__setattr__(self, "quantile", levels if np.ndim(self.quantile) else levels[0])
-
-    def _parameters(self) -> tuple[float, ...]:
-        return tuple(np.ravel(self.quantile).tolist())
 
 
 @dataclass(frozen=True)
@@ -95,9 +91,6 @@ class TweedieLoss(Loss):
     def __post_init__(self) -> None:
         object.__setattr__(self, "power", checks.real("power", self.power, at_least=1, at_most=2))
 
-    def _parameters(self) -> tuple[float, ...]:
-        return (self.power,)
-
 
 @dataclass(frozen=True)
 class _SmoothedLoss(Loss):
@@ -106,9 +99,6 @@ class _SmoothedLoss(Loss):
     def __post_init__(self) -> None:
         smoothing = checks.real("label_smoothing", self.label_smoothing, at_least=0, at_most=1)
         object.__setattr__(self, "label_smoothing", smoothing)
-
-    def _parameters(self) -> tuple[float, ...]:
-        return (self.label_smoothing,)
 
 
 class CrossEntropyLoss(_SmoothedLoss):
@@ -141,9 +131,6 @@ class FocalLoss(Loss):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", checks.real("gamma", self.gamma, at_least=0))
-
-    def _parameters(self) -> tuple[float, ...]:
-        return (self.gamma,)
 
 
 @dataclass(frozen=True)
@@ -188,11 +175,8 @@ class CombinedLoss(Loss):
         if not heads or len(given) != len(heads):
             raise ValueError("CombinedLoss needs at least one head, and a weight for each.")
         object.__setattr__(self, "heads", tuple(heads))
-        object.__setattr__(
-            self,
-            "weights",
-            tuple(checks.real("A head's weight", each, at_least=0) for each in given),
-        )
+        weights = tuple(checks.real("A head's weight", each, at_least=0) for each in given)
+        object.__setattr__(self, "weights", weights)
 
 
 def describe_loss(loss: Loss) -> dict[str, Any]:
@@ -205,10 +189,8 @@ def describe_loss(loss: Loss) -> dict[str, Any]:
 
 def restore_loss(described: dict[str, Any]) -> Loss:
     """Return the loss that `describe_loss` was called on."""
-    kind, settings = (
-        LOSSES[checks.choice("The loss", described["loss"], LOSSES)],
-        {**described["settings"]},
-    )
+    kind = LOSSES[checks.choice("The loss", described["loss"], LOSSES)]
+    settings = {**described["settings"]}
     if kind is CombinedLoss:
         settings["heads"] = [(restore_loss(each), count) for each, count in settings["heads"]]
     return kind(**settings)
@@ -249,6 +231,5 @@ def as_loss(loss: object) -> Loss | LossFunction:
         raise TypeError(f"loss is the class {loss.__name__}. Add () to make a loss of it.")
     if callable(loss):
         return loss
-    return LOSSES[
-        checks.choice("loss", loss, [each for each in LOSSES if each != CombinedLoss.name])
-    ]()
+    names = [each for each in LOSSES if each != CombinedLoss.name]
+    return LOSSES[checks.choice("loss", loss, names)]()

@@ -10,7 +10,7 @@ from scarecrow import _core
 from scarecrow._base import checks
 from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows, as_matrix, as_numbers
 from scarecrow._base.checks import plural
-from scarecrow.model.heads import combined_parameters, heads_of, spread_out
+from scarecrow.model.heads import combined_parameters, expand_targets, heads_of
 from scarecrow.model.losses import CombinedLoss, Loss, LossFunction, as_loss
 from scarecrow.model.scaling import Scaling
 
@@ -47,11 +47,9 @@ def as_metrics(metrics: Metrics) -> tuple[Metric, ...]:
 
 def name_of(metric: Metric) -> str:
     """Return what a history calls a metric."""
-    return (
-        metric
-        if isinstance(metric, str)
-        else getattr(metric, "__name__", "metric").replace("<lambda>", "metric")
-    )
+    if isinstance(metric, str):
+        return metric
+    return getattr(metric, "__name__", "metric").replace("<lambda>", "metric")
 
 
 def _check_binary(targets: Matrix, name: str) -> None:
@@ -95,15 +93,27 @@ class Objective:
         self.multi_label = outputs == 1 or link == "sigmoid"
 
         if metrics is None:
-            metrics = (
-                ()
-                if self.function or self.is_mixed
-                else ["accuracy" if self.classifies else "rmse"]
-            )
+            default = "accuracy" if self.classifies else "rmse"
+            metrics = () if self.function or self.is_mixed else [default]
         self.metrics = as_metrics(metrics)
         self.named_metrics = [each for each in self.metrics if isinstance(each, str)]
         self.names = ("loss", *map(name_of, self.metrics))  # the scores, in the engine's order
         self.validation_names = tuple(f"val_{name}" for name in self.names)
+        self._check_compatible(name, scales_targets)
+        # For a resumed run to match.
+        self.identity = {
+            "loss": "a function" if self.function else repr(self.loss),
+            "metrics": ", ".join(self.names[1:]),
+        }
+        skips_last_layer = link is not None and last == link
+        known = _core.Metric.__members__
+        kinds = [known[each if isinstance(each, str) else "external"] for each in self.metrics]
+        self.native = _core.Objective(
+            name, parameters, skips_last_layer, self.multi_label, self._domain, kinds
+        )
+
+    def _check_compatible(self, name: str, scales_targets: bool) -> None:
+        """Refuse a loss, metrics and a scaling of the targets that do not go together."""
         if scales_targets and all(each.domain != _core.Domain.number for each in self._heads):
             raise ValueError(
                 f"The loss {name!r} cannot have scaled targets. Leave out scale_targets, or use a "
@@ -116,22 +126,6 @@ class Objective:
                 f"The metric {self.named_metrics[0]!r} cannot tell the outputs of "
                 f"{type(self.loss).__name__} apart. Pass a function of the outputs and the targets."
             )
-        # For a resumed run to match.
-        self.identity = {
-            "loss": "a function" if self.function else repr(self.loss),
-            "metrics": ", ".join(self.names[1:]),
-        }
-        self.native = _core.Objective(
-            name,
-            parameters,
-            link is not None and last == link,
-            self.multi_label,
-            self._domain,
-            [
-                _core.Metric.__members__[each if isinstance(each, str) else "external"]
-                for each in self.metrics
-            ],
-        )
 
     @property
     def reads_targets(self) -> bool:
@@ -168,7 +162,7 @@ class Objective:
                 f"{name} has {plural(len(matrix), 'row')}, but there are {rows:,} in the inputs."
             )
         if self.is_mixed:
-            return spread_out(self._heads, matrix, name)
+            return expand_targets(self._heads, matrix, name)
         columns, domain = matrix.shape[1], self._domain
         if columns == 1 and self._repeats_targets:
             matrix = np.repeat(matrix, self.outputs, axis=1)
@@ -188,11 +182,8 @@ class Objective:
             )
         if matrix.size:
             _core.check(matrix, name, domain, self.outputs)
-        if (
-            {"accuracy", "f1"} & {*self.named_metrics}
-            and not self.classifies
-            and matrix.shape[1] == self.outputs
-        ):
+        counts_classes = {"accuracy", "f1"} & {*self.named_metrics}
+        if counts_classes and not self.classifies and matrix.shape[1] == self.outputs:
             _check_binary(matrix, name)
         return matrix
 

@@ -49,13 +49,9 @@ def mlp(
     if not isinstance(widths, Iterable) or len(widths := list(widths)) < 2:
         raise ValueError(f"widths must list at least the inputs and the outputs, not {widths!r}.")
     checks.integer("The number of layers", len(widths) - 1, 1, checks.MAX_LAYERS)
-    between = _activation("activation", activation) + ([DropoutLayer(dropout)] if dropout else [])
-    layers: list[Layer] = []
-    for inputs, neurons in itertools.pairwise(widths):
-        if layers:
-            layers += between
-        layers.append(DenseLayer(inputs, neurons, initialiser=initialiser))
-    layers += _activation("output", output)
+    hidden = _activation("activation", activation)
+    dense = [DenseLayer(*shape, initialiser=initialiser) for shape in itertools.pairwise(widths)]
+    layers = _interleaved(dense, hidden, dropout) + _activation("output", output)
     return Sequential(layers, seed=seed, scale_inputs=scale_inputs, scale_targets=scale_targets)
 
 
@@ -65,16 +61,19 @@ def _activation(setting: str, name: str | None) -> list[Layer]:
     return [ACTIVATIONS[name]()]
 
 
+def _interleaved(dense: list[DenseLayer], activation: list[Layer], dropout: float) -> list[Layer]:
+    """Put any activation, and then any dropout, between the dense layers."""
+    between = [*activation, DropoutLayer(dropout)] if dropout else activation
+    return [each for layer in dense for each in (*between, layer)][len(between) :]
+
+
 def perceptron_layers(
     coefs: Iterable[Any], intercepts: Iterable[Any], activation: str, dropout: float
 ) -> list[Layer]:
     """Return a perceptron's layers, up to its last dense one."""
     kind = ACTIVATION_LAYERS[activation]
-    between: list[Layer] = [kind()] if kind else []
-    between += [DropoutLayer(dropout)] if dropout else []
-    layers: list[Layer] = []
+    dense = []
     for weights, bias in zip(coefs, intercepts, strict=True):
-        layer = DenseLayer(*np.shape(weights))
+        dense.append(layer := DenseLayer(*np.shape(weights)))
         layer.weights, layer.bias = weights, bias
-        layers += [*between, layer] if layers else [layer]
-    return layers
+    return _interleaved(dense, [kind()] if kind else [], dropout)

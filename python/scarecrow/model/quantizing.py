@@ -26,8 +26,8 @@ _MARGIN = 1.25
 _TRACED_VALUES = 2**23  # at once
 
 
-class Summary(NamedTuple):
-    """Of each of a layer's inputs, over the sample."""
+class _InputRanges(NamedTuple):
+    """The range and the mean of each of a layer's inputs, over the calibration sample."""
 
     low: Doubles
     high: Doubles
@@ -69,10 +69,8 @@ def quantize(net: Sequential, x_sample: ArrayLike) -> Sequential:
         and layer.output_count >= _MIN_NEURONS
         and (position > 0 or not isinstance(x, SparseRows))
     }
-    summaries = _summarise_inputs(state, x, [*chosen])
-    replacements = dict(
-        zip(chosen.values(), map(_quantized, chosen.values(), summaries), strict=True)
-    )
+    ranges = zip(chosen.values(), _calibrate(state, x, [*chosen]), strict=True)
+    replacements: dict[Layer, Layer] = {layer: _quantized(layer, each) for layer, each in ranges}
     methods = {f"scale_{side}": method for side, method in original.scaling_methods.items()}
     result = Sequential(_replaced(state.layers, replacements), seed=None, **methods)
     result.scaling, twin = net.scaling, state_of(result)
@@ -80,15 +78,15 @@ def quantize(net: Sequential, x_sample: ArrayLike) -> Sequential:
     return result
 
 
-def _replaced(layers: Sequence[Layer], replacements: dict[DenseLayer, Layer]) -> Iterator[Layer]:
+def _replaced(layers: Sequence[Layer], replacements: dict[Layer, Layer]) -> Iterator[Layer]:
     for layer in layers:
         if isinstance(layer, ResidualLayer):
             yield ResidualLayer(_replaced(layer.layers, replacements))
         else:
-            yield replacements.get(layer) or layer.copy()  # type: ignore[call-overload]
+            yield replacements.get(layer) or layer.copy()
 
 
-def _summarise_inputs(state: State, x: Matrix, positions: list[int]) -> list[Summary]:
+def _calibrate(state: State, x: Matrix, positions: list[int]) -> list[_InputRanges]:
     parts: list[list[tuple[Doubles, ...]]] = [[] for _ in positions]
     starts = range(0, len(x), max(_TRACED_VALUES // sum(state.blueprint.widths), 1))
     for start in starts:
@@ -100,12 +98,12 @@ def _summarise_inputs(state: State, x: Matrix, positions: list[int]) -> list[Sum
                 columns = [(each - scaling.centre) / scaling.spread for each in columns]
             found.append((columns[0], columns[1], columns[2] * len(rows) / len(x)))
     return [
-        Summary(np.min(low, axis=0), np.max(high, axis=0), np.sum(mean, axis=0))
+        _InputRanges(np.min(low, axis=0), np.max(high, axis=0), np.sum(mean, axis=0))
         for low, high, mean in (zip(*found, strict=True) for found in parts)
     ]
 
 
-def _quantized(layer: DenseLayer, inputs: Summary) -> Layer:
+def _quantized(layer: DenseLayer, inputs: _InputRanges) -> Layer:
     """Return the layer in int8, or a copy if its inputs' ranges do not allow that."""
     weights, (low, high, mean) = layer.weights.astype(np.float64), inputs
     if not np.isfinite(inputs).all():

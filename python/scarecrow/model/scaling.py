@@ -39,7 +39,7 @@ class Scaling(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """Of each column of some rows."""
+    """Statistics of each column of some rows."""
 
     rows: int
     minimum: Doubles

@@ -59,7 +59,7 @@ class ChunkScores(NamedTuple):
     pairs: tuple[Floats, Matrix] | None
 
 
-def by_rows(state: State, objective: Objective) -> Objective:
+def additive_part(state: State, objective: Objective) -> Objective:
     """Return the objective with only the metrics that add up over rows."""
     return state.objective(objective.loss, [each for each in objective.metrics if each in _POWERS])
 
@@ -67,7 +67,7 @@ def by_rows(state: State, objective: Objective) -> Objective:
 def score_chunk(state: State, objective: Objective, data: Subset, threads: int) -> ChunkScores:
     """Return what `joined_scores` takes."""
     weight = data.size if data.weights is None else float(data.weights.sum(dtype=np.float64))
-    additive = by_rows(state, objective)
+    additive = additive_part(state, objective)
     means = evaluate(state, additive, data if weight else data._replace(weights=None), threads)
     if additive.names == objective.names:
         return ChunkScores(data.size, weight, means, None)
@@ -94,8 +94,6 @@ def joined_scores(
     scores = {name: (total / totals[name]) ** (1 / _POWERS[name]) for name, total in sums.items()}
     if pairs:
         outputs, targets = map(np.concatenate, zip(*pairs, strict=True))
-        scores = (
-            evaluate(state, objective, Subset(outputs, targets), 0, outputs.astype(np.float64))
-            | scores
-        )
+        whole = Subset(outputs, targets)
+        scores = evaluate(state, objective, whole, 0, outputs.astype(np.float64)) | scores
     return scores

@@ -40,13 +40,8 @@ def capture(state: State) -> Snapshot:
     tensors: dict[str, NDArray[Any]] = {
         f"layers.{path}.{name}": values
         for path, layer in walk(state.layers)
-        if isinstance(layer, ParameterLayer)
-        for name, values in layer._present_values().items()
+        for name, values in _arrays_of(layer).items()
     }
-    for path, layer in walk(state.layers):
-        if isinstance(layer, QuantizedDenseLayer):
-            arrays = layer.quantization._asdict().items()
-            tensors |= {f"layers.{path}.{name}": values for name, values in arrays}
     for side, scaling in state.scalings.items():
         tensors |= {f"scaling.{side}.{name}": part for name, part in scaling._asdict().items()}
     if optimizer := state.optimizer_state():
@@ -74,6 +69,12 @@ def capture(state: State) -> Snapshot:
         "schedules": [[each.settings, each.steps] for each in state.schedules.positions],
     }
     return Snapshot(description, tensors)
+
+
+def _arrays_of(layer: Layer) -> dict[str, Any]:
+    if isinstance(layer, QuantizedDenseLayer):
+        return layer.quantization._asdict()
+    return layer._present_values() if isinstance(layer, ParameterLayer) else {}
 
 
 def _describe_layers(layers: Sequence[Layer]) -> list[dict[str, Any]]:
@@ -142,16 +143,7 @@ def _write_training(state: State, saved: Snapshot) -> None:
 
     state.engine.clear_optimizer()
     if (optimizer := description["optimizer"]) is not None:
-        counts = _list_of(int, "updates", optimizer["updates"])
-        if len(counts) != state.blueprint.tensor_count:
-            raise ValueError("updates must have a count for each tensor.")
-        updates = [checks.integer("A count of updates", count) for count in counts]
-        prefix = "optimizer."
-        planes = {
-            key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)
-        }
-        name = _of_type(str, "rule", optimizer["rule"])
-        state.set_optimizer_state(OptimizerState(name, updates, planes))
+        state.set_optimizer_state(_build_optimizer(state, optimizer, tensors))
     for plane in _KEPT_PLANES:
         if (name := f"run.{plane}_parameters") in tensors:
             state.write_kept(plane, tensors[name], name)
@@ -160,14 +152,7 @@ def _write_training(state: State, saved: Snapshot) -> None:
     state.outer_velocity = velocity
     state.engine.progress = _build_progress(description["progress"])
     if (run := description["run"]) is not None:
-        identity = _of_type(dict, "identity", run["identity"])
-        _list_of(str, "identity", list(identity.values()))
-        state.record = RunRecord(
-            dict(identity),
-            _seed(run["seed"]),
-            tuple(_list_of(str, "The run's columns", run["columns"])),
-            checks.flag("concluded", run["concluded"]),
-        )
+        state.record = _build_record(run)
         history = tensors["run.history"].reshape(-1, len(state.record.columns))
         state.engine.set_history(history.ravel().tolist())
     state.latest_objective = _build_objective(state, description["objective"])
@@ -195,6 +180,24 @@ def _list_of(kind: type[_Value], name: str, values: object) -> list[_Value]:
 
 def _seed(value: object) -> int:
     return checks.integer("seed", value, 0, checks.MAX_SEED)
+
+
+def _build_optimizer(state: State, described: Any, tensors: dict[str, Any]) -> OptimizerState:
+    counts = _list_of(int, "updates", described["updates"])
+    if len(counts) != state.blueprint.tensor_count:
+        raise ValueError("updates must have a count for each tensor.")
+    updates = [checks.integer("A count of updates", count) for count in counts]
+    prefix = "optimizer."
+    planes = {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
+    return OptimizerState(_of_type(str, "rule", described["rule"]), updates, planes)
+
+
+def _build_record(run: Any) -> RunRecord:
+    identity = _of_type(dict, "identity", run["identity"])
+    _list_of(str, "identity", list(identity.values()))
+    columns = tuple(_list_of(str, "The run's columns", run["columns"]))
+    concluded = checks.flag("concluded", run["concluded"])
+    return RunRecord(dict(identity), _seed(run["seed"]), columns, concluded)
 
 
 def _build_objective(state: State, described: Any) -> Objective | None:

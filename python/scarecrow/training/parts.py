@@ -42,7 +42,7 @@ class PartTrainer(NamedTuple):
     ) -> bool:
         """Take the part's rows in order, from one of them on. Return False if that diverged."""
         trainer, engine, progress = self.trainer, state.engine, state.engine.progress
-        objective = scoring.by_rows(state, trainer._objective(state))
+        objective = scoring.additive_part(state, trainer._objective(state))
         progress.row = first_row
         engine.progress = progress
         settings = _core.EpochSettings(1, self.batch_rows, False, self.seed, is_part=True)
@@ -119,7 +119,7 @@ class RunInParts(BaseRun, ABC):
     def _scores(self, rows: int) -> list[float]:
         """Return the epoch's row of the history."""
         state, objective = self.state, self.objective
-        additive = scoring.by_rows(state, objective)
+        additive = scoring.additive_part(state, objective)
         running = state.engine.epoch_scores(additive.native, rows)
         training = dict(zip(additive.names, running, strict=True))
         if additive.names != objective.names:  # the other metrics need a pass of their own

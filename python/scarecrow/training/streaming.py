@@ -68,7 +68,7 @@ class StreamingRun(RunInParts):
         ):
             raise ValueError("Chunks are never all in memory, so they need a number as batch_size.")
         self._rereads = (
-            bool(self._fraction) or scoring.by_rows(state, objective).names != objective.names
+            bool(self._fraction) or scoring.additive_part(state, objective).names != objective.names
         )
         self._check_passes(trainer, state, class_weight is not None)
         self._survey, self._weigher = None, Weigher()
