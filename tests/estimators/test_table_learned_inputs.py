@@ -15,7 +15,7 @@ from sklearn.model_selection import GroupKFold, PredefinedSplit, TimeSeriesSplit
 
 import scarecrow as sc
 from scarecrow.estimators import TableClassifier, TableRegressor, table
-from scarecrow.estimators.table import target_statistics
+from scarecrow.estimators.table import recipes, target_statistics
 from scarecrow.tabular.text import Text, words_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::scarecrow.estimators.ColumnWarning")
@@ -78,6 +78,16 @@ def test_tf_idf_is_scikit_learns(random):
     assert len(order) == len(reference.vocabulary_)
     found = sparse.csr_array(ours.tf_idf(texts), (len(texts), len(order))).toarray()
     assert_allclose(found, reference.transform(texts).toarray()[:, order], atol=1e-6)
+
+
+def test_a_model_on_cuda_learns_its_text_on_the_cpu(cuda, random, monkeypatch):
+    monkeypatch.setitem(
+        recipes.EFFORTS, "low", recipes.Effort((recipes.Recipe("small", 16, 2, 1),))
+    )
+    x, y = reviews(random, 300)
+    there, here = (Classifier(device=device, cv=2).fit(x, y) for device in (cuda, "cpu"))
+    assert there.column_types_ == {"review": "text"}
+    assert_allclose(there.predict_proba(x), here.predict_proba(x), atol=1e-3)
 
 
 def test_word_order_counts_and_text_combines_with_numbers(random):

@@ -309,7 +309,9 @@ def test_probabilities_are_calibrated_at_three_percent_positives(random):
 )
 def test_a_metric_picks_the_epoch(make, metric, random, monkeypatch):
     monkeypatch.setitem(recipes.EFFORTS, "low", recipes.Effort((recipes.Recipe("one", 16, 1),)))
-    monkeypatch.setattr(classifier, "calibrate", lambda _, *rows: uncalibrated(*rows[:2], 2))
+    monkeypatch.setattr(
+        classifier, "calibrate", lambda _, *rows, fit_biases: uncalibrated(*rows, 2)
+    )
     looks = []
 
     def train(executor, jobs, validation_loss, on_progress):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from scarecrow._base.arrays import Doubles, Floats, Matrix, Rows
+from scarecrow._base.sparse import SparseRows
 from scarecrow._base.system import threads_of
 from scarecrow._base.versions import Versioned
 from scarecrow.data.repeated_folds import Partition, trains_on_every_row
@@ -132,10 +133,12 @@ class TableBase(Fitted, Versioned, TransformerMixin, BaseEstimator):
 
         Those take seconds to start and cannot be interrupted, and have no more cores to offer.
         """
+        # The features of a text column are sparse, which the CUDA engine refuses.
+        device = "cpu" if isinstance(data.x, SparseRows) else self.device
         local = [joblib.parallel.BACKENDS.get(name) for name in ("loky", "multiprocessing")]
         is_slow = self.time_limit and type(joblib.parallel.get_active_backend()[0]) in local
         with joblib.parallel_config("sequential") if is_slow else nullcontext():
-            return Executor(data, threads_of(self.n_jobs), self.device, False)
+            return Executor(data, threads_of(self.n_jobs), device, False)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "schema_")
