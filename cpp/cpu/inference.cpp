@@ -54,7 +54,7 @@ Sums Inference::run(Team& team, Range positions) {
   const Kernels& kernels = network_.kernels;
   const Index count = min_tiles(kernels, positions.size());
   const auto tile_in = [&](Index item, Index slot) {
-    return make_tile(kernels, partition_rows(kernels, positions, count, item),
+    return make_tile(kernels, partition_vectors(kernels, positions, count, item),
                      memory_.data() + slot * tile_floats_);
   };
   if (count <= slots_) {

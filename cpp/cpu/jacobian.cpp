@@ -31,7 +31,7 @@ void jacobian(const Network& network, const Matrix& inputs, Range positions, flo
               count = min_tiles(kernels, rows);
   const Floats memory(team_size.workers * floats);
   const auto differentiate = [&](Index item, int worker) {
-    const Tile tile = make_tile(kernels, partition_rows(kernels, positions, count, item),
+    const Tile tile = make_tile(kernels, partition_vectors(kernels, positions, count, item),
                                 memory.data() + worker * floats);
     float* const by_row = tile.at(plan.all_features);
     const Readout readout{plan.input().deltas, width, by_row, {}};

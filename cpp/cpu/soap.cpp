@@ -74,7 +74,7 @@ struct Algebra {
 
   void multiply(const MatrixProduct& product) const {
     if (!team) return kernels.multiply(product, {0, product.to.rows});
-    constexpr Index rows = 32;
+    constexpr Index rows = 32;  // an item: whole micro-tiles of either height
     team->for_each(divide_up(product.to.rows, rows), [&](Index item, int) {
       kernels.multiply(product, {item * rows, min((item + 1) * rows, product.to.rows)});
     });
@@ -92,6 +92,7 @@ struct Algebra {
       order.emplace_back(-std::inner_product(vector, vector + size, product.row(row), 0.0f), row);
       trace += side.statistics.row(row)[row];
     }
+    // Beyond these, the trace or its reciprocal is at the edge of float32's range.
     const bool is_usable = trace > 1e-30 && trace < 1e37;
     if (is_usable) std::ranges::sort(order);
     const float scale = is_usable ? static_cast<float>(1 / trace) : 0;

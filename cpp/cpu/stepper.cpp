@@ -124,7 +124,7 @@ Sums Stepper::add_chunk(const Pass& pass, Range positions, Index chunk, bool add
   for (Index first = 0; first < count; first += group_tiles_) {
     const std::span group(tiles, min(group_tiles_, count - first));
     for (Index slot = 0; slot < std::ssize(group); ++slot) {
-      group[slot] = make_tile(kernels_, partition_rows(kernels_, positions, count, first + slot),
+      group[slot] = make_tile(kernels_, partition_vectors(kernels_, positions, count, first + slot),
                               memory + slot * tile_floats_);
       Sums vectors[max_tile_vectors];
       run_tile(kernels_, pass, group[slot], vectors);
@@ -139,7 +139,7 @@ Sums Stepper::add_by_rows(Team& team, const Pass& pass, Range positions) {
   if (!partials_) partials_ = Floats(max_partials_ * partial_pitch_);
   const Index chunks = chunks_for(plan_, positions.size()), live = live_partials_;
   team.for_each(chunks, [this, &pass, positions, chunks, live](Index chunk, int worker) {
-    sums_[chunk] = add_chunk(pass, partition_rows(kernels_, positions, chunks, chunk), chunk,
+    sums_[chunk] = add_chunk(pass, partition_vectors(kernels_, positions, chunks, chunk), chunk,
                              chunk < live, worker);
   });
   live_partials_ = max(live, chunks);
@@ -149,7 +149,7 @@ Sums Stepper::add_by_rows(Team& team, const Pass& pass, Range positions) {
 std::span<const Tile> Stepper::lay_out_tiles(const Team& team, Range positions) {
   const Index count = min(tiles_for(kernels_, positions.size(), team.size()), std::ssize(tiles_));
   for (Index tile = 0; tile < count; ++tile) {
-    tiles_[tile] = make_tile(kernels_, partition_rows(kernels_, positions, count, tile),
+    tiles_[tile] = make_tile(kernels_, partition_vectors(kernels_, positions, count, tile),
                              tile_memory_.data() + tile * tile_floats_);
   }
   return std::span(tiles_).first(count);
@@ -180,10 +180,8 @@ void Stepper::run_batch(Team& team, const Pass& given, std::span<const Tile> til
     run_tiles(team, kernels_, pass, tiles, sums_.data(), {std::exchange(done, stage), stage});
     const Index parts = min(panels, team.size());
     team.for_each(parts, [&](Index part, int) {
-      const Range range = partition(panels, parts, part);
-      kernels_.batch_statistics(
-          pass, layer, tiles,
-          {range.begin * kernels_.lanes, min(range.end * kernels_.lanes, width)}, backward);
+      const Range units = partition_vectors(kernels_, {0, width}, parts, part);
+      kernels_.batch_statistics(pass, layer, tiles, units, backward);
     });
   };
   for (int number = 0; !pass.skips_forward && number < pass.forward_count; ++number) {
@@ -290,12 +288,9 @@ bool Stepper::update(Team& team, const OptimizerConfig& optimizer, const StepFac
 
 const float* Stepper::gradient(Team& team) {
   const Partials partials = gather_partials(team);
-  float* const sum = partials_.data();
-  for (Index partial = 1; partial < partials.count; ++partial) {
-    for (Index at = 0; at < plan_.plane_size; ++at) sum[at] += sum[partial * partials.pitch + at];
-  }
+  partials.add_rest_to(partials_.data(), {0, plan_.plane_size});
   live_partials_ = 1;
-  return sum;
+  return partials_.data();
 }
 
 }  // namespace scarecrow::cpu

@@ -18,9 +18,7 @@ void run_operation(Team& team, const Kernels& kernels, std::span<const Tile> til
   const Index parts = max(1, min(min(wanted, panels), work / tuning::grain_in_layer));
   // Tiles vary fastest, so a worker's items share their weights.
   team.for_each(parts * count, [&](Index item, int) {
-    const Range range = partition(panels, parts, item / count);
-    kernel(tiles[item % count],
-           Range{range.begin * kernels.lanes, min(range.end * kernels.lanes, width)});
+    kernel(tiles[item % count], partition_vectors(kernels, {0, width}, parts, item / count));
   });
 }
 
@@ -61,7 +59,7 @@ Pass forward_pass(const Network& network, const Plan& plan, const Data& data) {
   return pass;
 }
 
-Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index part) {
+Range partition_vectors(const Kernels& kernels, Range positions, Index parts, Index part) {
   if (parts == 1) return positions;
   const Range vectors = partition(divide_up(positions.size(), kernels.lanes), parts, part);
   return {positions.begin + vectors.begin * kernels.lanes,

@@ -28,8 +28,8 @@ inline Sums total(std::span<const Sums> parts) {
   return sums;
 }
 
-// Part `part` of some positions that are cut, at whole vectors, into `parts` of even size.
-Range partition_rows(const Kernels& kernels, Range positions, Index parts, Index part);
+// Part `part` of some rows or features that are cut, at whole vectors, into `parts` of even size.
+Range partition_vectors(const Kernels& kernels, Range positions, Index parts, Index part);
 inline Index min_tiles(const Kernels& kernels, Index rows) {
   return divide_up(rows, max_tile_vectors * kernels.lanes);
 }

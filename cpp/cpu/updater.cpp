@@ -168,12 +168,8 @@ Partials Updater::preconditioned(Team& team, const OptimizerConfig& optimizer,
     soap_.emplace(network_, plan_);
   }
   for (const Range& span : dense_spans_) {
-    float* const sum = directions_.data() + span.begin;
-    std::copy_n(gradient.first + span.begin, span.size(), sum);
-    for (Index partial = 1; partial < gradient.count; ++partial) {
-      const float* const part = gradient.first + partial * gradient.pitch + span.begin;
-      for (Index at = 0; at < span.size(); ++at) sum[at] += part[at];
-    }
+    std::copy_n(gradient.first + span.begin, span.size(), directions_.data() + span.begin);
+    gradient.add_rest_to(directions_.data(), span);
   }
   std::vector<math::Coefficients> with;
   for (const TensorState& tensor : network_.tensors) {

@@ -12,6 +12,13 @@ namespace scarecrow::cpu {
 struct Partials {
   const float* first = nullptr;
   Index count = 1, pitch = 0;
+
+  // Completes a range of a plane that holds the first one.
+  void add_rest_to(float* sum, Range range) const {
+    for (Index partial = 1; partial < count; ++partial) {
+      for (Index at = range.begin; at < range.end; ++at) sum[at] += first[partial * pitch + at];
+    }
+  }
 };
 
 class Updater {
