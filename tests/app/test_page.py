@@ -111,7 +111,7 @@ def test_examples_keep_the_kind_of_model_and_fit_the_screen(new_tab):
     tab.design(Epochs=60)
     tab.train()
     expect(tab.get_by_alt_text("Fitted curve")).to_be_visible()
-    assert "miles a gallon" in tab.text("#answer")
+    assert "miles per gallon" in tab.text("#answer")
     marks = [float(each) for each in tab.locator(".key span").all_inner_texts()]
     assert len(marks) == 5
     assert marks == sorted(marks)
@@ -125,7 +125,7 @@ def test_examples_keep_the_kind_of_model_and_fit_the_screen(new_tab):
     expect(tab.get_by_text("Download the model")).to_be_hidden()
     tab.train()
     assert "blue" in tab.text("#form")
-    assert "miles a gallon" not in tab.text("#answer")
+    assert "miles per gallon" not in tab.text("#answer")
     expect(tab.locator(".swatches > div")).to_have_count(24)
     assert tab.locator(".swatches .agree").count() >= 21
     assert lowest_contrast(tab) > 4.5

@@ -86,7 +86,7 @@ def test_the_last_example_clicked_is_the_one_trained(tab):
         tab.control("Cars").click()
         tab.button("Train").click()
     assert "Finished" in tab.text("#status")
-    assert "miles a gallon" in tab.text("#answer")
+    assert "miles per gallon" in tab.text("#answer")
     expect(tab.control("Cars")).to_be_checked()
 
 

@@ -332,3 +332,10 @@ def test_a_value_of_the_wrong_kind_anywhere_in_the_description(path, monkeypatch
                     accepted.add((*place, repr(wrong)[:9]))
         holder[key] = right
     assert not accepted
+
+
+def test_input_names_of_the_wrong_count_are_refused():
+    net = sc.mlp([3, 1])
+    with pytest.raises(ValueError, match="3 inputs, but got 2 names"):
+        net.input_names = ["a", "b"]
+    assert net.input_names is None

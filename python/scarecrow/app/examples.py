@@ -33,7 +33,7 @@ def _titanic() -> pd.DataFrame:
 
 def _cars() -> pd.DataFrame:
     cars = pd.read_json(local_data.cars.filepath)[["Horsepower", "Miles_per_Gallon"]].dropna()
-    return cars.set_axis(["horsepower", "miles a gallon"], axis=1)
+    return cars.set_axis(["horsepower", "miles per gallon"], axis=1)
 
 
 def _iris() -> pd.DataFrame:
@@ -62,7 +62,7 @@ def _xor() -> pd.DataFrame:
 EXAMPLES = {
     "Titanic": Example(_titanic, Design(1, 32, "relu", 60, 64, 0.001), ("age", "fare")),
     "Cars": Example(
-        _cars, Design(2, 50, "sigmoid", 200, 32, 0.005), ("horsepower", "miles a gallon")
+        _cars, Design(2, 50, "sigmoid", 200, 32, 0.005), ("horsepower", "miles per gallon")
     ),
     "Iris": Example(
         _iris, Design(1, 10, "sigmoid", 100, 32, 0.02), ("petal length", "petal width")

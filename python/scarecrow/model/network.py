@@ -11,7 +11,7 @@ from scarecrow._base.arrays import Floats, as_parameters, check_some_rows, colum
 from scarecrow._base.versions import Versioned
 from scarecrow.layers.base import Layer
 from scarecrow.model import model_file, scaling, scoring, snapshot, tracing
-from scarecrow.model.chunks import ChunkReader, Chunks
+from scarecrow.model.chunks import ChunkReader, Chunks, as_chunks
 from scarecrow.model.losses import Loss, LossFunction
 from scarecrow.model.model_file import Snapshot
 from scarecrow.model.objective import Metrics, Objective
@@ -102,7 +102,12 @@ class Sequential(Versioned):
 
     @input_names.setter
     def input_names(self, names: Iterable[str]) -> None:
-        self._state.columns = tuple(map(str, names))
+        columns = tuple(map(str, names))
+        if len(columns) != self.input_count:
+            raise ValueError(
+                f"The network has {self.input_count} inputs, but got {len(columns)} names."
+            )
+        self._state.columns = columns
 
     @property
     def output_kind(self) -> str:
@@ -164,9 +169,7 @@ class Sequential(Versioned):
             return scoring.evaluate(
                 state, objective, checked(state, objective, x, y, sample_weight), count
             )
-        chunks = ChunkReader(x, state, objective)
-        if sample_weight is not None:
-            raise ValueError("Each chunk brings its own weights, as (x, y, weights).")
+        chunks = ChunkReader(as_chunks(x, y, sample_weight), state, objective)
         return scoring.joined_scores(
             state,
             objective,
@@ -252,7 +255,7 @@ class Sequential(Versioned):
         state.columns = column_names(x) or state.columns
         for side, table in tables.items():
             if state.scaling_methods[side]:
-                state.fit_scaling(side, scaling.Summary.of(table), objective)
+                state.fit_scaling(side, scaling.ColumnSummary.of(table), objective)
 
     def summary(self) -> Summary:
         """Return a table of the layers, with their shapes and parameter counts."""

@@ -38,7 +38,7 @@ class Scaling(NamedTuple):
         return bool((np.abs(self.centre) > _COARSE_CENTRE * self.spread).any())
 
 
-class Summary(NamedTuple):
+class ColumnSummary(NamedTuple):
     """Statistics of each column of some rows."""
 
     rows: int
@@ -48,15 +48,15 @@ class Summary(NamedTuple):
     deviation: Doubles
 
     @classmethod
-    def of(cls, matrix: Matrix, rows: Rows | None = None) -> "Summary":
+    def of(cls, matrix: Matrix, rows: Rows | None = None) -> "ColumnSummary":
         """Return that of some rows of a matrix, or of all."""
         return cls(len(matrix if rows is None else rows), *_core.summarise(matrix, rows))
 
-    def joined(self, other: "Summary") -> "Summary":
+    def joined(self, other: "ColumnSummary") -> "ColumnSummary":
         """Return that of both one's rows and the other's (Chan, Golub and LeVeque, 1979)."""
         share, shift = other.rows / (self.rows + other.rows), other.mean - self.mean
         variance = (1 - share) * (self.deviation**2 + share * shift**2) + share * other.deviation**2
-        return Summary(
+        return ColumnSummary(
             self.rows + other.rows,
             np.minimum(self.minimum, other.minimum),
             np.maximum(self.maximum, other.maximum),
@@ -86,7 +86,7 @@ def _varies(minimum: Doubles, maximum: Doubles, share: float) -> np.ndarray:
     return maximum - minimum > share * np.maximum(np.abs(minimum), np.abs(maximum))
 
 
-def fit(method: str, summary: Summary, activation: str | None = None) -> Scaling:
+def fit(method: str, summary: ColumnSummary, activation: str | None = None) -> Scaling:
     """Return the scaling that gives these rows mean 0 and variance 1, or the range 0 to 1.
 
     Targets are put where the `activation` of the outputs can reach all of them.

@@ -245,7 +245,7 @@ class State:
         self.unfitted_scalings = tuple(each for each in self.unfitted_scalings if each != side)
         self.scaling_methods[side] = self.scaling_methods[side] or "standard"
 
-    def fit_scaling(self, side: str, summary: scaling.Summary, objective: Objective) -> None:
+    def fit_scaling(self, side: str, summary: scaling.ColumnSummary, objective: Objective) -> None:
         """Fit the scaling of the "inputs" or the "targets" to some rows."""
         method = self.scaling_methods[side]
         assert method

@@ -8,8 +8,8 @@ from scarecrow._base.errors import DivergenceError
 class History(dict[str, list[float]]):
     """Each score's value at each epoch: "loss", the metrics, and both again with "val_" before.
 
-    Training scores are averaged while the epoch runs, as in Keras, except for "r2" and "roc_auc".
-    Those, and validation scores, are of the weights at the epoch's end.
+    Training scores are averaged while the epoch runs, as in Keras, if they are the loss,
+    "accuracy", "mae" or "rmse". The others, and validation scores, are of the weights at its end.
 
     Attributes:
         best_epoch: With early stopping, the position in these lists of the best epoch so far.

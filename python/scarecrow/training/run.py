@@ -15,7 +15,7 @@ from scarecrow._base.errors import DivergenceError
 from scarecrow.model import snapshot
 from scarecrow.model.model_file import Snapshot
 from scarecrow.model.objective import OF_TWO_CLASSES, Objective
-from scarecrow.model.scaling import Summary
+from scarecrow.model.scaling import ColumnSummary
 from scarecrow.model.state import RunRecord, State
 from scarecrow.training import schedules
 from scarecrow.training.data import Split, check_two_classes
@@ -109,7 +109,9 @@ class BaseRun:
             return self.read_history()
         return None if self._epochs else self.history
 
-    def _begin(self, summary_of: Callable[[str], Summary], columns: tuple[str, ...] | None) -> None:
+    def _begin(
+        self, summary_of: Callable[[str], ColumnSummary], columns: tuple[str, ...] | None
+    ) -> None:
         """Make this the network's run. `summary_of` gives that of the "inputs" or the "targets"."""
         state = self.state
         for side in state.unfitted_scalings:
@@ -242,7 +244,7 @@ class Run(BaseRun):
         """Make this the network's run."""
         training = self.training
         self._begin(
-            lambda side: Summary.of(getattr(training, side), training.weighted_rows()),
+            lambda side: ColumnSummary.of(getattr(training, side), training.weighted_rows()),
             training.columns,
         )
 

@@ -11,7 +11,7 @@ from scarecrow.data import weighting
 from scarecrow.data.duplicates import row_hashes
 from scarecrow.model.chunks import one_pass_error
 from scarecrow.model.objective import Objective
-from scarecrow.model.scaling import Summary
+from scarecrow.model.scaling import ColumnSummary
 from scarecrow.model.state import State
 from scarecrow.model.subsets import Subset
 from scarecrow.training import data
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     """
 
     rows: int
-    summaries: dict[str, Summary]
+    summaries: dict[str, ColumnSummary]
     counts: Rows
     weights: Doubles
     is_float32: tuple[bool, bool]
@@ -44,7 +44,7 @@ class Survey(NamedTuple):
         rows = subset.weighted_rows()
         weights = np.ones(subset.size) if subset.weights is None else subset.weights[:, 0]
         sides = ("inputs", "targets") if rows is None or len(rows) else ()
-        summaries = {side: Summary.of(getattr(subset, side), rows) for side in sides}
+        summaries = {side: ColumnSummary.of(getattr(subset, side), rows) for side in sides}
         counts, sums = np.zeros(1, np.int64), weights.sum(dtype=np.float64, keepdims=True)
         if by_class:
             counts = data.class_counts(objective, subset)

@@ -30,11 +30,11 @@ class Trainer(Settings):
         epochs: How many times `train` goes through the data. `step` and `update` need none.
         rate: The learning rate.
         batch_size: Rows a step, or "all". The default is 32.
-        loss: "mse", "sum_squared", "mae", "huber", "quantile", "poisson", "cross_entropy",
-            "binary_cross_entropy", an object such as `HuberLoss(2.0)`, or a function
-            `(outputs, targets)` that returns a batch's mean loss and its gradient. By default it
-            follows the last layer: cross-entropy for softmax, binary cross-entropy for sigmoid,
-            Poisson for exponential, and otherwise "mse".
+        loss: "mse", "sum_squared", "mae", "huber", "quantile", "poisson", "tweedie", "gaussian",
+            "cross_entropy", "binary_cross_entropy", "focal", an object such as `HuberLoss(2.0)`, or
+            a function `(outputs, targets)` that returns a batch's mean loss and its gradient. By
+            default it follows the last layer: cross-entropy for softmax, binary cross-entropy for
+            sigmoid, Poisson for exponential, and otherwise "mse".
         metrics: Any of "accuracy", "mae", "rmse", "r2", "roc_auc", "average_precision" and "f1",
             or functions `(outputs, targets)` of all the rows that return a number. The default is
             accuracy for the cross-entropies, and otherwise RMSE.
@@ -50,7 +50,7 @@ class Trainer(Settings):
         ema: The decay, such as 0.99, of an average of the weights that follows each step.
             Validation, early stopping and the finished network use it. It works only with `train`.
         precision: "bfloat16" allows the wider dense layers to round the operands of their products
-            to that, on a processor that gains from it. Sums and weights stay float32.
+            to that, on a GPU or a processor that gains from it. Sums and weights stay float32.
         seed: Drives shuffling, dropout and the validation split. None for fresh randomness.
     """
 

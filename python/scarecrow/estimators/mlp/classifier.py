@@ -29,6 +29,7 @@ class MLPClassifier(ClassifierMixin, Perceptron):
 
     Args:
         activation: Also "leaky_relu", "elu", "selu", "gelu", "silu", "mish" or "softplus".
+        solver: Also "soap", which takes Adam's settings but needs a higher rate, such as 0.01.
         dropout: The probability of dropping each hidden unit in training.
         class_weight: A dict from labels to weights, or "balanced".
         label_smoothing: The share of each target that is spread evenly over the classes.

@@ -30,7 +30,7 @@ _LOSSES = {
 class MLPRegressor(RegressorMixin, Perceptron):
     """scikit-learn's `MLPRegressor`, with the same parameters, methods and attributes.
 
-    `activation`, `dropout`, `n_jobs`, `device` and `precision` are as in `MLPClassifier`.
+    `activation`, `solver`, `dropout`, `n_jobs`, `device` and `precision` are as in `MLPClassifier`.
 
     Args:
         loss: "squared_error" or "poisson", and also "absolute_error", "huber", an
