@@ -1,66 +1,95 @@
 #!/usr/bin/env bash
-# On a machine with a GPU: builds, tests, sanitizes and benchmarks the CUDA engine, with no network.
+# On a machine with a GPU: builds, tests, benchmarks and sanitizes the CUDA engine, with no network.
 #
-#   cuda/check.sh [build] [test] [sanitize] [bench]     all four by default
+#   cuda/check.sh [build] [test] [bench] [sanitize]     all four by default
+#
+# A step runs even if an earlier one failed. Their limits add up to less than ten minutes, and
+# SLOWER=3 triples them. The logs go to $OUT, or else to build/gpu/logs.
 #
 # It uses the Python in $PYTHON, or else the one that `make test` set up, or else python3. That needs
 # NumPy, safetensors, tqdm, pytest and pybind11; PyTorch and JAX are used if they are there.
-set -euo pipefail
+set -uo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-$([[ -x .venv/bin/python ]] && echo .venv/bin/python || echo python3)}
 build=$PWD/build/gpu
+logs=${OUT:-$build/logs}
 PATH=$(dirname "$(command -v "$python")"):$PATH
 
 missing=$("$python" -c 'import importlib.util as u
-print(*(name for name in ("numpy", "safetensors", "tqdm", "pytest", "pybind11") if not u.find_spec(name)))')
+print(*(name for name in ("numpy", "safetensors", "tqdm", "pytest", "pybind11") if not u.find_spec(name)))') || exit
 [[ -z $missing ]] || { echo "$python lacks: $missing" >&2; exit 1; }
 
 # -S keeps an editable install from taking this build's place.
 export PYTHONPATH=$build/site:$("$python" -c 'import os, sys; print(os.pathsep.join(filter(None, sys.path)))')
 run=("$python" -S)
-pytest=("${run[@]}" -m pytest -q -p no:cacheprovider)
+# This machine's PyTorch may be a version whose warnings the tests do not know.
+pytest=("${run[@]}" -u -m pytest -v --tb=short -p no:cacheprovider -o filterwarnings=default)
 
+# limited NAME SECONDS COMMAND...: runs it into NAME.log, and adds how it ended to the summary.
+limited() {
+  local name=$1 limit=$(($2 * ${SLOWER:-1})) start=$SECONDS outcome
+  shift 2
+  timeout --kill-after=3 "$limit" "$@" >"$logs/$name.log" 2>&1
+  case $? in
+    0) outcome=passed ;;
+    124 | 137) outcome="FAILED: stopped at its limit" ;;
+    *) outcome=FAILED ;;
+  esac
+  echo "$name, $((SECONDS - start)) s: $outcome" | tee -a "$logs/summary.txt"
+  [[ $outcome == passed ]] || { tail -n 15 "$logs/$name.log"; return 1; }
+}
+
+# Without this, tests that are all skipped would pass.
 need_gpu() {
-  "${run[@]}" -c 'import sys, scarecrow as sc
-from scarecrow._base import devices
-try:
-    print("GPU:", devices.resolve("cuda").name)
-except sc.DeviceError as error:
-    sys.exit(str(error))'
+  limited gpu 10 "${run[@]}" -c 'import scarecrow as sc
+sc.mlp([1, 1]).predict([], device="cuda")
+print(sc.info())'
 }
 
 step_build() {
-  cmake -S . -B "$build" -DSCARECROW_CUDA=ON -DSCARECROW_PYTHON=ON -DCMAKE_CUDA_FLAGS=-lineinfo \
-    -DPython_EXECUTABLE="$(command -v "$python")" -Dpybind11_DIR="$("$python" -m pybind11 --cmakedir)"
-  cmake --build "$build" --parallel "$(nproc)"
-  rm -rf "$build/site" && mkdir "$build/site" && cp -r python/scarecrow "$build/site"
-  cmake --install "$build" --prefix "$build/site"
+  rm -rf "$build/site" && mkdir -p "$build/site" && cp -r python/scarecrow "$build/site"
+  limited configure 25 cmake -S . -B "$build" -G Ninja -DSCARECROW_CUDA=ON -DSCARECROW_PYTHON=ON \
+    -DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-native}" -DCMAKE_CUDA_FLAGS=-lineinfo \
+    -DCMAKE_INSTALL_PREFIX="$build/site" -DPython_EXECUTABLE="$(command -v "$python")" \
+    -Dpybind11_DIR="$("$python" -m pybind11 --cmakedir)" &&
+    limited build 110 cmake --build "$build" --target install
 }
 
+# A process for each file, since one illegal access fails every later call in its context.
 step_test() {
-  need_gpu
-  local files=(tests/engine/test_engine.py tests/engine/test_cuda.py)
-  if "$python" -c 'import torch' 2>/dev/null; then files+=(tests/engine/test_against_pytorch.py); fi
-  "${pytest[@]}" -k cuda_on_gpu "${files[@]}"
-}
-
-# These tests reach every kernel and every size of block tile, and are short enough for racecheck.
-step_sanitize() {
-  need_gpu
-  local tests='cuda_on_gpu and (with_everything or loss_function or larger_than_a_tile or large_block_tiles or one_launch or for_tables)'
-  for tool in memcheck racecheck; do
-    timeout 150 compute-sanitizer --tool "$tool" --error-exitcode 1 "${pytest[@]}" -k "$tests" tests/engine/test_cuda.py
+  local files=(engine cuda cuda_host_side)
+  if "$python" -c 'import importlib.util as u; exit(not u.find_spec("torch"))'; then
+    files+=(tensor_cores against_pytorch)
+  fi
+  for file in "${files[@]}"; do
+    OMP_NUM_THREADS=2 limited "test_$file" 70 "${pytest[@]}" -k cuda_on_gpu "tests/engine/test_$file.py" &
   done
+  wait
 }
 
 step_bench() {
-  need_gpu
-  timeout 200 "${run[@]}" benchmarks/gpu.py
+  limited bench 240 "${run[@]}" benchmarks/gpu.py $((230 * ${SLOWER:-1})) && cat "$logs/bench.log"
 }
 
-(($#)) || set -- build test sanitize bench
+step_sanitize() {
+  for tool in memcheck racecheck; do
+    for file in cuda tensor_cores; do
+      OMP_NUM_THREADS=2 limited "${tool}_$file" 110 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+        "${pytest[@]}" -k cuda_on_gpu -m every_kernel "tests/engine/test_$file.py" &
+    done
+  done
+  wait
+}
+
+(($#)) || set -- build test bench sanitize
 for step in "$@"; do
-  echo "== $step, at $SECONDS s"
+  declare -F "step_$step" >/dev/null || { echo "There is no step called $step." >&2; exit 2; }
+done
+mkdir -p "$logs" && : >"$logs/summary.txt"
+for step in "$@"; do
+  [[ $step == build || -v checked ]] || { checked=yes; need_gpu; }
   "step_$step"
 done
-echo "== done, at $SECONDS s"
+echo "== after $SECONDS s, with logs in $logs"
+cat "$logs/summary.txt"
+! grep -q FAILED "$logs/summary.txt"

@@ -72,8 +72,10 @@ def run_python():
     """Run a program in a new interpreter that has imported NumPy, and return what it printed."""
 
     def run(program, *, launcher=(), imports="import numpy as np, scarecrow as sc", **options):
+        # Tests of another build run with -S, without which the editable install would be imported.
+        python = [sys.executable, *["-S"] * sys.flags.no_site]
         result = subprocess.run(
-            [*launcher, sys.executable, "-c", f"{imports}\n{textwrap.dedent(program)}"],
+            [*launcher, *python, "-c", f"{imports}\n{textwrap.dedent(program)}"],
             capture_output=True,
             text=True,
             timeout=120,
