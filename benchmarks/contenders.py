@@ -8,6 +8,7 @@ on use, because each runs in a process of its own.
 import os
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,18 +38,19 @@ def our_network(workload: Workload, dropout: float = 0) -> Any:
 
 
 def train_ours(
-    workload: Workload, dropout: float = 0, device: str = "cpu", precision: str = "float32"
+    workload: Workload, dropout: float = 0, precision: str = "float32", **options: Any
 ) -> Work:
     import scarecrow as sc
 
     net, (x, y) = our_network(workload, dropout), workload.data()
     return lambda epochs: sc.AdamTrainer(
         epochs, batch_size=workload.batch, precision=precision
-    ).train(net, x, y, device=device, progress=False)
+    ).train(net, x, y, progress=False, **options)
 
 
-def predict_ours(workload: Workload) -> Work:
-    return repeated(our_network(workload).predict, workload.data()[0])
+def predict_ours(workload: Workload, **options: Any) -> Work:
+    predict = our_network(workload).predict
+    return repeated(partial(predict, **options) if options else predict, workload.data()[0])
 
 
 def scikit_learn_model(workload: Workload) -> Any:
@@ -205,13 +207,13 @@ def train_jax(workload: Workload, operands: str = "float32", batch_norm: bool = 
     return lambda epochs: jax.block_until_ready(fit(*arguments, shuffled_batches(workload, epochs)))
 
 
-def predict_jax(workload: Workload) -> Work:
+def predict_jax(workload: Workload, operands: str = "float32") -> Work:
     import jax
 
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     parameters = jax.device_put(workload.parameters())
     last = jax.nn.softmax if workload.classifies else lambda outputs: outputs
-    predict = jax.jit(lambda parameters, x: last(jax_logits(workload, parameters, x)))
+    predict = jax.jit(lambda parameters, x: last(jax_logits(workload, parameters, x, operands)))
     return repeated(lambda x: np.asarray(predict(parameters, x)), workload.data()[0])
 
 

@@ -8,6 +8,7 @@ from contextlib import chdir, redirect_stdout
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -23,13 +24,13 @@ GRID = {"width": [8, 16, 32, 48, 64], "rate": np.geomspace(3e-4, 3e-2, 10).tolis
 GRID_EPOCHS = 100
 
 
-def train_many_ours(workload: Workload, count: int = NETWORKS, device: str = "cpu") -> Work:
+def train_many_ours(workload: Workload, count: int = NETWORKS, **options: Any) -> Work:
     nets, data = [our_network(workload) for _ in range(count)], workload.data()
 
     def work(epochs: int) -> object:
         trainer = sc.AdamTrainer(epochs, batch_size=workload.batch)
         return sc.train_many(
-            [sc.Job(net, trainer) for net in nets], *data, device=device, progress=False
+            [sc.Job(net, trainer) for net in nets], *data, progress=False, **options
         )
 
     return work
