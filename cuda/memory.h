@@ -18,9 +18,15 @@ class Pool {
     return start;
   }
 
+  // Python may collect a network while another library captures a graph, which waiting in the
+  // default capture mode would invalidate.
   static cudaError_t free(void* start) {
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
     cudaFreeAsync(start, shared().stream_);
-    return cudaStreamSynchronize(shared().stream_);
+    const cudaError_t result = cudaStreamSynchronize(shared().stream_);
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return result;
   }
 
  private:

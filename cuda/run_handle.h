@@ -149,7 +149,7 @@ class RunHandle {
     const Index scored = (run.loop.rescores ? divide_up(rows, run.capacity) : 0) +
                          divide_up(run.validation.selection.count, run.capacity);
     const Index epochs =
-        run.pauses_after_epochs || run.loop.rescores
+        run.pauses_after_epochs || run.loop.rescores || config.settings.is_part
             ? 1
             : min(config.settings.epochs - run.progress.epoch, run.history_capacity);
     return epochs * (divide_up(rows, batch) * a_batch + scored) + 1;

@@ -56,8 +56,9 @@ class DeviceSession : public SessionBase {
   // Only a run that has its device to itself can be fetched later, when no kernel is running.
   void notice_pause(bool alone) {
     pause = loop().pause;
-    if (pause == Pause::time || pause == Pause::factors || pause == Pause::gradient) return;
-    alone && (pause == Pause::epoch || pause == Pause::scores) ? offer_planes() : fetch();
+    if (pause == Pause::time || pause == Pause::factors) return;
+    if (alone && pause != Pause::finished && pause != Pause::diverged) return offer_planes();
+    if (pause != Pause::gradient) fetch();
   }
 
   Pause advance_alone(bool pauses_after_epochs, double seconds) override {

@@ -93,6 +93,32 @@ def test_callbacks_see_the_weights_and_their_edits_count(width, cuda):
 
 
 @both_paths
+def test_a_loss_function_sees_the_weights(width, cuda):
+    def train(net, device):
+        def loss(outputs, targets):
+            errors = outputs - targets
+            return (errors**2).mean() + 100 * net.layers[-1].bias.sum(), errors / errors.size
+
+        trainer = sc.SGDTrainer(2, 0.1, batch_size=50, loss=loss, seed=0)
+        return trainer.train(net, x, x[:, :2] + 1, device=device)
+
+    assert_like_the_cpu(lambda: network(width, 2, None), train)
+
+
+@both_paths
+@pytest.mark.parametrize("ema", [None, 0.9])
+def test_chunks(width, ema, cuda):
+    chunks = [(x[:50], y[:50]), (x[50:], y[50:])]
+    trainer = sc.SGDTrainer(
+        3, 0.05, batch_size=40, momentum=0.5, schedule=sc.CosineDecay(), ema=ema, seed=0
+    )
+    assert_like_the_cpu(
+        lambda: network(width),
+        lambda net, device: trainer.train(net, chunks, validation=(x, y), buffer=80, device=device),
+    )
+
+
+@both_paths
 def test_a_run_moves_between_devices(width, cuda):
     trainer = sc.AdamTrainer(4, 0.01, batch_size=75, epsilon=1e-2, seed=0)
 
