@@ -145,9 +145,12 @@ def predict_torch(workload: Workload) -> Work:
 def jax_logits(workload: Workload, parameters: Any, x: Any, operands: str = "float32") -> Any:
     import jax
 
+    # With float32 results the backward products are in float32, which only on a CPU is faster.
+    results = "float32" if jax.default_backend() == "cpu" else operands
+
     def dense(x: Any, weights: Any, bias: Any) -> Any:
         factors = x.astype(operands), weights.astype(operands)
-        return jax.numpy.matmul(*factors, preferred_element_type="float32") + bias
+        return jax.numpy.matmul(*factors, preferred_element_type=results) + bias
 
     for weights, bias, *norm in parameters[:-1]:
         x = dense(x, weights, bias)
@@ -157,7 +160,7 @@ def jax_logits(workload: Workload, parameters: Any, x: Any, operands: str = "flo
     return dense(x, *parameters[-1])
 
 
-def jax_fit(workload: Workload, operands: str = "float32") -> Callable[..., Any]:
+def jax_fit(workload: Workload, operands: str = "float32", unroll: int = 1) -> Callable[..., Any]:
     """Return a whole fit as one scan, from parameters, x, y and rows [steps, batch]."""
     import jax
     import jax.numpy as jnp
@@ -185,7 +188,8 @@ def jax_fit(workload: Workload, operands: str = "float32") -> Callable[..., Any]
             return (parameters, exp_avg, exp_avg_sq, count + 1), value
 
         zeros = jax.tree.map(jnp.zeros_like, parameters)
-        state, losses = jax.lax.scan(step, (parameters, zeros, zeros, jnp.float32(1)), batches)
+        state = (parameters, zeros, zeros, jnp.float32(1))
+        state, losses = jax.lax.scan(step, state, batches, unroll=unroll)
         return state[0], losses
 
     return fit

@@ -150,7 +150,8 @@ def print_table(title: str, cells: list[Cell], times: Times, with_lead: bool) ->
         found = {column: times[row, column] for column in columns if (row, column) in times}
         ours = [taken for column, taken in found.items() if column.startswith(OURS)]
         peers = [taken for column, taken in found.items() if not column.startswith(OURS)]
-        lead = f"{min(peers) / min(ours):.2f}" if ours and peers else ""
+        # A missing figure might have been the fastest.
+        lead = f"{min(peers) / min(ours):.2f}" if peers and len(found) == len(columns) else ""
         figures = [figure(found[column]) if column in found else "" for column in columns]
         print_row(row, *figures, *[lead] * with_lead)
 

@@ -40,7 +40,8 @@ def train_jax(workload: Workload, count: int, precision: str) -> Work:
             jax.random.split(key, epochs)
         )
         batches = orders.reshape(-1, workload.batch)
-        return jax_fit(workload, jax_operands(precision))(parameters, x, y, batches)
+        # Unrolled, since XLA launches each turn of a loop from the host.
+        return jax_fit(workload, jax_operands(precision), unroll=4)(parameters, x, y, batches)
 
     parameters, keys = workload.parameters(), jax.random.key(0)
     if count > 1:
@@ -66,6 +67,7 @@ def torch_epoch(
 ) -> tuple[Callable[[], None], Callable[[], None]]:
     """Return functions that shuffle, and that take an epoch of steps."""
     import torch
+    from torch.nn.functional import cross_entropy
 
     x, y = (torch.tensor(part, device=device) for part in workload.data())
     leading = (count,) if count > 1 else ()
@@ -91,7 +93,11 @@ def torch_epoch(
         for number, (weights, bias) in enumerate(layers):
             values = values.relu_() if number else values
             values = (torch.baddbmm if leading else torch.addmm)(bias, values, weights)
-        return count * torch.nn.functional.cross_entropy(values.flatten(0, -2), y[rows].flatten())
+        if count == 1:
+            return cross_entropy(values, y[rows])
+        # Its own mean would run in a single block, which is slow for so many rows.
+        losses = cross_entropy(values.flatten(0, 1), y[rows].flatten(), reduction="none")
+        return losses.sum() / workload.batch
 
     def epoch() -> None:
         for rows in order.split(workload.batch, dim=-1):

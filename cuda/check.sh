@@ -4,7 +4,8 @@
 #   cuda/check.sh [build] [test] [bench] [sanitize]     all four by default
 #
 # A step runs even if an earlier one failed. Their limits add up to less than ten minutes, and
-# SLOWER=3 triples them. The logs go to $OUT, or else to build/gpu/logs.
+# SLOWER=3 triples them. The logs go to build/gpu/logs. Their summary, and all of them in one file,
+# go to $OUT if that is set.
 #
 # It uses the Python in $PYTHON, or else the one that `make test` set up, or else python3. That needs
 # NumPy, safetensors, tqdm, pytest and pybind11; PyTorch and JAX are used if they are there.
@@ -12,7 +13,9 @@ set -uo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-$([[ -x .venv/bin/python ]] && echo .venv/bin/python || echo python3)}
 build=$PWD/build/gpu
-logs=${OUT:-$build/logs}
+logs=$build/logs
+summary=${OUT:-$logs}/summary.txt
+all=${OUT:-$logs}/all.log
 PATH=$(dirname "$(command -v "$python")"):$PATH
 
 missing=$("$python" -c 'import importlib.util as u
@@ -35,40 +38,44 @@ limited() {
     124 | 137) outcome="FAILED: stopped at its limit" ;;
     *) outcome=FAILED ;;
   esac
-  echo "$name, $((SECONDS - start)) s: $outcome" | tee -a "$logs/summary.txt"
+  echo "$name, $((SECONDS - start)) s: $outcome" | tee -a "$summary"
+  flock "$all" tail -v -n +1 "$logs/$name.log" >>"$all"
   [[ $outcome == passed ]] || { tail -n 15 "$logs/$name.log"; return 1; }
 }
 
 # Without this, tests that are all skipped would pass.
 need_gpu() {
-  limited gpu 10 "${run[@]}" -c 'import scarecrow as sc
+  limited gpu 20 "${run[@]}" -c 'import scarecrow as sc
 sc.mlp([1, 1]).predict([], device="cuda")
-print(sc.info())'
+print(info := sc.info())
+assert info["cuda"]'
 }
 
 step_build() {
   rm -rf "$build/site" && mkdir -p "$build/site" && cp -r python/scarecrow "$build/site"
-  limited configure 25 cmake -S . -B "$build" -G Ninja -DSCARECROW_CUDA=ON -DSCARECROW_PYTHON=ON \
+  limited configure 20 cmake -S . -B "$build" -G Ninja -DSCARECROW_CUDA=ON -DSCARECROW_PYTHON=ON \
     -DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-native}" -DCMAKE_CUDA_FLAGS=-lineinfo \
     -DCMAKE_INSTALL_PREFIX="$build/site" -DPython_EXECUTABLE="$(command -v "$python")" \
     -Dpybind11_DIR="$("$python" -m pybind11 --cmakedir)" &&
-    limited build 110 cmake --build "$build" --target install
+    limited build 85 cmake --build "$build" --target install
 }
 
 # A process for each file, since one illegal access fails every later call in its context.
 step_test() {
-  local files=(engine cuda cuda_host_side)
-  if "$python" -c 'import importlib.util as u; exit(not u.find_spec("torch"))'; then
-    files+=(tensor_cores against_pytorch)
-  fi
-  for file in "${files[@]}"; do
-    OMP_NUM_THREADS=2 limited "test_$file" 70 "${pytest[@]}" -k cuda_on_gpu "tests/engine/test_$file.py" &
+  # A file that needs a library which this machine lacks is left out, and named in the log.
+  limited collect 20 bash -c '"$@" | grep -E "^(tests/.*::|ERROR )"' - \
+    "${pytest[@]}" -qq --collect-only -k cuda_on_gpu tests
+  for file in $(grep -o '^tests/[^:]*::' "$logs/collect.log" | tr -d : | sort -u); do
+    OMP_NUM_THREADS=2 limited "$(basename "$file" .py)" 65 "${pytest[@]}" "$file" \
+      -k "cuda_on_gpu and not really_running_out" &
   done
   wait
+  # Alone, since it might take memory from the others.
+  limited out_of_memory 10 "${pytest[@]}" -k really_running_out tests/engine/test_cuda_host_side.py
 }
 
 step_bench() {
-  limited bench 240 "${run[@]}" benchmarks/gpu.py $((230 * ${SLOWER:-1})) && cat "$logs/bench.log"
+  limited bench 235 "${run[@]}" benchmarks/gpu.py $((225 * ${SLOWER:-1})) && cat "$logs/bench.log"
 }
 
 step_sanitize() {
@@ -85,11 +92,11 @@ step_sanitize() {
 for step in "$@"; do
   declare -F "step_$step" >/dev/null || { echo "There is no step called $step." >&2; exit 2; }
 done
-mkdir -p "$logs" && : >"$logs/summary.txt"
+mkdir -p "$logs" "${OUT:-$logs}" && : >"$summary" && : >"$all"
 for step in "$@"; do
   [[ $step == build || -v checked ]] || { checked=yes; need_gpu; }
   "step_$step"
 done
 echo "== after $SECONDS s, with logs in $logs"
-cat "$logs/summary.txt"
-! grep -q FAILED "$logs/summary.txt"
+cat "$summary"
+! grep -q FAILED "$summary"
