@@ -148,10 +148,10 @@ class RunHandle {
     if (run.loop.external_loss || config.settings.gradient_only) return 2 * a_batch + 1;
     const Index scored = (run.loop.rescores ? divide_up(rows, run.capacity) : 0) +
                          divide_up(run.validation.selection.count, run.capacity);
+    // A part of an epoch counts as a run of one epoch, however many the network has had.
+    const Index left = max(1, config.settings.epochs - run.progress.epoch);
     const Index epochs =
-        run.pauses_after_epochs || run.loop.rescores || config.settings.is_part
-            ? 1
-            : min(config.settings.epochs - run.progress.epoch, run.history_capacity);
+        run.pauses_after_epochs || run.loop.rescores ? 1 : min(left, run.history_capacity);
     return epochs * (divide_up(rows, batch) * a_batch + scored) + 1;
   }
 
