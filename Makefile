@@ -142,7 +142,7 @@ $(VENV)/.built-demo: CMakeLists.txt $(NATIVE) $(VENV)/.group-build
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/python -m pip --python .venv-bench install --quiet --group bench --group build
 	PATH="$(CURDIR)/.venv-bench/bin:$$PATH" $(BIN)/python -m pip --python .venv-bench install \
-	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[estimators,examples]'
+	  --quiet --no-build-isolation -Cbuild-dir=build/bench -Ccmake.define.SCARECROW_CUDA=OFF '.[cli,examples]'
 	@touch $@
 
 # The lowest versions go in first, since pip gives up on resolving everything at once.
