@@ -2,6 +2,7 @@
 
 import resource
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -21,5 +22,6 @@ for times in (1, 10):
 
     net = sc.mlp([54, 32, 1], scale_inputs="standard", scale_targets="standard", seed=0)
     sc.AdamTrainer(1, batch_size=256, seed=0).train(net, chunks, progress=False)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    # Not ru_maxrss, which starts at the size of the process that started this one.
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
     print(f"| {times * CAP >> 20:,} | {CAP >> 20} | {peak} |")
