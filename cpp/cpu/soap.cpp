@@ -1,6 +1,7 @@
 #include "cpu/soap.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 namespace scarecrow::cpu {
@@ -198,8 +199,9 @@ void Soap::precondition(Team* team, const Layer& given, float* plane, const Opti
   }
   // The first moment rotates with the basis. The second is a variance, so it takes the squares of
   // the rotation's entries.
+  const std::array moments{first, second};
   const auto rotate_moments = [&](const Padded& rotation, bool is_left) {
-    for (const Padded& moment : {first, second}) {
+    for (const Padded& moment : moments) {
       algebra.multiply(is_left ? MatrixProduct{other, rotation, moment}
                                : MatrixProduct{other, moment, rotation});
       std::copy_n(other.cells, other.size(), moment.cells);

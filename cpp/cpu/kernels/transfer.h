@@ -121,7 +121,9 @@ void note_non_finite(const Pass& pass, const Tile& tile, Range columns) {
 // Whoever fetches the first column also fetches what the loss will need.
 void gather(const Pass& pass, const Tile& tile, Range columns) {
   const RowNumbers numbers(pass.selection, tile);
-  const auto& [inputs, targets, weights] = pass.data;
+  // Not a structured binding, which a lambda cannot capture before Clang 16.
+  const Matrix &inputs = pass.data.inputs, &targets = pass.data.targets,
+               &weights = pass.data.weights;
   const auto check_and_pack = [&](Range part) {
     if (pass.saw_non_finite) note_non_finite(pass, tile, part);
     if (pass.forward_count > 0) pack_values(pass, pass.operations[0].input, tile, part);
