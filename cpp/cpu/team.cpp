@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <climits>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 #include <thread>
@@ -68,7 +69,7 @@ void wait_until(const Condition& condition) {
 }
 
 // In a forked child, GNU OpenMP waits for ever for threads that were not copied. Letting them go
-// before the fork cures that; LLVM's runtime needs no help.
+// before the fork cures that.
 #if defined(_OPENMP) && defined(_LIBGOMP_OMP_LOCK_DEFINED)
 // The runtime that serves us may be another library's copy, loaded earlier, and before GCC 9 it
 // cannot let its threads go. So the function is sought in that copy, and not linked.
@@ -87,6 +88,10 @@ thread_local bool threads_released = false;
 [[maybe_unused]] const int fork_handler =
     pthread_atfork([] { threads_released = pause_runtime && pause_runtime(omp_pause_soft) == 0; },
                    nullptr, [] { threads_lost = threads_lost || !threads_released; });
+#elif defined(_OPENMP)
+// LLVM's runtime recovers by itself, unless this turns that off, as scikit-learn and joblib do.
+[[maybe_unused]] const int fork_handler = pthread_atfork(
+    nullptr, nullptr, [] { threads_lost = threads_lost || std::getenv("KMP_INIT_AT_FORK"); });
 #endif
 
 }  // namespace

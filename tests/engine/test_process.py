@@ -24,7 +24,10 @@ THREADED = """
 """
 
 
-def test_training_in_a_forked_child(run_python):
+@pytest.mark.parametrize("with_joblib", [False, True])
+def test_training_in_a_forked_child(with_joblib, run_python, monkeypatch):
+    monkeypatch.delenv("KMP_INIT_AT_FORK", raising=False)  # which joblib sets, for LLVM's OpenMP
+    imports = "import joblib; " * with_joblib + "import numpy as np, scarecrow as sc"
     run_python(THREADED + """
         import os, signal
         before = threaded()
@@ -32,7 +35,7 @@ def test_training_in_a_forked_child(run_python):
             signal.alarm(20)
             os._exit(threaded() != before)
         assert os.waitpid(child, 0)[1] == 0 and threaded() == before
-    """)  # fmt: skip
+    """, imports=imports)  # fmt: skip
 
 
 @pytest.mark.parametrize(
