@@ -37,14 +37,10 @@ struct BatchNorm {
 
   template <class Lane, class Units>
   static SCARECROW_INLINE void forward(const Rows<Lane>& rows, Units units) {
-    const Features<Lane> saved = rows.pass.with_gradient ? rows.saved() : rows.output;
-    const float *gain = rows.weights(), *bias = rows.bias();
+    const auto write = rows.normalised_writer();
     FOR_UNITS (unit, units, rows.width) {
       const Statistics of = of_unit(rows.pass, rows.layer, unit);
-      const Lane normalised = (rows.input[unit] - of.mean) * of.inverse_deviation;
-      saved.set(unit, normalised);
-      rows.output.set(unit,
-                      multiply_add(normalised, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
+      write(unit, (rows.input[unit] - of.mean) * of.inverse_deviation);
     }
   }
 

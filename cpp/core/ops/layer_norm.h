@@ -23,15 +23,9 @@ struct LayerNorm {
     }
     const Lane inverse =
         1.0f / square_root(units.sum(squares) / count + rows.layer.attributes.floats[0]);
-    const Features<Lane> saved = rows.pass.with_gradient ? rows.saved() : rows.output;
-    if (rows.pass.with_gradient && units.first == 0) saved.set(rows.width, inverse);
-    const float *gain = rows.weights(), *bias = rows.bias();
-    FOR_UNITS (unit, units, rows.width) {
-      const Lane normalised = (rows.input[unit] - mean) * inverse;
-      saved.set(unit, normalised);
-      rows.output.set(unit,
-                      multiply_add(normalised, splat<Lane>(gain[unit]), splat<Lane>(bias[unit])));
-    }
+    if (rows.pass.with_gradient && units.first == 0) rows.saved().set(rows.width, inverse);
+    const auto write = rows.normalised_writer();
+    FOR_UNITS (unit, units, rows.width) write(unit, (rows.input[unit] - mean) * inverse);
   }
 
   template <class Lane, class Units>

@@ -114,6 +114,16 @@ struct Rows {
     const Index stride = tile.stride, first = row;
     return [=](Index unit, Lane g) SCARECROW_INLINE_LAMBDA { writer(unit * stride + first, g); };
   }
+  // Returns `write(unit, normalised)`, which applies a norm's gain and bias, and saves the value
+  // if there will be a backward pass.
+  SCARECROW_INLINE auto normalised_writer() const {
+    const Features<Lane> to = output, kept = pass.with_gradient ? saved() : output;
+    const float *gain = weights(), *shift = bias();
+    return [=](Index unit, Lane normalised) SCARECROW_INLINE_LAMBDA {
+      kept.set(unit, normalised);
+      to.set(unit, multiply_add(normalised, splat<Lane>(gain[unit]), splat<Lane>(shift[unit])));
+    };
+  }
 };
 
 }  // namespace scarecrow::ops
