@@ -120,9 +120,7 @@ void end_epoch(Engine& engine, const EpochSettings& settings, const std::vector<
   }
   const auto lock = engine.writing();
   cpu::Network& network = engine.network;
-  network.history.insert(network.history.end(), scores.begin(), scores.end());
-  if (network.progress.end_epoch(settings, scores.data()))
-    network.copy(network.scored_plane(), Plane::best);
+  network.record_epoch(scores, network.progress.end_epoch(settings, scores.data()));
 }
 
 // A method that makes one change to the network under the lock.

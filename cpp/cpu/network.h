@@ -92,6 +92,11 @@ class Network {
   void clear_optimizer();
   // The plane that validation scores and early stopping keeps.
   int scored_plane() const { return plane(Plane::average) ? Plane::average : Plane::weights; }
+  // Adds an epoch's row to the history, and keeps the weights if they are the best so far.
+  void record_epoch(std::span<const double> scores, bool is_best) {
+    history.insert(history.end(), scores.begin(), scores.end());
+    if (is_best) copy(scored_plane(), Plane::best);
+  }
   void swap_average();
 
   // To and from another device. A snapshot borrows the scaling, and has only the weights' plane

@@ -123,9 +123,8 @@ Pause Session::advance(Team& team, const Factors& factors, bool pauses_after_epo
       if (work < 0) return diverge();
       if (paced) pacer_.after_step(team, work);
     } else if (task == Task::end_epoch) {
-      network_.history.insert(network_.history.end(), loop_.scores,
-                              loop_.scores + loop_.history_columns());
-      if (loop_.end_epoch(progress)) network_.copy(network_.scored_plane(), Plane::best);
+      network_.record_epoch(std::span(loop_.scores).first(loop_.history_columns()),
+                            loop_.end_epoch(progress));
       if (pauses_after_epochs) return Pause::epoch;
     } else if (task == Task::preview && stepper_.can_keep(loop_.batch(progress).size())) {
       preview_->refresh();
